@@ -1,0 +1,41 @@
+PYTHON ?= python3
+export PATH := $(CURDIR)/.venv/bin:$(PATH)
+SDKS := sdk_node sdk_go
+
+.PHONY: demo test test-slow lint generate check-generated lock install
+
+demo: install
+	niceeval -C examples/quickstart exp local
+
+test: lint check-generated
+	for sdk in $(SDKS); do $(MAKE) -C $$sdk test || exit 1; done
+	pytest -n auto -m "not slow"
+
+# Real coding agents, frameworks, Docker and Ray.
+test-slow: install
+	pytest -m slow
+
+lint: install
+	ruff check .
+	ruff format --check .
+	mypy
+	lint-imports
+	buf lint proto
+
+generate: install
+	scripts/generate.sh
+	for sdk in sdk_python $(SDKS); do $(MAKE) -C $$sdk generate || exit 1; done
+
+check-generated: install
+	scripts/check-generated.sh
+
+lock:
+	uv pip compile --quiet --no-header --no-annotate --universal --python-version 3.11 \
+		--all-extras --group dev pyproject.toml -o requirements-dev.txt
+
+install: .venv/.installed
+
+.venv/.installed: pyproject.toml requirements-dev.txt
+	test -x .venv/bin/uv || { $(PYTHON) -m venv .venv && .venv/bin/pip install --quiet uv; }
+	.venv/bin/uv pip install --quiet --compile-bytecode --python .venv/bin/python -r requirements-dev.txt -e .
+	touch $@
