@@ -1,0 +1,67 @@
+"""python -m niceeval.testing SCRIPT [-- COMMAND...]"""
+
+import contextlib
+import dataclasses
+import json
+import os
+import signal
+import subprocess
+import threading
+from pathlib import Path
+from typing import Annotated, NoReturn
+
+import typer
+import yaml
+
+from niceeval.testing import Request, ScriptedModel, load_script
+
+
+def main(
+    script: Annotated[Path, typer.Argument(help="Rules in YAML or JSON, or a Python file with `script`.")],
+    command: Annotated[list[str] | None, typer.Argument(help="A command to run, after --.")] = None,
+    port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes any free port.")] = 0,
+    api_key: Annotated[str | None, typer.Option(help="Answer 401 to any other key.")] = None,
+    record: Annotated[Path | None, typer.Option(help="Append each request here, as JSON Lines.")] = None,
+) -> None:
+    """Serve a scripted model on loopback.
+
+    With a command, run it with the vendors' URL and key variables pointing at the model, and exit as it
+    does. Without one, print those variables and serve until interrupted.
+    """
+    try:
+        answer = load_script(script)
+    except (OSError, ValueError, RecursionError, yaml.YAMLError) as error:
+        _refuse(f"{script}: cannot load this script: {error}")
+
+    def keep(request: Request) -> None:
+        print(json.dumps(dataclasses.asdict(request)), file=log, flush=True)
+
+    with contextlib.ExitStack() as stack:
+        try:
+            log = stack.enter_context(open(record or os.devnull, "a"))
+            model = stack.enter_context(ScriptedModel(answer, port=port, api_key=api_key, on_request=keep))
+            child = subprocess.Popen(command, env=os.environ | model.env) if command else None
+        except OSError as error:
+            _refuse(f"The scripted model did not start: {error}")
+        if child:
+            raise typer.Exit(_wait(child))
+        print("\n".join(f"export {name}={value}" for name, value in model.env.items()), flush=True)
+        with contextlib.suppress(KeyboardInterrupt):
+            threading.Event().wait()
+
+
+def _wait(child: subprocess.Popen[bytes]) -> int:
+    # The terminal sends Ctrl-C to the command too, which needs the model until it has ended.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    signal.signal(signal.SIGTERM, lambda *_: child.terminate())
+    code = child.wait()
+    return code if code >= 0 else 128 - code
+
+
+def _refuse(message: str) -> NoReturn:
+    typer.echo(message, err=True)
+    raise typer.Exit(2)
+
+
+if __name__ == "__main__":
+    typer.run(main)

@@ -1,0 +1,85 @@
+"""Scripts: functions from a conversation to the next reply, and rules that make one."""
+
+import dataclasses
+import re
+import runpy
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import yaml
+from pydantic import Field, TypeAdapter
+from pydantic.dataclasses import dataclass
+
+from niceeval.testing.conversation import Conversation
+from niceeval.testing.replies import STRICT, Reply
+
+
+@dataclass(frozen=True, config=STRICT)
+class Rule:
+    """Answers a prompt in which the pattern `when` is found, with one of `replies` for each request.
+
+    In a reply's text, `{output}` stands for the output of the calls before it.
+    """
+
+    when: str = ""
+    replies: Sequence[Reply | str] = Field(min_length=1)
+    seen: str = ""
+    """A pattern that must also be somewhere in the conversation or the system prompt."""
+
+    def __post_init__(self) -> None:
+        for pattern in (self.when, self.seen):
+            try:
+                re.compile(pattern)
+            except re.error as error:
+                raise ValueError(f"{pattern!r} is not a regular expression: {error}") from None
+
+
+Answer = Callable[[Conversation], Reply | str]
+Script = Answer | Sequence[Rule | Mapping[str, Any]]
+
+
+def as_function(script: Script) -> Answer:
+    if callable(script):
+        return script
+    rules = TypeAdapter(list[Rule]).validate_python(script)
+    return lambda conversation: _follow(rules, conversation)
+
+
+def load_script(path: str | Path) -> Answer:
+    """Reads a list of rules from YAML or JSON, or `script` from a Python file."""
+    path = Path(path)
+    if path.suffix != ".py":
+        return as_function(yaml.safe_load(path.read_bytes()))
+    names = runpy.run_path(str(path))
+    if "script" not in names:
+        raise ValueError("it defines no `script`, which is a function or a list of rules")
+    return as_function(names["script"])
+
+
+def _follow(rules: Sequence[Rule], conversation: Conversation) -> Reply:
+    rule, step = _choose(rules, conversation)
+    if step >= len(rule.replies):
+        raise LookupError(f"the rule for {rule.when!r} has no reply number {step + 1}")
+    reply = rule.replies[step]
+    if isinstance(reply, str):
+        reply = Reply(reply)
+    output = "\n".join(result.output for result in conversation.results)
+    return dataclasses.replace(reply, text=reply.text.replace("{output}", output))
+
+
+def _choose(rules: Sequence[Rule], conversation: Conversation) -> tuple[Rule, int]:
+    rules = [rule for rule in rules if re.search(rule.seen, conversation.text)]
+    # Agents add user messages of their own mid-turn, so look back for the latest that a rule names.
+    step = 0
+    for message in reversed(conversation.turn):
+        if message.role == "assistant":
+            step += 1
+            continue
+        for rule in rules:
+            if rule.when and re.search(rule.when, message.text):
+                return rule, step
+    for rule in rules:
+        if not rule.when:
+            return rule, step
+    raise LookupError(f"no rule matches the prompt {conversation.prompt[-200:]!r}")
