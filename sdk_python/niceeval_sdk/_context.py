@@ -1,0 +1,140 @@
+"""`ctx`: what the author's functions know of the attempt, and how they report."""
+
+import threading
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from . import _wire
+from ._json import repair, to_bytes
+from ._process import SandboxError
+from ._proto import pb
+from ._sandbox import Sandbox
+from ._session import Session
+from .events import Event
+
+if TYPE_CHECKING:
+    from ._attempt import Attempt
+
+
+@dataclass(frozen=True)
+class Telemetry:
+    """Where traces go. `env` is for a process to start, and `headers` for a request to the agent."""
+
+    endpoint: str
+    env: dict[str, str]
+    headers: dict[str, str]
+
+
+class AgentContext:
+    """Safe to use from any thread. What the experiment leaves unset is None."""
+
+    def __init__(
+        self, attempt: "Attempt", session: Session, cancelled: threading.Event, headers: Mapping[str, str]
+    ) -> None:
+        start = attempt.start
+        self.attempt_id = start.attempt_id
+        self.experiment_id = start.experiment_id or None
+        self.suite = start.suite or None
+        self.run_id = start.run_id or None
+        self.eval_id = start.eval_id or None
+        self.model = start.model or None
+        self.reasoning_effort = start.reasoning_effort or None
+        self.flags: dict[str, Any] = attempt.flags
+        self.fixture: Any = attempt.fixture
+        self.session = session
+        self._attempt = attempt
+        self._reports = attempt.reports
+        self._cancelled = cancelled
+        self._headers = headers
+
+    @property
+    def state(self) -> dict[str, Any]:
+        """Free for the author, and shared by the attempt's setup, sessions and teardown."""
+        return self._attempt.state
+
+    @property
+    def sandbox(self) -> Sandbox:
+        info = self._attempt.start.sandbox
+        if info is None:
+            raise SandboxError("this attempt has no sandbox: use define_sandbox_agent", "unsupported")
+        return Sandbox(info, self._attempt.calls, self._turn_number)
+
+    @property
+    def telemetry(self) -> Telemetry | None:
+        """None when tracing is off."""
+        endpoint, tracing = self._attempt.start.otlp_endpoint, self._attempt.agent.tracing
+        if not endpoint:
+            return None
+        env = {
+            "OTEL_EXPORTER_OTLP_TRACES_ENDPOINT": endpoint,
+            "OTEL_EXPORTER_OTLP_TRACES_PROTOCOL": "http/protobuf",
+            **{name.upper(): value for name, value in self._headers.items()},
+            **(tracing.env(endpoint) if tracing and tracing.env else {}),
+        }
+        return Telemetry(endpoint, env, dict(self._headers))
+
+    @property
+    def cancelled(self) -> bool:
+        """For a plain function to poll. An async one also gets CancelledError."""
+        return self._cancelled.is_set()
+
+    def wait_cancelled(self, timeout: float | None = None) -> bool:
+        """`time.sleep` for a plain function: it ends early, with True, on cancellation."""
+        return self._cancelled.wait(timeout)
+
+    def emit(self, *events: Event) -> None:
+        """Streams events now, so that they are kept whatever becomes of the turn."""
+        for event in events:
+            self._reports.event(self.session, _wire.EncodedEvent(event))
+
+    def report_usage(
+        self,
+        *,
+        model: str | None = None,
+        input_tokens: int | None = None,
+        output_tokens: int | None = None,
+        cache_read_tokens: int | None = None,
+        cache_write_tokens: int | None = None,
+        requests: int | None = None,
+        cost_usd: float | None = None,
+    ) -> None:
+        """Adds to the turn's total for `model`, by default the experiment's. Leave out what is unknown.
+
+        The token counts are disjoint: input excludes cached tokens, and output includes reasoning.
+        """
+        name = repair(model or "")
+        counts = {
+            "input_tokens": input_tokens,
+            "output_tokens": output_tokens,
+            "cache_read_tokens": cache_read_tokens,
+            "cache_write_tokens": cache_write_tokens,
+            "requests": requests,
+            "cost_usd": cost_usd,
+        }
+        _wire.add_usage(pb.Usage(), counts)  # a bad count raises here, even if the report must wait
+        self._reports.for_turn(self.session, "usage", lambda turn: turn.add_usage(name, counts))
+
+    def log(self, text: object) -> None:
+        """A line for the attempt's log."""
+        self._reports.log(self.session, _wire.line(str(text)))
+
+    def attach(self, name: str, data: str | bytes, mime_type: str = "") -> None:
+        """Stores a file with the attempt. Parts with one name are joined."""
+        kind = mime_type or ("text/plain" if isinstance(data, str) else "application/octet-stream")
+        file = repair(name), repair(kind), to_bytes(data)
+        self._reports.for_turn(self.session, f"artifact {file[0]}", lambda turn: turn.add_artifact(*file))
+
+    def mask(self, secret: str) -> None:
+        """Has the runner hide a value in all that it stores or prints. Call it before the first use."""
+        self._reports.secret(repair(secret))
+
+    def report_manifest(self, manifest: Any) -> None:
+        """During setup: says what was installed, such as skills or MCP servers. It must hold no secret."""
+        if self._attempt.ready:
+            raise RuntimeError("report_manifest works only during setup")
+        self._attempt.manifest_json = _wire.whole_json("the manifest", manifest)
+
+    def _turn_number(self) -> int:
+        turn = self._reports.turn_of(self.session)
+        return turn.number if turn else 0

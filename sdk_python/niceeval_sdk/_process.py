@@ -1,0 +1,186 @@
+"""Calls to the runner's sandbox, and the processes that they start."""
+
+import asyncio
+import itertools
+import threading
+from collections.abc import AsyncIterator, Callable
+from dataclasses import dataclass
+from typing import Literal
+
+from ._json import to_bytes
+from ._outbox import Outbox, wake
+from ._proto import PIECE, pb
+
+MAX_UNREAD = 256 << 20
+ErrorCode = Literal["not_found", "unsupported", "other"]
+_CODES: dict[int, ErrorCode] = {
+    pb.SandboxErrorCode.NOT_FOUND: "not_found",
+    pb.SandboxErrorCode.UNSUPPORTED: "unsupported",
+}
+
+
+class SandboxError(Exception):
+    """The sandbox could not do as asked. A command that merely exits with a failure is no error."""
+
+    def __init__(self, message: str, code: ErrorCode = "other") -> None:
+        super().__init__(message)
+        self.code = code
+
+
+@dataclass(frozen=True)
+class CommandResult:
+    exit_code: int
+    stdout: str
+    stderr: str
+
+
+class Call:
+    """The replies to one call. The transport's thread feeds it, and any loop may wait on it."""
+
+    def __init__(self, id: int, outbox: Outbox, stderr_tail: int | None) -> None:
+        self.lock = threading.Lock()
+        self.output = bytearray()
+        self.stderr = bytearray()
+        self.ended = False
+        self.exit_code = 0
+        self._id = id
+        self._outbox = outbox
+        self._stderr_tail = stderr_tail
+        self._error: SandboxError | None = None
+        self._waiters: list[asyncio.Future[None]] = []
+
+    def send(self, call: pb.SandboxCall) -> None:
+        if not self.ended:
+            call.id = self._id
+            self._outbox.put(pb.SetupResponse(sandbox=call))
+
+    def feed(self, reply: pb.SandboxReply) -> None:
+        with self.lock:
+            self.output += reply.stdout or reply.data or b""
+            self.stderr += reply.stderr or b""
+            if self._stderr_tail:
+                del self.stderr[: -self._stderr_tail]
+            if reply.exit_code is not None or reply.done is not None:
+                self.exit_code = reply.exit_code or 0
+                self.ended = True
+            self._wake()
+        if reply.error is not None:
+            self.fail(SandboxError(reply.error.message, _CODES.get(reply.error.code, "other")))
+        elif len(self.output) + len(self.stderr) > MAX_UNREAD:
+            self.send(pb.SandboxCall(kill=pb.Kill()))
+            self.fail(
+                SandboxError("over 256 MiB of output is unread: spawn the command and read as it comes")
+            )
+
+    def fail(self, error: SandboxError) -> None:
+        with self.lock:
+            self._error, self.ended = error, True
+            self._wake()
+
+    async def until(self, ready: Callable[[], bool] = lambda: False) -> None:
+        """Returns when `ready` or at the end; raises if the call failed first."""
+        while True:
+            with self.lock:
+                if ready():
+                    return
+                if self._error:
+                    raise self._error
+                if self.ended:
+                    return
+                waiter = asyncio.get_running_loop().create_future()
+                self._waiters.append(waiter)
+            await waiter
+
+    def take(self, size: int | None = None) -> bytes:
+        with self.lock:
+            data = bytes(self.output[:size])
+            del self.output[:size]
+        return data
+
+    def _wake(self) -> None:
+        while self._waiters:
+            wake(self._waiters.pop())
+
+
+class Calls:
+    """An attempt's open calls, by id."""
+
+    def __init__(self, outbox: Outbox) -> None:
+        self.loop = asyncio.get_running_loop()
+        self._outbox = outbox
+        self._ids = itertools.count(1)
+        self._open: dict[int, Call] = {}
+        self._gone = False
+
+    def open(self, request: pb.SandboxCall, stderr_tail: int | None = None) -> Call:
+        id = next(self._ids)
+        call = self._open[id] = Call(id, self._outbox, stderr_tail)
+        if self._gone:
+            self.close()
+        call.send(request)
+        return call
+
+    def feed(self, reply: pb.SandboxReply) -> None:
+        if call := self._open.get(reply.id):
+            call.feed(reply)
+            if call.ended:
+                self._open.pop(reply.id, None)
+
+    def close(self) -> None:
+        self._gone = True
+        for id in list(self._open):
+            if call := self._open.pop(id, None):
+                call.fail(SandboxError("the sandbox is gone: the runner has ended this attempt"))
+
+
+class Process:
+    """A running command. One that could not start raises SandboxError when read or waited for."""
+
+    def __init__(self, call: Call) -> None:
+        self._call = call
+
+    @property
+    def stderr(self) -> str:
+        """The last MiB of its error output so far."""
+        with self._call.lock:
+            return self._call.stderr.decode(errors="replace")
+
+    async def read(self) -> bytes:
+        """The output that has come since the last read, waiting for some. Empty at the end."""
+        await self._call.until(lambda: bool(self._call.output))
+        return self._call.take()
+
+    async def readline(self) -> str | None:
+        """The next line of output, without its line ending. None at the end."""
+        output, searched, newline = self._call.output, 0, -1
+
+        def has_line() -> bool:
+            nonlocal searched, newline
+            newline, searched = output.find(b"\n", searched), len(output)
+            return newline >= 0
+
+        await self._call.until(has_line)
+        line = self._call.take(newline + 1 or None)
+        return line.decode(errors="replace").removesuffix("\n").removesuffix("\r") if line else None
+
+    async def lines(self) -> AsyncIterator[str]:
+        while (line := await self.readline()) is not None:
+            yield line
+
+    async def write(self, data: str | bytes) -> None:
+        """Sends to its input. What is sent after it ended is dropped."""
+        data = to_bytes(data)
+        for start in range(0, len(data), PIECE):
+            self._call.send(pb.SandboxCall(stdin=pb.Stdin(data[start : start + PIECE])))
+
+    async def close_stdin(self) -> None:
+        self._call.send(pb.SandboxCall(stdin=pb.Stdin(close=True)))
+
+    async def kill(self) -> None:
+        """Asks for it and its children to be ended. `wait` says when they have."""
+        self._call.send(pb.SandboxCall(kill=pb.Kill()))
+
+    async def wait(self) -> int:
+        """Its exit code: 128+n after signal n. Unread output can still be read."""
+        await self._call.until()
+        return self._call.exit_code

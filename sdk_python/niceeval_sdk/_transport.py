@@ -1,0 +1,84 @@
+"""grpclib, with limits on what comes in and pings that notice a frozen peer."""
+
+import asyncio
+from collections.abc import Collection
+from typing import Any, TypeVar
+
+import betterproto2
+import grpclib.server
+from grpclib import GRPCError, Status
+from grpclib.config import Configuration
+from grpclib.encoding.base import CodecBase
+from grpclib.protocol import H2Protocol
+
+from ._proto import MAX_MESSAGE
+
+M = TypeVar("M", bound=betterproto2.Message)
+Stream = grpclib.server.Stream[Any, bytes]
+
+# A runner that vanished is noticed within their sum.
+PING_EVERY = 30.0
+PING_TIMEOUT = 75.0
+
+
+async def receive_bytes(stream: Stream, limit: int = MAX_MESSAGE) -> bytes | None:
+    """The next message, or None at the end. grpclib's own reader would buffer up to 4 GiB."""
+    header = await stream._stream.recv_data(5)
+    if not header:
+        return None
+    size = int.from_bytes(header[1:])
+    if header[0]:
+        raise GRPCError(Status.UNIMPLEMENTED, "compressed messages are not supported")
+    if size > limit:
+        raise GRPCError(
+            Status.RESOURCE_EXHAUSTED, f"a message of {size:,} bytes is over the limit of {limit:,}"
+        )
+    return await stream._stream.recv_data(size)
+
+
+async def receive(stream: Stream, kind: type[M]) -> M | None:
+    data = await receive_bytes(stream)
+    try:
+        return None if data is None else kind.parse(data)
+    except Exception as error:
+        raise GRPCError(Status.INVALID_ARGUMENT, f"not a valid {kind.__name__}: {error!s:.200}") from None
+
+
+class _Bytes(CodecBase):
+    """Messages are encoded where they are made, off the transport's thread."""
+
+    __content_subtype__ = "proto"
+
+    def encode(self, message: bytes, message_type: Any) -> bytes:
+        return message
+
+    decode = encode  # type: ignore[assignment]
+
+
+class _Protocol(H2Protocol):
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        super().connection_made(transport)
+        assert isinstance(transport, asyncio.Transport)
+        close = self.connection.close
+
+        def abort() -> None:
+            # A plain close waits to flush, which a frozen peer never allows.
+            close()
+            transport.abort()
+
+        self.connection.close = abort  # type: ignore[method-assign]
+
+
+class Server(grpclib.server.Server):
+    def __init__(self, services: Collection[Any]) -> None:
+        pings = Configuration(
+            _keepalive_time=PING_EVERY,
+            _keepalive_timeout=PING_TIMEOUT,
+            _http2_max_pings_without_data=0,
+            _http2_min_sent_ping_interval_without_data=PING_EVERY / 2,
+        )
+        super().__init__(services, codec=_Bytes(), config=pings)
+
+    def _protocol_factory(self) -> H2Protocol:
+        stock = super()._protocol_factory()
+        return _Protocol(stock.handler, stock.config, stock.h2_config)
