@@ -1,0 +1,51 @@
+"""Events, turns, usage and outcomes: plain data, with no I/O."""
+
+from niceeval.model.adapters import Endpoint, Identity, Launch, SpanRule, TlsFiles, Tracing
+from niceeval.model.base import Options, Record, UsageError
+from niceeval.model.events import AgentEvent, Event, InputOption, InputRequest
+from niceeval.model.evidence import Answer, Evidence, FileChange, JudgeCall, JudgeQuestion, LogLine, Span
+from niceeval.model.outcomes import Assertion, AttemptResult, ErrorKind, Outcome
+from niceeval.model.runs import EvalInfo, ExperimentInfo, RunInfo, Settings
+from niceeval.model.turns import Attachment, Exchange, InputResponse, SubagentCall, ToolCall, TurnRecord
+from niceeval.model.usage import ModelUsage, Pricer, Spend, Usage
+
+__all__ = [
+    "AgentEvent",
+    "Answer",
+    "Assertion",
+    "Attachment",
+    "AttemptResult",
+    "Endpoint",
+    "ErrorKind",
+    "EvalInfo",
+    "Event",
+    "Evidence",
+    "Exchange",
+    "ExperimentInfo",
+    "FileChange",
+    "Identity",
+    "InputOption",
+    "InputRequest",
+    "InputResponse",
+    "JudgeCall",
+    "JudgeQuestion",
+    "Launch",
+    "LogLine",
+    "ModelUsage",
+    "Options",
+    "Outcome",
+    "Pricer",
+    "Record",
+    "RunInfo",
+    "Settings",
+    "Span",
+    "SpanRule",
+    "Spend",
+    "SubagentCall",
+    "TlsFiles",
+    "ToolCall",
+    "Tracing",
+    "TurnRecord",
+    "Usage",
+    "UsageError",
+]

@@ -1,0 +1,85 @@
+"""All that an attempt leaves in its folder."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any, Literal
+
+from pydantic import Field
+
+from niceeval.model.base import Record
+from niceeval.model.events import Event, now
+from niceeval.model.turns import TurnRecord
+from niceeval.model.usage import ModelUsage
+
+
+@dataclass(frozen=True, slots=True)
+class FileChange:
+    path: str
+    change: Literal["added", "modified", "deleted"]
+    patch: str
+
+
+class Span(Record):
+    trace_id: str
+    span_id: str
+    parent_span_id: str | None = None
+    name: str
+    kind: Literal["model", "tool", "agent", "turn", "other"] = "other"
+    start_ms: float
+    end_ms: float
+    turn: int | None = None
+    attributes: dict[str, Any] = Field(default_factory=dict)
+
+
+class LogLine(Record):
+    source: Literal["eval", "adapter"]
+    text: str
+    time: datetime = Field(default_factory=now)
+
+
+class Answer(Record):
+    """Something that the eval learnt from outside the conversation, kept so that it can be replayed."""
+
+    question: str
+    after_turn: int = 0
+    """How many turns had been sent when it was asked."""
+    value: Any = None
+
+
+class JudgeQuestion(Record):
+    kind: Literal["closed_qa", "factuality", "summarizes", "rubric"]
+    criterion: str
+    """The question, the expected answer, the source text or the rubric."""
+    prompt: str
+    """What the agent was asked."""
+    material: str
+    """What is judged."""
+
+
+class JudgeCall(Record):
+    question: JudgeQuestion
+    model: str | None = None
+    score: float | None = None
+    """None when there is no valid verdict, and then `error` says why."""
+    reasoning: str = ""
+    raw: str = ""
+    error: str | None = None
+    usage: list[ModelUsage] = Field(default_factory=list)
+    reused: bool = False
+    """Taken from an earlier run, so nothing was spent on it in this one."""
+
+
+@dataclass(slots=True)
+class Evidence:
+    events: list[Event] = field(default_factory=list)
+    turns: list[TurnRecord] = field(default_factory=list)
+    logs: list[LogLine] = field(default_factory=list)
+    answers: list[Answer] = field(default_factory=list)
+    judge_calls: list[JudgeCall] = field(default_factory=list)
+    diff: list[FileChange] = field(default_factory=list)
+    trace: list[Span] = field(default_factory=list)
+    o11y: dict[str, Any] | None = None
+    manifest: Any = None
+    artifacts: dict[str, bytearray] = field(default_factory=dict)

@@ -1,0 +1,96 @@
+"""Verdicts on assertions and attempts."""
+
+from __future__ import annotations
+
+from datetime import datetime
+from typing import Any, Literal
+
+from pydantic import Field
+
+from niceeval.model.base import Record
+from niceeval.model.usage import Spend, Usage
+
+Outcome = Literal["passed", "failed", "errored", "skipped"]
+ErrorKind = Literal["adapter", "sandbox", "timeout", "interrupted", "eval", "evidence", "replay"]
+"""`eval`: the eval's own code went wrong. `evidence`: an assertion was unavailable."""
+
+
+def rare(default: Any = None) -> Any:
+    """A field that is stored only when it holds something, which keeps a line of results short."""
+    return Field(default=default, exclude_if=lambda value: value == default)
+
+
+class Assertion(Record):
+    name: str
+    severity: Literal["gate", "soft"] = "gate"
+    outcome: Literal["passed", "failed", "unavailable"]
+    score: float | None = None
+    location: str | None = rare()
+    """`file:line`, from the suite's root."""
+    call: str | None = rare()
+    """The assertion with its arguments."""
+    label: str | None = rare()
+    group: str | None = rare()
+    detail: str | None = rare()
+    """What happened instead, why it is unavailable, or a judge's reasoning."""
+    expected: str | None = rare()
+    actual: str | None = rare()
+    threshold: float | None = rare()
+    """One that the author set. A soft assertion without one never fails an attempt."""
+    points: float | None = rare()
+    optional: bool = rare(False)
+    unverified: bool = rare(False)
+    """It passed because something was absent, and nobody vouched that the events are all there."""
+    judge_call: int | None = rare()
+    """An index into the attempt's judge calls."""
+
+    def fails_attempt(self, strict: bool) -> bool:
+        counts = self.severity == "gate" or (strict and self.threshold is not None)
+        return self.outcome == "failed" and counts
+
+
+class AttemptResult(Record):
+    id: str
+    experiment: str
+    agent: str | None = None
+    model: str | None = None
+    attempt: int
+    outcome: Outcome
+    error: str | None = None
+    duration_ms: int = 0
+    usage: Usage | None = None
+    estimated_cost_usd: float | None = None
+    score: float | None = None
+    max_score: float | None = None
+    metrics: dict[str, float] = Field(default_factory=dict)
+    artifacts_dir: str
+    assertions: list[Assertion] = Field(default_factory=list)
+    started_at: datetime | None = None
+    agent_version: str | None = rare()
+    usage_complete: bool = rare(True)
+    """False when some of the work has no token counts, so that `usage` is a lower bound or null."""
+    cost_complete: bool = rare(True)
+    error_kind: ErrorKind | None = rare()
+    stack: str | None = rare()
+    skip_reason: str | None = rare()
+    metric_units: dict[str, str] | None = rare()
+    warnings: tuple[str, ...] = rare(())
+    retried: tuple[str, ...] = rare(())
+    """Why each earlier try was given up. Their evidence is in `try<n>/`, and their spend is counted here."""
+    judge_usage: Usage | None = rare()
+    judge_cost_usd: float | None = rare()
+    altered: bool = rare(False)
+    """The stored evidence has a masked or cut value, so it differs from what the assertions saw."""
+    fingerprint: str | None = rare()
+    inputs: dict[str, str] | None = rare()
+    """The suite's files that the attempt read, with their hashes."""
+    reused_from: str | None = rare()
+    """The run that paid for this result."""
+
+    @property
+    def key(self) -> tuple[str, str, int]:
+        return self.experiment, self.id, self.attempt
+
+    @property
+    def spend(self) -> Spend:
+        return Spend(self.usage, self.estimated_cost_usd, self.usage_complete, self.cost_complete)

@@ -1,0 +1,88 @@
+"""A run's plan, as `run.json` holds it."""
+
+from __future__ import annotations
+
+from datetime import datetime
+from typing import Any
+
+from pydantic import Field
+
+from niceeval.model.adapters import Identity
+from niceeval.model.base import Record
+from niceeval.model.outcomes import rare
+
+FORMAT = "niceeval.results"
+FORMAT_VERSION = 1
+
+
+class EvalInfo(Record):
+    id: str
+    description: str = ""
+    tags: list[str] = Field(default_factory=list)
+    file: str = ""
+    line: int = 0
+    pass_rate: float | None = rare()
+    metadata: dict[str, Any] | None = rare()
+
+
+class ExperimentInfo(Record):
+    id: str
+    description: str = ""
+    adapter: str = ""
+    """The command or the addresses."""
+    model: str | None = None
+    reasoning_effort: str | None = None
+    flags: dict[str, Any] = Field(default_factory=dict)
+    runs: int = 1
+    early_exit: bool = False
+    pass_rate: float = 1.0
+    max_error_rate: float = 0.0
+    budget: float | None = None
+    evals: list[str] = Field(default_factory=list)
+
+
+class Settings(Record):
+    """The flags of `niceeval exp` that choose and shape a run. None leaves the choice to the suite."""
+
+    experiments: list[str] = Field(default_factory=list)
+    evals: list[str] = Field(default_factory=list)
+    tags: list[str] = Field(default_factory=list)
+    runs: int | None = None
+    max_concurrency: int | None = None
+    timeout: float | None = None
+    budget: float | None = None
+    strict: bool = False
+    early_exit: bool | None = None
+    endpoint: list[str] = Field(default_factory=list)
+    keep_sandbox: bool = False
+
+
+class GitState(Record):
+    commit: str
+    dirty: bool
+
+
+class RunInfo(Record):
+    format: str = FORMAT
+    format_version: int = FORMAT_VERSION
+    id: str
+    version: str = ""
+    """Of niceeval."""
+    suite: str = ""
+    started_at: datetime
+    completed_at: datetime | None = None
+    """None while the run goes on, and for good if it was killed."""
+    duration_ms: int | None = None
+    interrupted: bool = False
+    problems: list[str] = Field(default_factory=list)
+    """Why attempts did not start or could not be stored."""
+    warnings: list[str] = Field(default_factory=list)
+    rescored_from: str | None = None
+    settings: Settings = Field(default_factory=Settings)
+    git: GitState | None = None
+    adapters: dict[str, Identity] = Field(default_factory=dict)
+    """By experiment."""
+    plan: list[ExperimentInfo] = Field(default_factory=list)
+    plan_fingerprint: str = ""
+    evals: list[EvalInfo] = Field(default_factory=list)
+    """Every eval of the suite, in the plan or not."""

@@ -1,0 +1,141 @@
+"""One exchange with the agent, and the calls that its events add up to."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from pydantic import Field
+
+from niceeval.model.base import Record
+from niceeval.model.events import (
+    ActionCalled,
+    ActionResult,
+    AgentEvent,
+    CallStatus,
+    SubagentCalled,
+    SubagentCompleted,
+)
+from niceeval.model.usage import ModelUsage, Pricer, Spend
+
+Coverage = Literal["unspecified", "complete", "partial"]
+TurnStatus = Literal["running", "completed", "failed", "waiting", "cancelled", "errored", "lost"]
+"""`errored`: the adapter said that it broke. `lost`: the stream stopped with no word."""
+
+
+@dataclass(frozen=True, slots=True)
+class Attachment:
+    name: str
+    data: bytes
+    mime_type: str = ""
+
+
+class FileDigest(Record):
+    name: str
+    sha256: str
+
+
+class InputResponse(Record):
+    request_id: str
+    option_id: str | None = None
+    text: str | None = None
+
+
+class TurnRecord(Record):
+    """What `turns.json` holds of a turn. Its events are in `events.json`."""
+
+    turn: int
+    session: str
+    text: str
+    files: list[FileDigest] = Field(default_factory=list)
+    responses: list[InputResponse] = Field(default_factory=list)
+    status: TurnStatus = "running"
+    data: Any = None
+    has_data: bool = False
+    """Tells structured output of `null` from none at all."""
+    session_id: str | None = None
+    coverage: Coverage = "unspecified"
+    coverage_note: str = ""
+    usage: list[ModelUsage] = Field(default_factory=list)
+    duration_ms: float = 0
+
+    def mark_partial(self, note: str) -> None:
+        self.coverage = "partial"
+        self.coverage_note = self.coverage_note or note
+
+    def spend(self, price: Pricer) -> Spend:
+        return Spend.of(self.usage, price, final=self.status != "lost")
+
+
+@dataclass(slots=True, eq=False)
+class ToolCall:
+    call_id: str
+    name: str
+    tool: str = "unknown"
+    input: Any = None
+    targets: list[str] = field(default_factory=list)
+    parent_call_id: str | None = None
+    status: CallStatus | Literal["pending"] = "pending"
+    output: Any = None
+    code: int | None = None
+
+
+@dataclass(slots=True, eq=False)
+class SubagentCall:
+    call_id: str
+    name: str
+    remote_url: str | None = None
+    status: CallStatus | Literal["pending"] = "pending"
+    output: Any = None
+
+
+@dataclass(slots=True)
+class OpenCalls:
+    """A session's calls that have no result yet. Ids may repeat, so each holds a stack."""
+
+    tools: dict[str, list[ToolCall]] = field(default_factory=dict)
+    subagents: dict[str, list[SubagentCall]] = field(default_factory=dict)
+
+
+@dataclass(slots=True, eq=False)
+class Exchange:
+    """A turn as it unfolds. Its calls are those that it made or finished."""
+
+    record: TurnRecord
+    open_calls: OpenCalls
+    events: list[AgentEvent] = field(default_factory=list)
+    # Dicts serve as ordered sets.
+    tool_calls: dict[ToolCall, None] = field(default_factory=dict)
+    subagents: dict[SubagentCall, None] = field(default_factory=dict)
+
+    def add(self, event: AgentEvent) -> None:
+        self.events.append(event)
+        if type(event) is ActionCalled:
+            call = ToolCall(
+                event.call_id, event.name, event.tool, event.input, event.targets, event.parent_call_id
+            )
+            self.open_calls.tools.setdefault(event.call_id, []).append(call)
+            self.tool_calls[call] = None
+        elif type(event) is ActionResult:
+            waiting = self.open_calls.tools.get(event.call_id)
+            call = waiting.pop() if waiting else ToolCall(event.call_id, "unknown")
+            call.status, call.output, call.code = event.status, event.output, event.code
+            self.tool_calls[call] = None
+        elif type(event) is SubagentCalled:
+            subagent = SubagentCall(event.call_id, event.name, event.remote_url)
+            self.open_calls.subagents.setdefault(event.call_id, []).append(subagent)
+            self.subagents[subagent] = None
+        elif type(event) is SubagentCompleted:
+            running = self.open_calls.subagents.get(event.call_id)
+            subagent = running.pop() if running else SubagentCall(event.call_id, "unknown")
+            subagent.status, subagent.output = event.status, event.output
+            self.subagents[subagent] = None
+
+
+def calls_in(turns: list[Exchange]) -> list[ToolCall]:
+    """Each call once, though it may belong to two turns."""
+    return list({call: None for turn in turns for call in turn.tool_calls})
+
+
+def subagents_in(turns: list[Exchange]) -> list[SubagentCall]:
+    return list({call: None for turn in turns for call in turn.subagents})

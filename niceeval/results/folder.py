@@ -1,0 +1,92 @@
+"""A suite's results folder, and how people name what is in it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from os import PathLike
+from pathlib import Path
+
+from niceeval.model import AttemptResult
+from niceeval.results import layout
+from niceeval.results.reader import ResultsError, Run
+
+
+def open_results(path: str | PathLike[str] = ".") -> Results:
+    """Opens a results folder, or that of the nearest suite at or above `path`."""
+    start = Path(path).resolve()
+    if not start.is_dir():
+        raise ResultsError(f"{path} is not a folder.")
+    if start.name == layout.RESULTS_DIR or any(start.glob(f"*/{layout.RUN_FILE}")):
+        return Results(start)
+    for folder in (start, *start.parents):
+        if (folder / layout.RESULTS_DIR).is_dir() or (folder / "experiments").is_dir():
+            return Results(folder / layout.RESULTS_DIR)
+    return Results(start / layout.RESULTS_DIR)
+
+
+class Results:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.unreadable: dict[str, str] = {}
+        """Why each run that iteration passed over could not be opened."""
+
+    def run_ids(self) -> list[str]:
+        """Newest first."""
+        return sorted((file.parent.name for file in self.folder.glob(f"*/{layout.RUN_FILE}")), reverse=True)
+
+    def __iter__(self) -> Iterator[Run]:
+        """The runs that can be opened, newest first."""
+        for run_id in self.run_ids():
+            try:
+                yield Run(self.folder / run_id)
+            except ResultsError as error:
+                self.unreadable[run_id] = str(error)
+
+    def run(self, name: str = "latest") -> Run:
+        """A run by `latest`, its id, the start or end of its id, or its path."""
+        ids = self.run_ids()
+        if name != "latest" and name not in ids and (Path(name) / layout.RUN_FILE).is_file():
+            return Run(Path(name).resolve())
+        if not ids:
+            raise ResultsError(f"There are no results in {self.folder} yet. Run `niceeval exp` to get some.")
+        found = ids[:1] if name == "latest" else self._matching(name)
+        if len(found) > 1:
+            raise ResultsError(f"{name} could be any of {', '.join(found[:5])}. Give more of the id.")
+        if not found:
+            raise ResultsError(f"No run in {self.folder} is called {name}. The latest is {ids[0]}.")
+        return Run(self.folder / found[0])
+
+    def find(self, name: str) -> tuple[Run, list[AttemptResult] | None]:
+        """A run, or attempts named `[RUN/][EXPERIMENT/]EVAL[/aN]` from the newest run that has any."""
+        name = self._without_folder(name)
+        head, _, rest = name.partition("/")
+        if head == "latest" or self._matching(head) or not self.run_ids():
+            run = self.run(head)
+            if not rest:
+                return run, None
+            if found := _attempts_named(run, rest):
+                return run, found
+            raise ResultsError(f"Run {run.id} has no attempt {rest}. `niceeval show {run.id}` lists them.")
+        for run in self:
+            if found := _attempts_named(run, name):
+                return run, found
+        return self.run(name), None
+
+    def _matching(self, name: str) -> list[str]:
+        ids = self.run_ids()
+        if name in ids:
+            return [name]
+        return [run for run in ids if len(name) >= 4 and (run.startswith(name) or run.endswith(name))]
+
+    def _without_folder(self, name: str) -> str:
+        path = Path(name).resolve()
+        inside = path.exists() and self.folder in path.parents
+        return path.relative_to(self.folder).as_posix() if inside else name.rstrip("/")
+
+
+def _attempts_named(run: Run, name: str) -> list[AttemptResult]:
+    def names(attempt: AttemptResult) -> tuple[str, ...]:
+        evals = (attempt.id, f"{attempt.experiment}/{attempt.id}")
+        return (*evals, *(f"{each}/a{attempt.attempt}" for each in evals), attempt.artifacts_dir)
+
+    return [attempt for attempt in run.attempts if name in names(attempt)]

@@ -1,0 +1,55 @@
+"""Where things are in a results folder."""
+
+from __future__ import annotations
+
+import re
+from urllib.parse import quote
+
+RESULTS_DIR = ".niceeval"
+RUN_FILE = "run.json"
+ATTEMPTS_FILE = "attempts.jsonl"
+SUMMARY_FILE = "summary.json"
+SOURCES_FILE = "sources.json"
+ADAPTER_LOGS_DIR = "_adapters"
+ARTIFACTS_DIR = "artifacts"
+
+# By the field of `Evidence` that each holds.
+EVIDENCE_FILES = {
+    "events": "events.json",
+    "turns": "turns.json",
+    "logs": "logs.json",
+    "answers": "answers.json",
+    "judge_calls": "judges.json",
+    "diff": "diff.json",
+    "trace": "trace.json",
+    "o11y": "o11y.json",
+    "manifest": "agent-setup.json",
+}
+
+MAX_NAME_BYTES = 255
+MAX_PATH_BYTES = 700
+
+# A leading dot would hide a folder or climb out of the run; `.json` could take the place of a file of ours.
+_UNSAFE = re.compile(r"[^\w.\-]|^\.|\.$|\.(?=jsonl?$)", re.IGNORECASE)
+
+
+def escape(segment: str) -> str:
+    """A folder name that `urllib.parse.unquote` turns back into the segment, a lone `%` being empty."""
+    return _UNSAFE.sub(_percent, segment) or "%"
+
+
+def _percent(found: re.Match[str]) -> str:
+    return {".": "%2E", "~": "%7E"}.get(found[0]) or quote(found[0], safe="", errors="surrogatepass")
+
+
+def eval_dir(experiment: str, eval_id: str) -> str:
+    return "/".join(map(escape, f"{experiment}/{eval_id}".split("/")))
+
+
+def attempt_dir(experiment: str, eval_id: str, attempt: int) -> str:
+    return f"{eval_dir(experiment, eval_id)}/a{attempt}"
+
+
+def artifact_file(name: str) -> str:
+    safe = re.sub(r"[^\w.\-]|^\.", _percent, name) or "%"
+    return f"{ARTIFACTS_DIR}/{safe.encode()[-MAX_NAME_BYTES:].decode(errors='ignore')}"

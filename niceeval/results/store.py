@@ -1,0 +1,95 @@
+"""Writes a run's folder."""
+
+from __future__ import annotations
+
+import contextlib
+import fcntl
+import os
+import secrets
+from collections.abc import Mapping
+from pathlib import Path
+
+from pydantic import BaseModel
+from pydantic_core import to_json
+
+from niceeval.model import AttemptResult, UsageError
+from niceeval.model.events import now
+from niceeval.results.layout import ATTEMPTS_FILE
+
+
+def is_running(folder: Path) -> bool:
+    """Whether a live process holds the run. The lock goes with the process, however that ends."""
+    try:
+        with (folder / ATTEMPTS_FILE).open("rb") as file:
+            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return True
+    except OSError:
+        return False
+    return False
+
+
+def replace_file(path: Path, data: bytes) -> None:
+    """Readers see the old content or the new, never a part."""
+    partial = path.with_name(f".{path.name}.{os.getpid()}")
+    try:
+        partial.write_bytes(data)
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+class RunStore:
+    """Holds a run open for writing. Every method may raise OSError."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self._lines = os.open(folder / ATTEMPTS_FILE, os.O_RDWR | os.O_APPEND | os.O_CREAT, 0o666)
+        try:
+            fcntl.flock(self._lines, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            os.close(self._lines)
+            raise UsageError(f"Run {folder.name} is still going on. Wait for it, or stop it first.") from None
+        # A killed run may end in a torn line, which must not swallow the next.
+        self._size = (folder / ATTEMPTS_FILE).read_bytes().rfind(b"\n") + 1
+        os.ftruncate(self._lines, self._size)
+
+    @classmethod
+    def create(cls, results: Path) -> RunStore:
+        results.mkdir(exist_ok=True)
+        if not (results / ".gitignore").exists():
+            (results / ".gitignore").write_text("*\n")
+        time = now()
+        folder = results / f"{time:%Y%m%dT%H%M%S}{time.microsecond // 1000:03}Z-{secrets.token_hex(3)}"
+        folder.mkdir()
+        return cls(folder)
+
+    def write(self, name: str, content: BaseModel | Mapping[str, str]) -> None:
+        replace_file(self.folder / name, to_json(content, by_alias=True, inf_nan_mode="null"))
+
+    def write_files(self, folder: str, files: Mapping[str, bytes]) -> None:
+        made = None
+        for name, data in files.items():
+            path = f"{self.folder}/{folder}/{name}"
+            parent = path.rpartition("/")[0]
+            if parent != made:
+                os.makedirs(parent, exist_ok=True)
+                made = parent
+            with open(path, "wb") as file:
+                file.write(data)
+
+    def append(self, result: AttemptResult) -> None:
+        line = memoryview(to_json(result, by_alias=True) + b"\n")
+        written = 0
+        try:
+            while written < len(line):
+                written += os.write(self._lines, line[written:])
+        except OSError:
+            os.ftruncate(self._lines, self._size)
+            raise
+        self._size += written
+
+    def close(self) -> None:
+        with contextlib.suppress(OSError):
+            os.fsync(self._lines)
+        os.close(self._lines)

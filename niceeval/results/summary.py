@@ -1,0 +1,171 @@
+"""A run's totals and its verdict, worked out from its plan and its attempts alone."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from datetime import datetime
+
+from pydantic import Field
+
+from niceeval.model import AttemptResult, ExperimentInfo, Record, RunInfo, Usage
+from niceeval.model.runs import FORMAT, FORMAT_VERSION
+from niceeval.model.usage import add_costs, add_usage
+from niceeval.results.statistics import Statistics, describe, shares
+
+_ROUNDING = 1e-9
+
+
+class Totals(Record):
+    passed: int = 0
+    failed: int = 0
+    errored: int = 0
+    skipped: int = 0
+    unstarted: int = 0
+    usage: Usage | None = None
+    estimated_cost_usd: float | None = None
+    usage_covers: int = 0
+    """How many attempts have all their tokens in `usage`. If that is not all of them, it is a lower bound."""
+    cost_covers: int = 0
+    judge_usage: Usage | None = None
+    judge_cost_usd: float | None = None
+
+    @property
+    def finished(self) -> int:
+        return self.passed + self.failed + self.errored + self.skipped
+
+
+class ExperimentSummary(Totals):
+    id: str
+    agent: str | None = None
+    model: str | None = None
+    runs: int = 1
+    early_exit: bool = False
+    statistics: Statistics
+    required_pass_rate: float = 1.0
+    shortfalls: list[str] = Field(default_factory=list)
+    """Each pass rate that was not reached."""
+    gaps: list[str] = Field(default_factory=list)
+    """Each reason why there is no full verdict."""
+    unstarted_attempts: list[tuple[str, int]] = Field(default_factory=list)
+
+
+class Summary(Totals):
+    format: str = FORMAT
+    format_version: int = FORMAT_VERSION
+    run_id: str = ""
+    suite: str = ""
+    started_at: datetime
+    completed_at: datetime | None = None
+    duration_ms: int | None = None
+    exit_code: int = 0
+    strict: bool = False
+    problems: list[str] = Field(default_factory=list)
+    warnings: list[str] = Field(default_factory=list)
+    experiments: list[ExperimentSummary] = Field(default_factory=list)
+    results: list[AttemptResult] = Field(default_factory=list)
+
+
+def summarize(info: RunInfo, attempts: Iterable[AttemptResult]) -> Summary:
+    """Of two results for one attempt, the later stands: a resumed run repeats what was interrupted."""
+    latest = {attempt.key: attempt for attempt in attempts}
+    floors = {item.id: item.pass_rate for item in info.evals if item.pass_rate is not None}
+    results: list[AttemptResult] = []
+    experiments = []
+    for plan in info.plan:
+        ran, unstarted = _in_plan_order(plan, latest)
+        results += ran
+        experiments.append(_experiment(info, plan, ran, unstarted, floors))
+    return Summary(
+        **dict(_totals(results, sum(item.unstarted for item in experiments))),
+        run_id=info.id,
+        suite=info.suite,
+        started_at=info.started_at,
+        completed_at=info.completed_at,
+        duration_ms=info.duration_ms,
+        exit_code=_exit_code(info, experiments),
+        strict=info.settings.strict,
+        problems=info.problems,
+        warnings=info.warnings,
+        experiments=experiments,
+        results=results,
+    )
+
+
+def _in_plan_order(
+    plan: ExperimentInfo, latest: dict[tuple[str, str, int], AttemptResult]
+) -> tuple[list[AttemptResult], list[tuple[str, int]]]:
+    ran: list[AttemptResult] = []
+    unstarted: list[tuple[str, int]] = []
+    for eval_id in plan.evals:
+        found = {n: latest.get((plan.id, eval_id, n)) for n in range(1, plan.runs + 1)}
+        ran += (result for result in found.values() if result)
+        if not (plan.early_exit and any(result and result.outcome == "passed" for result in found.values())):
+            unstarted += ((eval_id, n) for n, result in found.items() if result is None)
+    return ran, unstarted
+
+
+def _totals(results: Sequence[AttemptResult], unstarted: int) -> Totals:
+    outcomes = Counter(result.outcome for result in results)
+    return Totals(
+        passed=outcomes["passed"],
+        failed=outcomes["failed"],
+        errored=outcomes["errored"],
+        skipped=outcomes["skipped"],
+        unstarted=unstarted,
+        usage=add_usage(result.usage for result in results),
+        estimated_cost_usd=add_costs(result.estimated_cost_usd for result in results),
+        usage_covers=sum(result.usage_complete for result in results),
+        cost_covers=sum(result.cost_complete for result in results),
+        judge_usage=add_usage(result.judge_usage for result in results),
+        judge_cost_usd=add_costs(result.judge_cost_usd for result in results),
+    )
+
+
+def _experiment(
+    info: RunInfo,
+    plan: ExperimentInfo,
+    results: list[AttemptResult],
+    unstarted: list[tuple[str, int]],
+    floors: dict[str, float],
+) -> ExperimentSummary:
+    totals = _totals(results, len(unstarted))
+    statistics = describe(results, early_exit=plan.early_exit)
+    rate = statistics.pass_rate
+    shortfalls = [
+        f"{eval_id} passed {share:.0%} of its attempts and needs {floors[eval_id]:.0%}"
+        for eval_id, share in (shares(results, early_exit=plan.early_exit) if floors else {}).items()
+        if share < floors.get(eval_id, 0) - _ROUNDING
+    ]
+    if rate is not None and rate < plan.pass_rate - _ROUNDING:
+        shortfalls.insert(0, f"the pass rate is below the required {plan.pass_rate * 100:g}%")
+    gaps = []
+    counted = totals.finished - totals.skipped
+    if totals.errored > plan.max_error_rate * counted + _ROUNDING:
+        gaps.append(f"{totals.errored:,} of {counted:,} attempts errored")
+    if unstarted:
+        gaps.append(f"{len(unstarted):,} of {totals.finished + len(unstarted):,} attempts never started")
+    elif rate is None:
+        gaps.append("every attempt was skipped")
+    identity = info.adapters.get(plan.id)
+    return ExperimentSummary(
+        **dict(totals),
+        id=plan.id,
+        agent=identity.name if identity else None,
+        model=plan.model,
+        runs=plan.runs,
+        early_exit=plan.early_exit,
+        statistics=statistics,
+        required_pass_rate=plan.pass_rate,
+        shortfalls=shortfalls,
+        gaps=gaps,
+        unstarted_attempts=unstarted,
+    )
+
+
+def _exit_code(info: RunInfo, experiments: list[ExperimentSummary]) -> int:
+    if info.interrupted:
+        return 130
+    if info.problems or any(item.gaps for item in experiments):
+        return 3
+    return 1 if any(item.shortfalls for item in experiments) else 0
