@@ -1,0 +1,154 @@
+package niceeval
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+
+	"niceeval.invalid/sdk/internal/pb"
+)
+
+// An AgentContext tells the agent about its attempt, and takes its reports. Its methods are safe
+// for concurrent use.
+//
+// They return no errors, so that none can be dropped: a report that cannot be sent, such as
+// negative usage or a value that is not JSON, cancels the turn and errors the attempt.
+//
+// One that is kept past its turn reports to whichever turn of its session is running.
+type AgentContext struct {
+	AttemptID    string
+	ExperimentID string
+	Suite        string
+	RunID        string
+	EvalID       string
+	// Model and ReasoningEffort are empty for the agent's own default.
+	Model           string
+	ReasoningEffort string
+	// Flags are the experiment's, a JSON object.
+	Flags JSON
+	// Fixture is what the eval prepared for this attempt.
+	Fixture JSON
+	// Session is the turn's conversation. Hooks share one that no turn sees.
+	Session *Session
+	// Sandbox is never nil. Unless the agent is a sandbox agent, its calls fail with
+	// [errors.ErrUnsupported].
+	Sandbox *Sandbox
+
+	attempt *attempt
+	line    *line
+}
+
+// Telemetry is what an agent needs to send its traces to the runner.
+type Telemetry struct {
+	// Endpoint is the OTLP/HTTP traces URL, as the agent can reach it.
+	Endpoint string
+	// Env is what [Tracing.Env] gave for that endpoint.
+	Env map[string]string
+	// Headers are the running turn's W3C trace context, to forward to the agent.
+	Headers map[string]string
+}
+
+// Telemetry returns the attempt's tracing settings, and whether tracing is on.
+func (c *AgentContext) Telemetry() (Telemetry, bool) {
+	telemetry := Telemetry{Endpoint: c.attempt.start.OtlpEndpoint, Env: map[string]string{}, Headers: map[string]string{}}
+	maps.Copy(telemetry.Env, c.attempt.traceEnv)
+	c.line.withTurn(func(t *turn) { maps.Copy(telemetry.Headers, t.request.TraceHeaders) })
+	return telemetry, telemetry.Endpoint != ""
+}
+
+// AttemptContext ends when the attempt's teardown begins. Use it for work that outlives a call.
+func (c *AgentContext) AttemptContext() context.Context { return c.attempt.ctx }
+
+// Emit sends events now. Outside a turn they reach the transcript, but no assertion sees them.
+func (c *AgentContext) Emit(events ...Event) {
+	for _, event := range events {
+		message, err := sendable(event)
+		if err != nil {
+			c.refuse(err)
+			continue
+		}
+		inTurn := c.line.withTurn(func(t *turn) {
+			t.asked = t.asked || message.GetInputRequested() != nil
+			t.out.put(&pb.SendResponse{Events: []*pb.StreamEvent{message}})
+		})
+		if !inTurn {
+			c.attempt.emit(message)
+		}
+	}
+}
+
+// ReportUsage adds to the turn's total for that model. Report as the work happens, so that a turn
+// that is cancelled or breaks is still counted. Outside a turn, it goes to the attempt's next.
+func (c *AgentContext) ReportUsage(usage Usage) {
+	_, err := plus(nil, usage)
+	if err == nil && !c.line.withTurn(func(t *turn) { err = t.spend(usage) }) {
+		c.attempt.postpone(func(next *AgentContext) { next.ReportUsage(usage) })
+	}
+	if err != nil {
+		c.refuse(err)
+	}
+}
+
+// Attach stores a file with the attempt, such as the raw transcript. Data under one name is
+// joined. Outside a turn, it goes with the attempt's next.
+func (c *AgentContext) Attach(name, mimeType string, data []byte) {
+	data = bytes.Clone(data)
+	inTurn := c.line.withTurn(func(t *turn) {
+		for _, piece := range pieces(data) {
+			t.out.put(repaired(&pb.SendResponse{Artifacts: []*pb.Attachment{{Name: name, MimeType: mimeType, Data: piece}}}))
+		}
+	})
+	if !inTurn {
+		c.attempt.postpone(func(next *AgentContext) { next.Attach(name, mimeType, data) })
+	}
+}
+
+// Log adds a line to the attempt's log. It is cut at 1 MiB.
+func (c *AgentContext) Log(text string) {
+	text = cut(text)
+	if !c.line.withTurn(func(t *turn) { t.out.put(repaired(&pb.SendResponse{Logs: []string{text}})) }) {
+		c.attempt.log(text)
+	}
+}
+
+// Logf is Log with [fmt.Sprintf]'s formatting.
+func (c *AgentContext) Logf(format string, args ...any) { c.Log(fmt.Sprintf(format, args...)) }
+
+// Mask has the runner hide a secret in all that it stores or prints. Call it before the first use.
+func (c *AgentContext) Mask(secret string) {
+	if secret == "" {
+		return
+	}
+	if !c.line.withTurn(func(t *turn) { t.out.put(repaired(&pb.SendResponse{Secrets: []string{secret}})) }) {
+		c.attempt.lease.write(&pb.SetupResponse{Kind: &pb.SetupResponse_Secret{Secret: secret}})
+	}
+}
+
+// ReportManifest says, during Setup, what was installed: skills, plugins, MCP servers.
+func (c *AgentContext) ReportManifest(manifest any) {
+	text, err := encode(manifest)
+	if err == nil {
+		err = c.attempt.setManifest(text)
+	}
+	if err != nil {
+		c.refuse(fmt.Errorf("cannot report the manifest: %w", err))
+	}
+}
+
+// refuse errors the running turn, or else whatever the attempt does next.
+func (c *AgentContext) refuse(err error) {
+	err = locate(err)
+	if !c.line.withTurn(func(t *turn) { t.refuse(err) }) {
+		c.attempt.refuse(err)
+	}
+}
+
+// pieces splits data for the wire. Empty data is one empty piece.
+func pieces(data []byte) [][]byte {
+	if len(data) == 0 {
+		return [][]byte{nil}
+	}
+	return slices.Collect(slices.Chunk(data, maxPiece))
+}
