@@ -1,0 +1,26 @@
+"""A machine of its own for each attempt: the providers, their interface, and the work done on top."""
+
+from niceeval.sandbox.errors import CommandTimeout, OutputTooLarge, SandboxError
+from niceeval.sandbox.interface import Provider, Sandbox, SandboxRequest, Shell, shared_folder
+from niceeval.sandbox.lifecycle import open_workspace
+from niceeval.sandbox.providers.bubblewrap import bubblewrap
+from niceeval.sandbox.providers.docker import docker
+from niceeval.sandbox.providers.host import host
+from niceeval.sandbox.workspace import CommandResult, Workspace
+
+__all__ = [
+    "CommandResult",
+    "CommandTimeout",
+    "OutputTooLarge",
+    "Provider",
+    "Sandbox",
+    "SandboxError",
+    "SandboxRequest",
+    "Shell",
+    "Workspace",
+    "bubblewrap",
+    "docker",
+    "host",
+    "open_workspace",
+    "shared_folder",
+]

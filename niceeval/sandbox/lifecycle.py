@@ -1,0 +1,57 @@
+"""Opening a sandbox, and removing it whatever happens."""
+
+import secrets
+from collections.abc import AsyncIterator, Callable
+from contextlib import AsyncExitStack, asynccontextmanager
+from pathlib import Path
+
+from niceeval.sandbox.errors import SandboxError
+from niceeval.sandbox.ignores import Ignores
+from niceeval.sandbox.interface import Provider, Sandbox, SandboxRequest, shared_folder
+from niceeval.sandbox.providers.bubblewrap import Bubblewrap
+from niceeval.sandbox.providers.docker import Docker
+from niceeval.sandbox.waiting import finish
+from niceeval.sandbox.workspace import Workspace
+
+
+@asynccontextmanager
+async def open_workspace(
+    provider: Provider | None,
+    *,
+    run_id: str = "",
+    on_progress: Callable[[str], None] = lambda text: None,
+    project: Path | None = None,
+) -> AsyncIterator[Workspace]:
+    """A fresh sandbox for the block. With no provider: bubblewrap if it works, else Docker.
+
+    `project` is the folder to keep out of its sight, by default the current one.
+    """
+    id = f"niceeval-{secrets.token_hex(6)}"
+    request = SandboxRequest(id, run_id, (project or Path.cwd()).resolve(), shared_folder(), on_progress)
+    ignores = Ignores(provider.ignore if provider else ())
+    stack = AsyncExitStack()
+    try:
+        sandbox = await stack.enter_async_context(provider.open(request) if provider else _default(request))
+        workspace = Workspace(id, sandbox, ignores)
+        stack.callback(workspace.close)
+        yield workspace
+    finally:
+        await finish(stack.aclose(), f"removing the sandbox {id}")
+
+
+@asynccontextmanager
+async def _default(request: SandboxRequest) -> AsyncIterator[Sandbox]:
+    causes = []
+    async with AsyncExitStack() as stack:
+        for name, provider in (("bubblewrap()", Bubblewrap()), ("docker()", Docker())):
+            try:
+                sandbox = await stack.enter_async_context(provider.open(request))
+            except SandboxError as error:
+                causes.append(f"  {name}: {error}\n")
+            else:
+                yield sandbox
+                return
+    raise SandboxError(
+        f"this agent needs a sandbox, and neither kind works here.\n{''.join(causes)}"
+        "Mend one of them, or choose sandbox=host() to run with no isolation."
+    )

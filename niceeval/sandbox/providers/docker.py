@@ -1,0 +1,62 @@
+"""A sandbox that is a Docker container. This file is the recipe; `container` does the work."""
+
+import os
+import re
+from collections.abc import Iterable
+from contextlib import AbstractAsyncContextManager
+from dataclasses import dataclass
+from pathlib import Path
+
+from niceeval.sandbox.errors import SandboxError
+from niceeval.sandbox.ignores import patterns
+from niceeval.sandbox.interface import Provider, Sandbox, SandboxRequest
+from niceeval.sandbox.providers.local import callers_folder
+
+DEFAULT_IMAGE = "python:3.13-bookworm"
+
+
+def docker(
+    image: str | None = None,
+    *,
+    dockerfile: str | os.PathLike[str] | None = None,
+    network: bool = True,
+    memory: str | int | None = None,
+    cpus: float | None = None,
+    user: str | None = None,
+    ignore: Iterable[str] = (),
+) -> Provider:
+    """A container of `image`, or of a `dockerfile` built with its folder as the context.
+
+    `memory` is bytes, or text such as "2g". `user` replaces the image's own.
+    """
+    if image and dockerfile:
+        raise SandboxError("docker() takes image= or dockerfile=, not both.")
+    if memory is not None and not re.fullmatch(r"\d+(\.\d+)?[kmg]?b?", str(memory), re.IGNORECASE):
+        raise SandboxError(f'docker(memory={memory!r}) is not a size. Write it like "512m" or "2g".')
+    if cpus is not None and not (isinstance(cpus, int | float) and cpus > 0):
+        raise SandboxError(f"docker(cpus={cpus!r}) must be a number above 0.")
+    file = os.path.normpath(callers_folder() / dockerfile) if dockerfile else None
+    return Docker(image or DEFAULT_IMAGE, file, network, memory, cpus, user, patterns(ignore))
+
+
+@dataclass(frozen=True)
+class Docker(Provider):
+    image: str = DEFAULT_IMAGE
+    dockerfile: str | None = None
+    network: bool = True
+    memory: str | int | None = None
+    cpus: float | None = None
+    user: str | None = None
+    ignore: tuple[str, ...] = ()
+
+    def open(self, request: SandboxRequest) -> AbstractAsyncContextManager[Sandbox]:
+        from niceeval.sandbox.providers.container import open_container
+
+        return open_container(self, request)
+
+    def sources(self) -> list[Path]:
+        if not self.dockerfile:
+            return []
+        from niceeval.sandbox.providers.images import context_files
+
+        return context_files(Path(self.dockerfile))
