@@ -13,13 +13,13 @@ from . import _wire
 from ._agent import Agent
 from ._context import AgentContext
 from ._job import Job
-from ._json import repair
 from ._outbox import Outbox
 from ._process import Calls
 from ._proto import pb
 from ._reports import Reports, TurnStream
 from ._session import Session
 from ._turn import Turn
+from ._values import repair
 
 TURN_GRACE = 5.0  # how long teardown waits for a cancelled turn to stop
 

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from . import _wire
-from ._json import repair, to_bytes
 from ._process import SandboxError
 from ._proto import pb
 from ._sandbox import Sandbox
 from ._session import Session
+from ._values import repair, to_bytes
 from .events import Event
 
 if TYPE_CHECKING:

@@ -80,4 +80,4 @@ class Outbox:
 def wake(waiter: asyncio.Future[None] | None) -> None:
     """Resolves a future of any loop, from any thread."""
     if waiter is not None and not waiter.done():
-        waiter.get_loop().call_soon_threadsafe(lambda: waiter.done() or waiter.set_result(None))
+        waiter.get_loop().call_soon_threadsafe(lambda: None if waiter.done() else waiter.set_result(None))

@@ -7,9 +7,9 @@ from collections.abc import AsyncIterator, Callable
 from dataclasses import dataclass
 from typing import Literal
 
-from ._json import to_bytes
 from ._outbox import Outbox, wake
 from ._proto import PIECE, pb
+from ._values import to_bytes
 
 MAX_UNREAD = 256 << 20
 ErrorCode = Literal["not_found", "unsupported", "other"]

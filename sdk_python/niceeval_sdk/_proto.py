@@ -12,7 +12,7 @@ MAX_MESSAGE = 64 << 20
 PIECE = 1 << 20
 
 
-def _default(message: betterproto2.Message, name: str) -> Any:
+def _default(message: Any, name: str) -> Any:
     # The stock one swaps the process's warning filters for each field: slow, and unsafe beside threads.
     return message._betterproto.default_gen[name]()
 

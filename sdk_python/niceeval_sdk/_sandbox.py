@@ -7,10 +7,10 @@ from collections.abc import Callable, Mapping
 from pathlib import Path, PurePosixPath
 from typing import TypedDict, Unpack
 
-from ._json import repair, to_bytes
 from ._process import Call, Calls, CommandResult, Process
 from ._proto import PIECE, pb
 from ._sync import SyncSandbox
+from ._values import repair, to_bytes
 
 
 class CommandOptions(TypedDict, total=False):

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from ._json import ABSENT
+from ._values import ABSENT
 from .events import Event
 
 TurnStatus = Literal["completed", "failed", "waiting"]

@@ -6,9 +6,9 @@ from collections.abc import Mapping
 from typing import Any, TypeVar, get_args
 
 from ._agent import Agent, Retryable
-from ._json import ABSENT, dumps, repair
 from ._proto import MAX_MESSAGE, PIECE, pb
 from ._turn import Attachment, Coverage, InputResponse, Turn, TurnInput, TurnStatus
+from ._values import ABSENT, dumps, repair
 from .events import CallStatus, Event, Role, Tool
 
 T = TypeVar("T")

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from typing import Any, Literal
 
-from ._json import ABSENT
+from ._values import ABSENT
 
 Event = dict[str, Any]
 Role = Literal["assistant", "user"]
