@@ -1,0 +1,172 @@
+import type { AgentEvent, Usage } from "./events.js";
+import type { Sandbox } from "./sandbox.js";
+import type { Session } from "./session.js";
+
+type Awaitable<T> = T | Promise<T>;
+
+export interface InputFile {
+  name: string;
+  mimeType: string;
+  data: Uint8Array;
+}
+
+/** The answer to an input request: an option or free text. */
+export interface InputResponse {
+  requestId: string;
+  optionId?: string;
+  text?: string;
+}
+
+export interface TurnInput {
+  /** On a turn that answers input requests, the answers as readable text. */
+  text: string;
+  files: InputFile[];
+  responses: InputResponse[];
+}
+
+export interface Turn {
+  /** By default `completed`. `failed` is for an agent that did badly; a broken adapter throws. */
+  status?: "completed" | "failed" | "waiting";
+  /** These follow the events that were emitted. */
+  events?: readonly AgentEvent[];
+  /** Added as by `ctx.reportUsage`. */
+  usage?: Usage | readonly Usage[];
+  /** Structured output. */
+  data?: unknown;
+  /** Whether the events are all that the agent did. Leave `complete` to converters. */
+  coverage?: "complete" | "partial";
+  /** For partial coverage, what was lost. */
+  coverageNote?: string;
+}
+
+export interface Telemetry {
+  /** The OTLP/HTTP traces URL, as the agent can reach it. */
+  endpoint: string;
+  /** Variables that make a process export its spans there. */
+  env: Record<string, string>;
+  /** This turn's W3C trace context, to forward to the agent. Empty outside a turn. */
+  headers: Record<string, string>;
+}
+
+/** What `setup` and `teardown` get. A value that the runner did not set is `undefined`. */
+export interface AttemptContext {
+  readonly attemptId: string;
+  readonly experimentId?: string;
+  readonly suite?: string;
+  readonly runId?: string;
+  readonly evalId?: string;
+  readonly model?: string;
+  readonly reasoningEffort?: string;
+  readonly flags: Record<string, unknown>;
+  readonly fixture: unknown;
+  /** Present when tracing is on. */
+  readonly telemetry?: Telemetry;
+  /** Aborts when the work in hand is no longer wanted. */
+  readonly signal: AbortSignal;
+  /** Sends events now. No assertion sees those that are sent outside a turn. */
+  emit(this: void, ...events: AgentEvent[]): void;
+  log(this: void, text: string): void;
+  /** Has the runner hide a value in all that it stores or prints. Call it before the first use. */
+  mask(this: void, secret: string): void;
+}
+
+export interface SetupContext extends AttemptContext {
+  /** Says what setup installed: skills, plugins, MCP servers. It must hold no secrets. */
+  reportManifest(this: void, manifest: unknown): void;
+}
+
+/** What `send` gets. */
+export interface AgentContext extends AttemptContext {
+  readonly session: Session;
+  /** Adds to this turn's total for the model. */
+  reportUsage(this: void, usage: Usage): void;
+  /** Stores a file with the attempt. Parts with one name are joined. */
+  attach(this: void, name: string, data: string | Uint8Array, mimeType?: string): void;
+}
+
+export interface WithSandbox {
+  readonly sandbox: Sandbox;
+}
+
+export type SandboxAgentContext = AgentContext & WithSandbox;
+
+/** Maps native spans onto the OpenTelemetry GenAI conventions. */
+export interface SpanRule {
+  /** A glob over the span's name. */
+  name: string;
+  hasAttributes?: string[];
+  /** The value for `gen_ai.operation.name`. */
+  operation: string;
+  /** From each canonical attribute to the native one that it is copied from. */
+  copyAttributes?: Record<string, string>;
+}
+
+export interface Tracing<Extra = unknown> {
+  /** Makes `ctx.telemetry.env`, in place of the standard OTLP variables. */
+  env?(endpoint: string): Record<string, string>;
+  /** Runs after setup, when tracing is on. If it throws, that is logged and the attempt goes on. */
+  configure?(
+    sandbox: Extra extends WithSandbox ? Sandbox : undefined,
+    ctx: AttemptContext & Extra,
+  ): Awaitable<void>;
+  /** The first match wins. */
+  spanRules?: SpanRule[];
+  /** One receiver for the whole run, as a long-lived service needs. */
+  sharedReceiver?: boolean;
+}
+
+export type Cleanup = () => unknown;
+
+export interface AgentDefinition<Extra = unknown> {
+  name: string;
+  /** Change it whenever behaviour may change. Without one, results are never reused. */
+  version?: string;
+  send(input: TurnInput, ctx: AgentContext & Extra): Awaitable<Turn | void>;
+  /** Runs once for each attempt, and may return a cleanup. */
+  setup?(ctx: SetupContext & Extra): Awaitable<Cleanup | void>;
+  /** Runs exactly once, after the cleanup, also when setup threw or the runner vanished. */
+  teardown?(ctx: AttemptContext & Extra): Awaitable<void>;
+  tracing?: Tracing<Extra>;
+  /** Attempts at once, over all runners. By default there is no limit. */
+  maxConcurrency?: number;
+}
+
+export interface Agent {
+  readonly kind: "remote" | "sandbox";
+  readonly definition: AgentDefinition<WithSandbox>;
+}
+
+/** An agent that runs by itself, or inside the adapter. */
+export function defineAgent(definition: AgentDefinition): Agent {
+  return checked({ kind: "remote", definition: definition as unknown as Agent["definition"] });
+}
+
+/** An agent that works in a sandbox, which the runner prepares for each attempt. */
+export function defineSandboxAgent(definition: AgentDefinition<WithSandbox>): Agent {
+  return checked({ kind: "sandbox", definition });
+}
+
+function checked(agent: Agent): Agent {
+  const { name, maxConcurrency = 0 } = agent.definition;
+  if (!name) throw new TypeError("An agent needs a name.");
+  if (typeof agent.definition.send !== "function") {
+    throw new TypeError(`The agent ${name} needs a send function.`);
+  }
+  if (!Number.isInteger(maxConcurrency) || maxConcurrency < 0) {
+    throw new RangeError(
+      `The agent ${name} has maxConcurrency ${maxConcurrency}. Give a whole number, or 0 for no limit.`,
+    );
+  }
+  return agent;
+}
+
+/** Throw it when a fresh attempt may well succeed and is safe to run, as after a rate limit. */
+export class Retryable extends Error {
+  override readonly name = "Retryable";
+  readonly retryAfterMs: number;
+
+  constructor(message: string, options: ErrorOptions & { retryAfterMs?: number } = {}) {
+    super(message, options);
+    this.retryAfterMs = options.retryAfterMs ?? 0;
+  }
+}

@@ -1,0 +1,129 @@
+/** Canonical tools, for assertions that hold across agents. */
+export type Tool =
+  | "unknown"
+  | "file_read"
+  | "file_write"
+  | "file_edit"
+  | "shell"
+  | "web_fetch"
+  | "web_search"
+  | "glob"
+  | "grep"
+  | "list_dir"
+  | "agent_task"
+  | "load_skill";
+
+/** `rejected` means that a person or a policy said no; the tool did not break. */
+export type CallStatus = "completed" | "failed" | "rejected";
+
+interface BaseEvent {
+  /** The subagent call that this happened inside. */
+  parentCallId?: string;
+  /** By default, when the runner receives the event. */
+  time?: Date;
+}
+
+/** A whole piece of text, never a token delta. */
+export interface MessageEvent extends BaseEvent {
+  type: "message";
+  /** By default `assistant`. */
+  role?: "assistant" | "user";
+  text: string;
+}
+
+export interface ActionCalledEvent extends BaseEvent {
+  type: "action.called";
+  /** Pairs the call with its result, which may come in a later turn. */
+  callId: string;
+  /** The agent's own name for the tool. */
+  name: string;
+  tool?: Tool;
+  input?: unknown;
+  /** What the call acts on: paths, the command line, the URL, the skill. */
+  targets?: readonly string[];
+}
+
+export interface ActionResultEvent extends BaseEvent {
+  type: "action.result";
+  callId: string;
+  /** By default `completed`. */
+  status?: CallStatus;
+  output?: unknown;
+  /** A shell command's exit code, or a fetch's HTTP status. */
+  code?: number;
+}
+
+export interface SubagentCalledEvent extends BaseEvent {
+  type: "subagent.called";
+  callId: string;
+  name: string;
+  remoteUrl?: string;
+}
+
+export interface SubagentCompletedEvent extends BaseEvent {
+  type: "subagent.completed";
+  callId: string;
+  /** By default `completed`. */
+  status?: CallStatus;
+  output?: unknown;
+}
+
+/** One question for a person. */
+export interface InputRequest {
+  /** What the answer's `requestId` will be. */
+  id: string;
+  prompt?: string;
+  display?: string;
+  /** The tool or action that waits. */
+  action?: string;
+  input?: unknown;
+  options?: readonly { id: string; label?: string }[];
+}
+
+export interface InputRequestedEvent extends BaseEvent {
+  type: "input.requested";
+  request: InputRequest;
+}
+
+export interface ThinkingEvent extends BaseEvent {
+  type: "thinking";
+  text: string;
+}
+
+export interface CompactionEvent extends BaseEvent {
+  type: "compaction";
+  reason?: string;
+}
+
+export interface ErrorEvent extends BaseEvent {
+  type: "error";
+  message: string;
+}
+
+/** One thing that the agent did. */
+export type AgentEvent =
+  | MessageEvent
+  | ActionCalledEvent
+  | ActionResultEvent
+  | SubagentCalledEvent
+  | SubagentCompletedEvent
+  | InputRequestedEvent
+  | ThinkingEvent
+  | CompactionEvent
+  | ErrorEvent;
+
+/**
+ * The four token counts are disjoint: input excludes cached tokens, and output includes reasoning.
+ * Leave out what you do not know, because 0 is a claim.
+ */
+export interface Usage {
+  /** By default the experiment's model. */
+  model?: string;
+  inputTokens?: number;
+  outputTokens?: number;
+  cacheReadTokens?: number;
+  cacheWriteTokens?: number;
+  requests?: number;
+  /** A cost that the provider reported. It wins over any price table. */
+  costUSD?: number;
+}

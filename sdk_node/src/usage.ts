@@ -1,0 +1,47 @@
+import type { MessageInitShape } from "@bufbuild/protobuf";
+import type { Usage } from "./events.js";
+import type { UsageSchema } from "./gen/niceeval/protocol/v1/agent_pb.js";
+
+const AMOUNTS = [
+  "inputTokens",
+  "outputTokens",
+  "cacheReadTokens",
+  "cacheWriteTokens",
+  "requests",
+  "costUSD",
+] as const;
+
+/** A turn's usage by model. An amount that nobody reported stays unknown. */
+export class UsageTotals {
+  readonly #byModel = new Map<string, Usage>();
+
+  add(usage: Usage): void {
+    const model = usage.model ?? "";
+    const total = { ...this.#byModel.get(model), model };
+    for (const name of AMOUNTS) {
+      const amount = usage[name];
+      if (amount == null) continue;
+      const valid = name === "costUSD" ? Number.isFinite(amount) : Number.isSafeInteger(amount);
+      if (!valid || amount < 0) {
+        throw new RangeError(
+          `Usage has ${name} ${amount}. It must be a number that is not negative, and whole for a count; leave it out if it is unknown.`,
+        );
+      }
+      total[name] = (total[name] ?? 0) + amount;
+    }
+    this.#byModel.set(model, total);
+  }
+
+  encode(): MessageInitShape<typeof UsageSchema>[] {
+    const int64 = (count?: number) => (count === undefined ? undefined : BigInt(count));
+    return [...this.#byModel.values()].map((total) => ({
+      model: total.model,
+      inputTokens: int64(total.inputTokens),
+      outputTokens: int64(total.outputTokens),
+      cacheReadTokens: int64(total.cacheReadTokens),
+      cacheWriteTokens: int64(total.cacheWriteTokens),
+      requests: total.requests,
+      costUsd: total.costUSD,
+    }));
+  }
+}
