@@ -49,7 +49,7 @@ type Hook func(ctx context.Context, c *AgentContext) error
 // Tracing says how the agent's traces reach the runner. A failure of Env or Configure is logged,
 // and the attempt goes on.
 type Tracing struct {
-	// Env gives the variables that point the agent at the runner's OTLP endpoint.
+	// Env gives any variables that the agent needs beyond the standard ones; see [Telemetry].
 	Env func(endpoint string) map[string]string
 	// Configure runs after Setup when tracing is on, for an agent that wants a file written.
 	Configure Hook

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -31,6 +32,7 @@ type attempt struct {
 	traceEnv map[string]string
 	hooks    *AgentContext
 	cleanup  Hook
+	secrets  secrets
 
 	// ctx ends when the attempt should, and done is closed when it has.
 	ctx    context.Context
@@ -132,7 +134,7 @@ func (a *attempt) close() {
 	case <-time.After(turnGrace):
 		a.warning = fmt.Errorf("a turn still ran %v after it was cancelled; Send must return when its context ends", turnGrace)
 	}
-	for _, hook := range []Hook{a.cleanup, a.agent.Teardown} {
+	for _, hook := range []Hook{a.closeHeld, a.cleanup, a.agent.Teardown} {
 		ctx, cancel := context.WithTimeout(context.Background(), hookLimit)
 		a.warning = errors.Join(a.warning, a.call(ctx, hook))
 		cancel()
@@ -144,6 +146,16 @@ func (a *attempt) close() {
 	if a.teardown.Load() == nil {
 		a.tolerate("teardown", a.warning)
 	}
+}
+
+// closeHeld closes the streams that sessions held and no turn took.
+func (a *attempt) closeHeld(context.Context, *AgentContext) (err error) {
+	for _, l := range a.lines {
+		if held, ok := l.session.Take().(io.Closer); ok {
+			err = errors.Join(err, held.Close())
+		}
+	}
+	return err
 }
 
 func (a *attempt) call(ctx context.Context, hook Hook) error {
@@ -161,7 +173,7 @@ func (a *attempt) tolerate(what string, err error) {
 
 // send serves one turn, and returns when its last message is written.
 func (a *attempt) send(request *pb.SendRequest, stream pb.AgentService_SendServer) error {
-	t := &turn{request: request, out: newOutbox()}
+	t := &turn{request: request, out: newOutbox(), secrets: &a.secrets}
 	t.ctx, t.cancel = context.WithCancelCause(context.WithValue(a.ctx, turnKey{}, request.Turn))
 	l, err := a.enter(t)
 	if err != nil {
@@ -227,7 +239,7 @@ func (a *attempt) emit(event *pb.StreamEvent) {
 
 // log sends a line that belongs to no turn.
 func (a *attempt) log(text string) {
-	if w := a.teardown.Load(); w == nil || w.write(&pb.TeardownResponse{Kind: &pb.TeardownResponse_Log{Log: text}}) != nil {
+	if w := a.teardown.Load(); w == nil || w.write(&pb.TeardownResponse{Kind: &pb.TeardownResponse_Log{Log: a.secrets.hide(text)}}) != nil {
 		a.lease.write(&pb.SetupResponse{Kind: &pb.SetupResponse_Log{Log: text}})
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"niceeval.invalid/sdk/internal/pb"
 )
@@ -44,7 +45,8 @@ type AgentContext struct {
 type Telemetry struct {
 	// Endpoint is the OTLP/HTTP traces URL, as the agent can reach it.
 	Endpoint string
-	// Env is what [Tracing.Env] gave for that endpoint.
+	// Env is for a process of the agent's: OpenTelemetry's standard variables, the running turn's
+	// TRACEPARENT, and what [Tracing.Env] adds.
 	Env map[string]string
 	// Headers are the running turn's W3C trace context, to forward to the agent.
 	Headers map[string]string
@@ -52,10 +54,18 @@ type Telemetry struct {
 
 // Telemetry returns the attempt's tracing settings, and whether tracing is on.
 func (c *AgentContext) Telemetry() (Telemetry, bool) {
-	telemetry := Telemetry{Endpoint: c.attempt.start.OtlpEndpoint, Env: map[string]string{}, Headers: map[string]string{}}
-	maps.Copy(telemetry.Env, c.attempt.traceEnv)
-	c.line.withTurn(func(t *turn) { maps.Copy(telemetry.Headers, t.request.TraceHeaders) })
-	return telemetry, telemetry.Endpoint != ""
+	endpoint := c.attempt.start.OtlpEndpoint
+	if endpoint == "" {
+		return Telemetry{}, false
+	}
+	headers := map[string]string{}
+	c.line.withTurn(func(t *turn) { maps.Copy(headers, t.request.TraceHeaders) })
+	env := map[string]string{"OTEL_EXPORTER_OTLP_TRACES_ENDPOINT": endpoint, "OTEL_EXPORTER_OTLP_TRACES_PROTOCOL": "http/protobuf"}
+	for name, value := range headers {
+		env[strings.ToUpper(name)] = value
+	}
+	maps.Copy(env, c.attempt.traceEnv)
+	return Telemetry{Endpoint: endpoint, Env: env, Headers: headers}, true
 }
 
 // AttemptContext ends when the attempt's teardown begins. Use it for work that outlives a call.
@@ -71,7 +81,7 @@ func (c *AgentContext) Emit(events ...Event) {
 		}
 		inTurn := c.line.withTurn(func(t *turn) {
 			t.asked = t.asked || message.GetInputRequested() != nil
-			t.out.put(&pb.SendResponse{Events: []*pb.StreamEvent{message}})
+			t.put(&pb.SendResponse{Events: []*pb.StreamEvent{message}})
 		})
 		if !inTurn {
 			c.attempt.emit(message)
@@ -97,7 +107,7 @@ func (c *AgentContext) Attach(name, mimeType string, data []byte) {
 	data = bytes.Clone(data)
 	inTurn := c.line.withTurn(func(t *turn) {
 		for _, piece := range pieces(data) {
-			t.out.put(repaired(&pb.SendResponse{Artifacts: []*pb.Attachment{{Name: name, MimeType: mimeType, Data: piece}}}))
+			t.put(repaired(&pb.SendResponse{Artifacts: []*pb.Attachment{{Name: name, MimeType: mimeType, Data: piece}}}))
 		}
 	})
 	if !inTurn {
@@ -108,7 +118,7 @@ func (c *AgentContext) Attach(name, mimeType string, data []byte) {
 // Log adds a line to the attempt's log. It is cut at 1 MiB.
 func (c *AgentContext) Log(text string) {
 	text = cut(text)
-	if !c.line.withTurn(func(t *turn) { t.out.put(repaired(&pb.SendResponse{Logs: []string{text}})) }) {
+	if !c.line.withTurn(func(t *turn) { t.put(repaired(&pb.SendResponse{Logs: []string{text}})) }) {
 		c.attempt.log(text)
 	}
 }
@@ -118,10 +128,7 @@ func (c *AgentContext) Logf(format string, args ...any) { c.Log(fmt.Sprintf(form
 
 // Mask has the runner hide a secret in all that it stores or prints. Call it before the first use.
 func (c *AgentContext) Mask(secret string) {
-	if secret == "" {
-		return
-	}
-	if !c.line.withTurn(func(t *turn) { t.out.put(repaired(&pb.SendResponse{Secrets: []string{secret}})) }) {
+	if c.attempt.secrets.add(secret) {
 		c.attempt.lease.write(&pb.SetupResponse{Kind: &pb.SetupResponse_Secret{Secret: secret}})
 	}
 }

@@ -3,7 +3,6 @@ module niceeval.invalid/sdk
 go 1.26.0
 
 require (
-	github.com/tmaxmax/go-sse v0.12.0
 	google.golang.org/grpc v1.86.0
 	google.golang.org/protobuf v1.36.12
 )

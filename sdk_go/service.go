@@ -87,7 +87,9 @@ func (s *service) Teardown(request *pb.TeardownRequest, stream pb.AgentService_T
 		return stream.Context().Err()
 	}
 	if first && a.warning != nil {
-		return out.write(&pb.TeardownResponse{Kind: &pb.TeardownResponse_Failure{Failure: failure(a.warning)}})
+		warning := failure(a.warning)
+		warning.Message, warning.Stack = a.secrets.hide(warning.Message), a.secrets.hide(warning.Stack)
+		return out.write(&pb.TeardownResponse{Kind: &pb.TeardownResponse_Failure{Failure: warning}})
 	}
 	return nil
 }

@@ -51,6 +51,7 @@ func (s *Session) Commit(items ...any) {
 }
 
 // Hold keeps a value, such as a half-read stream, for a later turn. It replaces what was held.
+// An [io.Closer] that is never taken is closed when the attempt ends.
 func (s *Session) Hold(value any) {
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -111,23 +111,35 @@ func (l *line) end() {
 
 type turnKey struct{}
 
-// A turn is one Send in progress. Its line's lock guards the last three fields.
+// A turn is one Send in progress. Its line's lock guards the last four fields.
 type turn struct {
 	request *pb.SendRequest
 	ctx     context.Context
 	cancel  context.CancelCauseFunc
 	out     *outbox
+	secrets *secrets
 
+	// told is how many of the secrets this turn has carried.
+	told    int
 	usage   []*pb.Usage
 	asked   bool
 	refused error
+}
+
+// put sends new secrets ahead of the part, since this stream may overtake the lease.
+func (t *turn) put(part *pb.SendResponse) {
+	if fresh := t.secrets.from(t.told); len(fresh) > 0 {
+		t.told += len(fresh)
+		t.out.put(&pb.SendResponse{Secrets: fresh})
+	}
+	t.out.put(part)
 }
 
 func (t *turn) spend(usage Usage) error {
 	totals, err := plus(t.usage, usage)
 	if err == nil {
 		t.usage = totals
-		t.out.put(&pb.SendResponse{Usage: totals})
+		t.put(&pb.SendResponse{Usage: totals})
 	}
 	return err
 }
@@ -183,7 +195,7 @@ func (t *turn) run(c *AgentContext, send SendFunc) {
 		end.SessionId = c.Session.ID()
 		last.End = end
 	}
-	t.out.put(repaired(last))
+	t.put(repaired(last))
 }
 
 func (t Turn) wire() (*pb.TurnEnd, error) {
