@@ -59,6 +59,8 @@ export interface AttemptContext {
   readonly reasoningEffort?: string;
   readonly flags: Record<string, unknown>;
   readonly fixture: unknown;
+  /** Free for the adapter's own use, and shared by the attempt's setup, sessions and teardown. */
+  readonly state: Record<string, unknown>;
   /** Present when tracing is on. */
   readonly telemetry?: Telemetry;
   /** Aborts when the work in hand is no longer wanted. */
@@ -102,7 +104,7 @@ export interface SpanRule {
 }
 
 export interface Tracing<Extra = unknown> {
-  /** Makes `ctx.telemetry.env`, in place of the standard OTLP variables. */
+  /** Adds to the standard OTLP variables in `ctx.telemetry.env`. */
   env?(endpoint: string): Record<string, string>;
   /** Runs after setup, when tracing is on. If it throws, that is logged and the attempt goes on. */
   configure?(

@@ -7,7 +7,7 @@ import { Session } from "./session.js";
 import { within } from "./time.js";
 import type { ReplyStream } from "./transport.js";
 import { RunningTurn } from "./turn.js";
-import { encodeFailure } from "./wire.js";
+import { encodeFailure, type Failure } from "./wire.js";
 
 /** How long teardown waits for a `setup` or `send` that ignores its signal. */
 const GRACE_MS = 10_000;
@@ -24,7 +24,7 @@ export class Attempt {
   readonly #cancelledTurns = new Set<number>();
   #setup: Promise<unknown> = Promise.resolve();
   #cleanup: Cleanup | undefined;
-  #closing: Promise<unknown[]> | undefined;
+  #closing: Promise<Failure[]> | undefined;
   #ready = false;
 
   constructor(
@@ -103,33 +103,38 @@ export class Attempt {
   }
 
   /** Tears down without being asked to, and ends the lease, with a failure if one is given. */
-  async abandon(failure?: ReturnType<typeof encodeFailure>): Promise<void> {
+  async abandon(failure?: Failure): Promise<void> {
     const first = !this.#closing;
-    const errors = await this.close(this.lease, new AbortController().signal);
-    for (const { stack, message } of first ? errors.map(encodeFailure) : []) {
+    const failures = await this.close(this.lease, new AbortController().signal);
+    for (const { stack, message } of first ? failures : []) {
       console.error(`Teardown failed: ${stack || message}`);
     }
     this.lease.end(failure && { case: "failure", value: failure });
   }
 
   /** Gives what the cleanup and the teardown threw. Only the first call runs them. */
-  close(sink: Sink, signal: AbortSignal): Promise<unknown[]> {
+  close(sink: Sink, signal: AbortSignal): Promise<Failure[]> {
     return (this.#closing ??= this.#close(sink, signal).finally(this.onClosed));
   }
 
-  async #close(sink: Sink, signal: AbortSignal): Promise<unknown[]> {
+  async #close(sink: Sink, signal: AbortSignal): Promise<Failure[]> {
     this.#lifetime.abort(new DOMException(ENDED, "AbortError"));
     for (const turn of [...this.#running.keys(), ...this.#waiting]) turn.abort(ENDED);
     await within(GRACE_MS, Promise.allSettled([this.#setup, ...this.#running.values()]));
     for (const turn of this.#running.keys()) turn.abandon();
 
-    const errors: unknown[] = [];
-    const ctx = this.#contexts.make({ turn: 0, signal }, sink);
+    const failures: Failure[] = [];
+    const masked = (text: string) => this.#contexts.masked(text);
+    const ctx = this.#contexts.make(
+      { turn: 0, signal },
+      { send: (kind) => sink.send(kind.case === "log" ? { case: "log", value: masked(kind.value) } : kind) },
+    );
     for (const hook of [() => this.#runCleanup(), () => this.agent.definition.teardown?.(ctx)]) {
       try {
         await hook();
       } catch (error) {
-        errors.push(error);
+        const { message, stack } = encodeFailure(error);
+        failures.push({ message: masked(message), stack: masked(stack) });
       }
     }
     // A setup that outlasted the grace period may still return a cleanup.
@@ -139,7 +144,7 @@ export class Attempt {
         () => {},
       )
       .catch(console.error);
-    return errors;
+    return failures;
   }
 
   #runCleanup(): unknown {

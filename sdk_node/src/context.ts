@@ -14,6 +14,9 @@ export interface Sink {
 
 /** Makes the part of `ctx` that an attempt's hooks and turns have in common. */
 export class Contexts {
+  /** All that was masked. Streams overtake each other, so each turn repeats them on its own. */
+  readonly secrets = new Set<string>();
+  readonly #state = {};
   #flags: Record<string, unknown> = {};
   #fixture: unknown;
   #tracingEnv: Record<string, string> = {};
@@ -30,14 +33,16 @@ export class Contexts {
     this.#fixture = fixtureJson ? parseJson(fixtureJson) : undefined;
     if (!otlpEndpoint) return;
     try {
-      this.#tracingEnv = tracing?.env?.(otlpEndpoint) ?? {
-        OTEL_TRACES_EXPORTER: "otlp",
-        OTEL_EXPORTER_OTLP_TRACES_ENDPOINT: otlpEndpoint,
-        OTEL_EXPORTER_OTLP_TRACES_PROTOCOL: "http/protobuf",
-      };
+      this.#tracingEnv = tracing?.env?.(otlpEndpoint) ?? {};
     } catch (error) {
       this.logTracingError(error);
     }
+  }
+
+  /** For the Teardown stream and stderr, which cannot announce a secret. */
+  masked(text: string): string {
+    const longestFirst = [...this.secrets].sort((a, b) => b.length - a.length);
+    return longestFirst.reduce((rest, secret) => rest.replaceAll(secret, "***"), text);
   }
 
   logTracingError(error: unknown): void {
@@ -58,14 +63,17 @@ export class Contexts {
       reasoningEffort: start.reasoningEffort || undefined,
       flags: this.#flags,
       fixture: this.#fixture,
+      state: this.#state,
       telemetry: this.#telemetry(traceHeaders),
       signal: owner.signal,
       emit(...events) {
         for (const event of events) sink.send({ case: "event", value: encodeEvent(event) });
       },
       log: (text) => sink.send({ case: "log", value: encodeLog(text) }),
-      mask(secret) {
-        if (secret) lease.send({ case: "secret", value: secret });
+      mask: (secret) => {
+        if (!secret || this.secrets.has(secret)) return;
+        this.secrets.add(secret);
+        lease.send({ case: "secret", value: secret });
       },
     };
     const sandbox = start.sandbox && new SandboxClient(start.sandbox, lease, owner);
@@ -79,7 +87,11 @@ export class Contexts {
   #telemetry(headers: Record<string, string>): Telemetry | undefined {
     const endpoint = this.start.otlpEndpoint;
     if (!endpoint) return undefined;
-    const env = { ...this.#tracingEnv };
+    const env: Record<string, string> = {
+      OTEL_EXPORTER_OTLP_TRACES_ENDPOINT: endpoint,
+      OTEL_EXPORTER_OTLP_TRACES_PROTOCOL: "http/protobuf",
+      ...this.#tracingEnv,
+    };
     if (headers.traceparent) env.TRACEPARENT = headers.traceparent;
     if (headers.tracestate) env.TRACESTATE = headers.tracestate;
     return { endpoint, env, headers };

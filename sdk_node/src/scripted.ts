@@ -50,7 +50,6 @@ type Context = SandboxAgentContext & SetupContext;
 type Steps<Result> = Record<string, (step: Step, ctx: Context, input?: TurnInput) => Result>;
 
 const open = new Set<string>();
-const processes = new Map<string, SandboxProcess>();
 const cleanups: Record<string, number> = {};
 const teardowns: Record<string, number> = {};
 
@@ -59,7 +58,7 @@ const orNull = (fields: Record<string, unknown>) =>
   Object.fromEntries(Object.entries(fields).map(([key, value]) => [key, value ?? null]));
 
 function spawned(ctx: Context): SandboxProcess {
-  const child = processes.get(ctx.attemptId);
+  const child = ctx.state.child as SandboxProcess | undefined;
   if (!child) throw new Error("No process was spawned.");
   return child;
 }
@@ -68,7 +67,16 @@ const effects: Steps<unknown> = {
   emit({ event, repeat = 1 }, ctx) {
     for (let i = 0; i < repeat; i++) ctx.emit(event);
   },
-  usage: (step, ctx) => ctx.reportUsage(step),
+  usage: ({ model, inputTokens, outputTokens, cacheReadTokens, cacheWriteTokens, requests, costUSD }, ctx) =>
+    ctx.reportUsage({
+      model,
+      inputTokens,
+      outputTokens,
+      cacheReadTokens,
+      cacheWriteTokens,
+      requests,
+      costUSD,
+    }),
   log: ({ text }, ctx) => ctx.log(text),
   mask: ({ text }, ctx) => ctx.mask(text),
   attach: ({ name, text }, ctx) => ctx.attach(name, text),
@@ -89,7 +97,7 @@ const effects: Steps<unknown> = {
   then: ({ steps }, ctx) => ctx.session.hold(steps),
   write: ({ path, text, repeat = 1, executable }, ctx) =>
     ctx.sandbox.write(path, text.repeat(repeat), { executable }),
-  spawn: ({ argv, outlive }, ctx) => processes.set(ctx.attemptId, ctx.sandbox.spawn(argv, { outlive })),
+  spawn: ({ argv, outlive }, ctx) => (ctx.state.child = ctx.sandbox.spawn(argv, { outlive })),
   async stdin({ text = "", close }, ctx) {
     const { stdin } = spawned(ctx);
     await new Promise<unknown>((sent) =>
@@ -191,7 +199,6 @@ const definition: AgentDefinition = {
       await perform(ctx.flags.teardown, ctx);
     } finally {
       open.delete(ctx.attemptId);
-      processes.delete(ctx.attemptId);
     }
   },
 };

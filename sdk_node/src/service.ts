@@ -115,9 +115,9 @@ export class Service {
     const unwanted = new AbortController();
     const abort = () => unwanted.abort();
     call.on("cancelled", abort);
-    const errors = await this.#attempts.get(call.request.attemptId)?.close({ send }, unwanted.signal);
+    const attempt = this.#attempts.get(call.request.attemptId);
+    const failures = (await attempt?.close({ send }, unwanted.signal)) ?? [];
     call.off("cancelled", abort);
-    const failures = (errors ?? []).map(encodeFailure);
     if (failures.length > 0) {
       const message = failures.map((failure) => failure.message).join("; ");
       send({

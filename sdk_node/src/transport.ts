@@ -56,6 +56,7 @@ export class Outbox {
 
   add(part: MessageInitShape<typeof SendResponseSchema>): void {
     const bytes = encode(SendResponseSchema, part);
+    if (bytes.length === 0) return;
     if (this.#size + bytes.length > PIECE_BYTES) this.#flush();
     this.#parts.push(bytes);
     this.#size += bytes.length;

@@ -88,12 +88,16 @@ export class RunningTurn {
     };
     const { turn, traceHeaders } = this.request;
     const ctx = contexts.make({ turn, signal: this.#controller.signal }, sink, traceHeaders);
+    this.#outbox?.add({ secrets: [...contexts.secrets] });
     const { mask } = ctx;
     const tooLate = (what: string) =>
       ctx.log(`${what} came after turn ${turn} had ended, and is not recorded.`);
     return Object.assign(ctx, {
       session: this.session,
-      mask: (secret) => (this.#outbox && secret ? this.#outbox.add({ secrets: [secret] }) : mask(secret)),
+      mask: (secret) => {
+        mask(secret);
+        if (secret) this.#outbox?.add({ secrets: [secret] });
+      },
       reportUsage: (usage) => {
         this.#usage.add(usage);
         if (!this.#outbox) return tooLate(`The usage ${JSON.stringify(usage)}`);

@@ -10,12 +10,15 @@ const AMOUNTS = [
   "requests",
   "costUSD",
 ] as const;
+const FIELDS = ["model", ...AMOUNTS];
 
 /** A turn's usage by model. An amount that nobody reported stays unknown. */
 export class UsageTotals {
   readonly #byModel = new Map<string, Usage>();
 
   add(usage: Usage): void {
+    const unknown = Object.keys(usage).find((name) => !FIELDS.includes(name));
+    if (unknown) throw new TypeError(`Usage has no field ${unknown}. Use some of: ${FIELDS.join(", ")}.`);
     const model = usage.model ?? "";
     const total = { ...this.#byModel.get(model), model };
     for (const name of AMOUNTS) {

@@ -143,7 +143,14 @@ export function encodeLog(line: string): string {
   return whole.length > MAX_LOG_CHARS ? `${whole.slice(0, MAX_LOG_CHARS)} [cut]` : whole;
 }
 
-export function encodeFailure(error: unknown) {
+export interface Failure {
+  message: string;
+  stack: string;
+  retryable?: boolean;
+  retryAfterMs?: number;
+}
+
+export function encodeFailure(error: unknown): Failure {
   const causes = causesOf(error);
   const messages = causes.map((cause) =>
     cause instanceof Error ? cause.message || cause.name : typeof cause === "string" ? cause : brief(cause),
