@@ -18,7 +18,7 @@ from niceeval.results.summary import ExperimentSummary, Summary, Totals
 
 MAX_LISTED = 8
 
-_HEADINGS = ("passed", "pass rate", "95% CI", "time each", "tokens", "cost")
+_HEADINGS: tuple[str, ...] = ("passed", "pass rate", "95% CI", "time each", "tokens", "cost")
 _GAP = 2
 
 

@@ -4,13 +4,17 @@ from niceeval.model import Assertion, AttemptResult, Evidence, RunInfo
 from niceeval.results.compare import Change, Comparison, Flip, Side, compare
 from niceeval.results.estimators import Interval
 from niceeval.results.folder import Results, open_results
-from niceeval.results.reader import ResultsError, Run
+from niceeval.results.reader import ResultsError, Run, read_summary
+from niceeval.results.rows import AssertionRow, AttemptRow, MetricRow
+from niceeval.results.sides import find_sides
 from niceeval.results.statistics import Mean, Statistics
 from niceeval.results.summary import ExperimentSummary, Summary
 
 __all__ = [
     "Assertion",
+    "AssertionRow",
     "AttemptResult",
+    "AttemptRow",
     "Change",
     "Comparison",
     "Evidence",
@@ -18,6 +22,7 @@ __all__ = [
     "Flip",
     "Interval",
     "Mean",
+    "MetricRow",
     "Results",
     "ResultsError",
     "Run",
@@ -26,5 +31,7 @@ __all__ = [
     "Statistics",
     "Summary",
     "compare",
+    "find_sides",
     "open_results",
+    "read_summary",
 ]

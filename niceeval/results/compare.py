@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from datetime import datetime
 from typing import Literal
 
@@ -35,13 +35,14 @@ _Pairs = list[tuple[list[AttemptResult], list[AttemptResult]]]
 class Side:
     """One experiment of one run. Its id may be left out if the run has no other."""
 
-    def __init__(self, summary: Summary, experiment: str | None = None) -> None:
+    def __init__(self, summary: Summary, experiment: str | None = None, notices: Sequence[str] = ()) -> None:
         found = [item for item in summary.experiments if experiment in (None, item.id)]
         if len(found) != 1:
             ids = ", ".join(item.id for item in summary.experiments) or "none"
             problem = "needs an experiment's id" if experiment is None else f"has no experiment {experiment}"
             raise ResultsError(f"Run {summary.run_id} {problem}. It has: {ids}.")
         self.summary = summary
+        self.notices = notices
         self.experiment = found[0]
         self.results = [result for result in summary.results if result.experiment == self.experiment.id]
 
@@ -114,9 +115,9 @@ class Comparison(Record):
 
 def compare(a: Side, b: Side, max_drop: float = 0.0) -> Comparison:
     """Holds B against the baseline A. `max_drop` is the fall in pass rate to put up with, from 0 to 1."""
-    if not 0 <= max_drop < 1:
+    if not 0 <= max_drop <= 1:
         raise UsageError(
-            f"The drop to allow is a share from 0 to below 1, not {max_drop:g}. 5 points are 0.05."
+            f"--max-drop is a share from 0 to 1, not {max_drop:g}. To allow 5 points, give 0.05."
         )
     in_a = {eval_id: Tally() for eval_id, _ in a.experiment.unstarted_attempts} | tallies(a.results)
     in_b = tallies(b.results)
@@ -137,7 +138,9 @@ def compare(a: Side, b: Side, max_drop: float = 0.0) -> Comparison:
     if not shared:
         gaps.append("the two sides have no eval in common")
     elif len(unpaired) > MAX_UNPAIRED * len(shared):
-        gaps.append(f"errors leave only {len(paired):,} of {count(len(shared), 'eval')} to compare")
+        gaps.append(
+            f"errors or unstarted attempts leave {len(paired):,} of {count(len(shared), 'eval')} to compare"
+        )
     elif not _fell(pass_rate, max_drop):
         at_worst = [(_at_best(in_a[key]).share(_early(a)), in_b[key].share(_early(b))) for key in shared]
         if _fell(_change(at_worst, difference_interval), max_drop):
@@ -259,7 +262,8 @@ def _conclude(pass_rate: Change | None, max_drop: float, gaps: list[str]) -> tup
 
 
 def _points(share: float) -> str:
-    return f"{round(share * 100, 1):g} points"
+    points = f"{share * 100:.3g}"
+    return "1 point" if points == "1" else f"{points} points"
 
 
 def _info(side: Side) -> SideInfo:
@@ -275,9 +279,10 @@ def _info(side: Side) -> SideInfo:
 
 def _notes(a: Side, b: Side) -> list[str]:
     notes = []
-    if (a.summary.run_id, a.experiment.id) == (b.summary.run_id, b.experiment.id):
-        notes.append("A and B are the same experiment of the same run.")
+    if _info(a) == _info(b):
+        notes.append("A and B are the same results. To compare two runs, name one as RUN:EXPERIMENT.")
     for name, side, other in (("A", a, b), ("B", b, a)):
+        notes += (f"{name}'s run: {notice}" for notice in side.notices)
         if errored := side.experiment.errored:
             notes.append(f"Left out of {name}: {count(errored, 'attempt')} that errored.")
         if unstarted := side.experiment.unstarted:

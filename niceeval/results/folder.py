@@ -2,20 +2,21 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterator
-from os import PathLike
 from pathlib import Path
 
 from niceeval.model import AttemptResult
 from niceeval.results import layout
 from niceeval.results.reader import ResultsError, Run
+from niceeval.results.rows import AssertionRow, AttemptRow, MetricRow
 
 
-def open_results(path: str | PathLike[str] = ".") -> Results:
+def open_results(path: str | os.PathLike[str] = ".") -> Results:
     """Opens a results folder, or that of the nearest suite at or above `path`."""
-    start = Path(path).resolve()
-    if not start.is_dir():
+    if not os.path.isdir(path):
         raise ResultsError(f"{path} is not a folder.")
+    start = Path(path).resolve()
     if start.name == layout.RESULTS_DIR or any(start.glob(f"*/{layout.RUN_FILE}")):
         return Results(start)
     for folder in (start, *start.parents):
@@ -25,6 +26,8 @@ def open_results(path: str | PathLike[str] = ".") -> Results:
 
 
 class Results:
+    """The runs in one results folder."""
+
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self.unreadable: dict[str, str] = {}
@@ -32,7 +35,7 @@ class Results:
 
     def run_ids(self) -> list[str]:
         """Newest first."""
-        return sorted((file.parent.name for file in self.folder.glob(f"*/{layout.RUN_FILE}")), reverse=True)
+        return sorted((folder.name for folder in self.folder.glob("*") if _is_run(folder)), reverse=True)
 
     def __iter__(self) -> Iterator[Run]:
         """The runs that can be opened, newest first."""
@@ -42,10 +45,20 @@ class Results:
             except ResultsError as error:
                 self.unreadable[run_id] = str(error)
 
+    def attempt_rows(self) -> Iterator[AttemptRow]:
+        """Of every run that can be opened, as are the other rows."""
+        return (row for run in self for row in run.attempt_rows())
+
+    def assertion_rows(self) -> Iterator[AssertionRow]:
+        return (row for run in self for row in run.assertion_rows())
+
+    def metric_rows(self) -> Iterator[MetricRow]:
+        return (row for run in self for row in run.metric_rows())
+
     def run(self, name: str = "latest") -> Run:
         """A run by `latest`, its id, the start or end of its id, or its path."""
         ids = self.run_ids()
-        if name != "latest" and name not in ids and (Path(name) / layout.RUN_FILE).is_file():
+        if name != "latest" and name not in ids and os.path.isfile(Path(name) / layout.RUN_FILE):
             return Run(Path(name).resolve())
         if not ids:
             raise ResultsError(f"There are no results in {self.folder} yet. Run `niceeval exp` to get some.")
@@ -79,9 +92,16 @@ class Results:
         return [run for run in ids if len(name) >= 4 and (run.startswith(name) or run.endswith(name))]
 
     def _without_folder(self, name: str) -> str:
-        path = Path(name).resolve()
-        inside = path.exists() and self.folder in path.parents
-        return path.relative_to(self.folder).as_posix() if inside else name.rstrip("/")
+        if os.path.exists(name) and self.folder in (path := Path(name).resolve()).parents:
+            return path.relative_to(self.folder).as_posix()
+        return name.rstrip("/")
+
+
+def _is_run(folder: Path) -> bool:
+    """One that lost its plan still is, or `latest` would quietly mean the run before it."""
+    attempts = folder / layout.ATTEMPTS_FILE
+    has_attempts = os.path.isfile(attempts) and attempts.stat().st_size > 0
+    return has_attempts or os.path.lexists(folder / layout.RUN_FILE)
 
 
 def _attempts_named(run: Run, name: str) -> list[AttemptResult]:

@@ -10,11 +10,11 @@ from niceeval.results.estimators import mean
 Measure = Callable[[AttemptResult], float | None]
 
 # Keeps out NaN, the infinities, and numbers whose squares would overflow.
-_LARGEST = 1e100
+LARGEST = 1e100
 
 
 def known(values: Iterable[float | None]) -> list[float]:
-    return [value for value in values if value is not None and -_LARGEST < value < _LARGEST]
+    return [value for value in values if value is not None and -LARGEST < value < LARGEST]
 
 
 def gather(attempts: Iterable[Mapping[str, float | None]]) -> dict[str, list[float | None]]:

@@ -1,0 +1,42 @@
+"""`niceeval compare`"""
+
+from __future__ import annotations
+
+from typing import Annotated
+
+import typer
+from rich.console import Console
+
+from niceeval.model import UsageError
+from niceeval.reporters.comparison import comparison_markdown, comparison_text
+from niceeval.results import compare, find_sides, open_results
+
+_SIDE = "an experiment (its latest run), RUN or RUN:EXPERIMENT, or a summary file."
+
+
+def command(
+    a: Annotated[str, typer.Argument(metavar="A", help=f"The baseline: {_SIDE}")],
+    b: Annotated[str, typer.Argument(metavar="B", help=f"The candidate: {_SIDE}")],
+    max_drop: Annotated[
+        float, typer.Option(help="The fall in pass rate to put up with, from 0 to 1: 0.05 is 5 points.")
+    ] = 0.0,
+    json: Annotated[bool, typer.Option("--json", help="Print the comparison as JSON.")] = False,
+    markdown: Annotated[
+        bool, typer.Option("--markdown", help="Print it as Markdown, for a pull request.")
+    ] = False,
+) -> None:
+    """Tell whether B is worse than A, eval by eval.
+
+    Exits 1 if it is, by more than --max-drop and with 95% confidence.
+    Exits 3 if B lacks some of A's evals, or if errors leave too few to compare.
+    """
+    if json and markdown:
+        raise UsageError("--json and --markdown both print to standard output. Give one of them.")
+    comparison = compare(*find_sides(open_results(), a, b), max_drop)
+    if json:
+        print(comparison.model_dump_json(indent=2, ensure_ascii=True))
+    elif markdown:
+        print(comparison_markdown(comparison))
+    else:
+        Console().print(comparison_text(comparison))
+    raise typer.Exit(comparison.exit_code)

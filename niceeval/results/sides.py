@@ -1,0 +1,73 @@
+"""How people name the two sides of a comparison."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import dataclass, field
+
+from niceeval.results.compare import Side
+from niceeval.results.folder import Results
+from niceeval.results.reader import ResultsError, Run, read_summary
+from niceeval.results.summary import Summary
+
+
+@dataclass(slots=True)
+class _Found:
+    summary: Summary
+    experiment: str | None
+    notices: list[str] = field(default_factory=list)
+
+    @property
+    def choices(self) -> list[str]:
+        return (
+            [item.id for item in self.summary.experiments] if self.experiment is None else [self.experiment]
+        )
+
+
+def find_sides(results: Results, a: str, b: str) -> tuple[Side, Side]:
+    """Each name is an experiment, for its latest run, or `RUN[:EXPERIMENT]`, or `FILE[:EXPERIMENT]`.
+
+    A run or file with several experiments takes the one that the other side names.
+    """
+    first, second = _find(results, a), _find(results, b)
+    return _side(a, first, second), _side(b, second, first)
+
+
+def _side(name: str, found: _Found, other: _Found) -> Side:
+    choices = found.choices
+    if len(choices) > 1 and len(other.choices) == 1 and other.choices[0] in choices:
+        choices = other.choices
+    if len(choices) > 1:
+        raise ResultsError(
+            f"{name} has several experiments: {', '.join(choices)}. Name one, as {name}:{choices[0]}."
+        )
+    return Side(found.summary, choices[0], found.notices)
+
+
+def _find(results: Results, name: str) -> _Found:
+    source, _, experiment = (name, "", "") if os.path.exists(name) else name.partition(":")
+    if not (source.endswith(".json") and os.path.isfile(source)) and (run := _latest_with(results, name)):
+        return _Found(run.summary, name, run.notices)
+    if os.path.isfile(source):
+        return _Found(read_summary(source), experiment or None)
+    if source.endswith(".json"):
+        raise ResultsError(f"There is no file {source}. `niceeval exp --json {source}` writes one.")
+    try:
+        run = results.run(source)
+    except ResultsError as error:
+        ids = sorted({plan.id for each in results for plan in each.info.plan})
+        raise ResultsError(f"{error} Experiments with results: {', '.join(ids) or 'none'}.") from None
+    return _Found(run.summary, experiment or None, run.notices)
+
+
+def _latest_with(results: Results, experiment: str) -> Run | None:
+    for run in results:
+        if any(plan.id == experiment for plan in run.info.plan):
+            # An older run must not stand in for the one that was meant.
+            if newer := [why for run_id, why in results.unreadable.items() if run_id > run.id]:
+                raise ResultsError(
+                    f"{newer[0]} That may be the latest run of {experiment}. "
+                    f"To use an earlier one, give {run.id}:{experiment}."
+                )
+            return run
+    return None
