@@ -1,7 +1,9 @@
-"""Converters from a framework's own output to events, usage and coverage. None imports its framework."""
+"""Converters from a framework's own output to events, usage and coverage. They load without the frameworks."""
 
+from ._agents import OpenAIAgents
 from ._base import Converter
 from ._chat import ChatCompletions
+from ._langgraph import LangGraph
 from ._responses import Responses
 
-__all__ = ["ChatCompletions", "Converter", "Responses"]
+__all__ = ["ChatCompletions", "Converter", "LangGraph", "OpenAIAgents", "Responses"]

@@ -1,0 +1,302 @@
+"""LangGraph, and the LangChain agents built on it."""
+
+import base64
+import importlib
+import uuid
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from .. import events
+from .._context import AgentContext
+from .._turn import Attachment, InputResponse, Turn, TurnInput
+from .._values import ABSENT
+from ..events import CallStatus
+from ._base import Converter, arguments, disjoint, get, listed, plain, result
+from ._interrupts import Interrupt, Question
+
+_BREAKPOINT = "breakpoint"
+_CALL_BLOCKS = ("tool_use", "tool_call", "function_call", "redacted_thinking")
+
+
+@dataclass
+class _Call:
+    name: str
+    input: Any
+    graph: tuple[str, ...]
+    denied: bool = False
+
+
+@dataclass
+class _Thread:
+    seen: set[str] = field(default_factory=set)
+    without_id: list[str] = field(default_factory=list)
+    calls: set[str] = field(default_factory=set)
+    pending: dict[str, _Call] = field(default_factory=dict)
+    interrupts: dict[str, Interrupt] = field(default_factory=dict)
+
+
+class LangGraph(Converter):
+    """Takes what a graph streams with `stream_mode="updates"`, with or without `subgraphs=True`.
+
+    `answer` turns a person's response into what the graph's own `interrupt()` returns. By default that is
+    True for `approve`, False for `deny`, and otherwise the option's id or the text.
+    """
+
+    def __init__(
+        self,
+        ctx: AgentContext | None = None,
+        *,
+        messages_key: str = "messages",
+        answer: Callable[[InputResponse], Any] | None = None,
+    ) -> None:
+        super().__init__(ctx)
+        self._thread: _Thread = self._session.state.setdefault(__name__, _Thread())
+        self._key = messages_key
+        self._answer = answer
+        self._asked: dict[str, Interrupt] = {}
+        self._at_breakpoint = False
+        self._metered = False
+        self._called = {call.name for call in self._thread.pending.values()}
+        self._ran: set[str] = set()
+
+    @property
+    def thread_id(self) -> str:
+        """One for each conversation."""
+        self._session.capture(str(uuid.uuid4()))
+        return str(self._session.id)
+
+    def input(self, input: TurnInput, state: Mapping[str, Any] | None = None) -> Any:
+        """What to give the graph: `state` with this turn's message, or what resumes it with the answers."""
+        if not input.responses:
+            self._thread.pending.clear()
+            self._thread.interrupts.clear()
+            parts = [{"type": "text", "text": input.text}, *map(_file, input.files)]
+            return {
+                **(state or {}),
+                self._key: [{"role": "user", "content": parts if input.files else input.text}],
+            }
+        responses = {response.request_id: response for response in input.responses}
+        values = {}
+        for interrupt in list(self._thread.interrupts.values()):
+            for question in interrupt.questions:
+                question.response = responses.get(question.id, question.response)
+                if question.id in responses and interrupt.denies(responses[question.id]):
+                    self._deny(question)
+            if (value := interrupt.resume_value(self._answer)) is not ABSENT:
+                values[interrupt.id] = value
+                del self._thread.interrupts[interrupt.id]
+        return importlib.import_module("langgraph.types").Command(resume=values) if values else None
+
+    async def run(
+        self,
+        graph: Any,
+        input: TurnInput,
+        *,
+        state: Mapping[str, Any] | None = None,
+        config: Mapping[str, Any] | None = None,
+        **options: Any,
+    ) -> Turn:
+        """Runs a compiled graph for one turn, on this conversation's thread. `options` go to `astream`.
+
+        It also watches the model and tool calls that nodes keep out of the messages.
+        """
+        ours = {"configurable": {"thread_id": self.thread_id}, "callbacks": [self._watcher()]}
+        merged = importlib.import_module("langchain_core.runnables.config").merge_configs(ours, config)
+        stream = graph.astream(
+            self.input(input, state), merged, stream_mode="updates", subgraphs=True, **options
+        )
+        try:
+            return await self.read(stream)
+        except RecursionError as error:
+            if type(error).__name__ != "GraphRecursionError":
+                raise
+            self._fail(f"GraphRecursionError: {error}")
+            return self.end()
+
+    def end(self) -> Turn:
+        for interrupt in self._asked.values():
+            for question in interrupt.questions:
+                if not question.response:
+                    self._emit(question.event())
+        if self._at_breakpoint and not self._asked:
+            self._emit(
+                events.input_requested(_BREAKPOINT, "Go on from the breakpoint?", options=["continue"])
+            )
+        if not (self._asked or self._at_breakpoint):
+            # A graph may answer a denial by ending, with no message for the call.
+            for id in [id for id, call in self._thread.pending.items() if call.denied]:
+                self._result(id, ABSENT, "rejected")
+        elif self._status == "completed":
+            self._status = "waiting"
+        for name in sorted(self._ran - self._called):
+            self._lose(f"the tool {name} ran, but no message calls it")
+        if not (self._thread.seen or self._thread.without_id):
+            self._lose(f"no node wrote to {self._key!r}; pass messages_key if the state has another name")
+        return super().end()
+
+    def _watcher(self) -> Any:
+        def on_llm_end(response: Any, **_: Any) -> None:
+            with self._reading():
+                self._meter(get(response.generations[0][0], "message"))
+
+        self._metered = True
+        watcher = importlib.import_module("langchain_core.callbacks").BaseCallbackHandler()
+        watcher.run_inline = True
+        watcher.on_llm_end = on_llm_end
+        watcher.on_tool_start = lambda tool, *_, **__: self._ran.add(str(get(tool, "name")))
+        return watcher
+
+    def _reduce(self, item: Any) -> None:
+        graph, updates = item if isinstance(item, tuple | list) else ((), item)
+        for node, update in updates.items():
+            if node == "__interrupt__":
+                self._interrupts(update)
+            elif node != "__metadata__":
+                for part in update if isinstance(update, list | tuple) else [update]:
+                    self._update(tuple(graph), part or {}, bool(get(updates, "__metadata__", "cached")))
+
+    def _update(self, graph: tuple[str, ...], update: Mapping[str, Any], replayed: bool) -> None:
+        if update.get("structured_response") is not None and not self._parent(graph):
+            self._data = plain(update["structured_response"])
+        written = update.get(self._key) or []
+        written = get(written, "value") or written  # an Overwrite
+        messages = written if isinstance(written, list) else [written]
+        if any(get(message, "type") == "remove" for message in messages) and not replayed:
+            self._emit(events.compaction("messages were removed from the state"))
+        for message in messages:
+            with self._reading():
+                self._message(graph, message, replayed)
+
+    def _message(self, graph: tuple[str, ...], message: Any, replayed: bool) -> None:
+        if isinstance(message, tuple):
+            message = dict(zip(("role", "content"), message, strict=True))
+        match "user" if isinstance(message, str) else get(message, "role") or get(message, "type"):
+            case "ai" | "assistant" | "AIMessageChunk":
+                if self._is_new(message, replayed):
+                    self._assistant(graph, message)
+            case "tool":
+                id = get(message, "tool_call_id")
+                if self._is_new(message, replayed) and (
+                    id in self._thread.pending or id not in self._thread.calls
+                ):
+                    failed = get(message, "status") == "error"
+                    self._result(id, result(get(message, "content")), "failed" if failed else "completed")
+            case "human" | "user" | "system" | "developer" | "remove":
+                pass
+            case unknown:
+                self._lose(f"unknown message {unknown}")
+
+    def _is_new(self, message: Any, replayed: bool) -> bool:
+        """A message comes again when its node is replayed, and when a subgraph hands back its whole state."""
+        thread, id = self._thread, get(message, "id")
+        if id in thread.seen:
+            return False
+        # One that has no id yet gets it later, in the state.
+        mark = repr([get(message, "content"), get(message, "tool_call_id"), bool(get(message, "tool_calls"))])
+        known = mark in thread.without_id
+        if id:
+            thread.seen.add(id)
+            if known:
+                thread.without_id.remove(mark)
+            return not known
+        if not (replayed and known):
+            thread.without_id.append(mark)
+        return not (replayed and known)
+
+    def _assistant(self, graph: tuple[str, ...], message: Any) -> None:
+        parent = self._parent(graph)
+        if not self._metered and (get(message, "usage_metadata") or get(message, "response_metadata")):
+            self._meter(message)
+        thought, text = self._content(get(message, "content") or "")
+        if thought := thought or get(message, "additional_kwargs", "reasoning_content"):
+            self._emit(events.thinking(thought, parent_call_id=parent))
+        if text := text or get(message, "additional_kwargs", "refusal"):
+            self._emit(events.message(text, parent_call_id=parent))
+        for call in (*listed(get(message, "tool_calls")), *listed(get(message, "invalid_tool_calls"))):
+            id, name, input = get(call, "id") or "", get(call, "name"), arguments(get(call, "args"))
+            self._emit(events.action_called(id, name, input, parent_call_id=parent))
+            self._thread.pending[id] = _Call(name, input, graph)
+            self._thread.calls.add(id)
+            self._called.add(name)
+
+    def _content(self, content: Any) -> tuple[str, str]:
+        thoughts, texts = [], []
+        for block in [content] if isinstance(content, str) else listed(content):
+            match "text" if isinstance(block, str) else get(block, "type"):
+                case "text":
+                    texts.append(block if isinstance(block, str) else block["text"])
+                case "refusal":
+                    texts.append(block["refusal"])
+                case "thinking" | "reasoning" as kind:
+                    thoughts += [
+                        block.get(kind),
+                        *(get(part, "text") for part in listed(block.get("summary"))),
+                    ]
+                case kind if kind not in _CALL_BLOCKS:
+                    self._lose(f"unknown content {kind}")
+        return "\n".join(filter(None, thoughts)), "".join(texts)
+
+    def _result(self, id: str, output: Any, status: CallStatus) -> None:
+        call = self._thread.pending.pop(id, None)
+        parent = self._parent(call.graph) if call else ""
+        status = "rejected" if call and call.denied else status
+        self._emit(events.action_result(id, output, status=status, parent_call_id=parent))
+        self._thread.calls.add(id)
+
+    def _parent(self, graph: tuple[str, ...]) -> str:
+        """A subgraph that runs while a call of a graph above it waits is that call's work."""
+        pending = self._thread.pending.items()
+        above = {
+            id: len(c.graph)
+            for id, c in pending
+            if len(c.graph) < len(graph) and graph[: len(c.graph)] == c.graph
+        }
+        return max(above, key=above.__getitem__, default="")
+
+    def _meter(self, message: Any) -> None:
+        usage = get(message, "usage_metadata")
+        cache = get(usage, "input_token_details")
+        counts = disjoint(
+            get(usage, "input_tokens"),
+            get(usage, "output_tokens"),
+            get(cache, "cache_read"),
+            get(cache, "cache_creation"),
+        )
+        self._count(get(message, "response_metadata", "model_name"), {**counts, "requests": 1})
+
+    def _interrupts(self, raised: Any) -> None:
+        self._at_breakpoint |= not listed(raised)
+        for each in raised:
+            interrupt = Interrupt(get(each, "id") or "", get(each, "value"))
+            if not (isinstance(interrupt.id, str) and interrupt.id):
+                raise ValueError("an interrupt has no id")
+            self._asked[interrupt.id] = self._thread.interrupts.setdefault(interrupt.id, interrupt)
+            for question in self._asked[interrupt.id].questions:
+                # A bare question, while one call waits, is about that call.
+                if not question.action and len(calls := self._candidates(question)) == 1:
+                    question.action = calls[0].name
+                    question.input = calls[0].input if question.input is ABSENT else question.input
+
+    def _candidates(self, question: Question) -> list[_Call]:
+        if call := self._thread.pending.get(question.call_id or ""):
+            return [call]
+        calls = [call for call in self._thread.pending.values() if not call.denied]
+        named = [call for call in calls if call.name == question.action]
+        return [call for call in named if call.input == question.input][:1] or named or calls
+
+    def _deny(self, question: Question) -> None:
+        calls = self._candidates(question)
+        if len(calls) == 1:
+            calls[0].denied = True
+        elif calls:
+            self._lose(
+                "a denial fits several calls; give interrupt() the tool_call_id, or the action and args"
+            )
+
+
+def _file(file: Attachment) -> dict[str, Any]:
+    block = {"base64": base64.b64encode(file.data).decode(), "mime_type": file.mime_type}
+    if file.mime_type.startswith("image/"):
+        return {"type": "image", **block}
+    return {"type": "file", **block, "extras": {"filename": file.name}}
