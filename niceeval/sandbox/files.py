@@ -175,9 +175,10 @@ class Files:
     async def download(self, path: str, local: Path) -> None:
         """`local` becomes a copy of the file or folder. Links in a folder are left out."""
         file = quote(full := self.absolute(path))
+        folder, name = posixpath.split(full)
         script = f"""{self._guard(full, follow=True)}[ -e {file} ] || exit {_MISSING}
             if [ -d {file} ]; then tar -cf - -C {file} .
-            else tar -chf - -C {quote(posixpath.dirname(full))} {quote("./" + posixpath.basename(full))}; fi"""
+            else tar -chf - -C {quote(folder)} {quote(f"./{name}")}; fi"""
         with tempfile.TemporaryFile() as archive:
             refusal = f"cannot download {path}: it is over {MAX_DOWNLOAD >> 30} GiB. Name a part of it."
             await self.script(f"download {path}", script, Collector(MAX_DOWNLOAD, refusal, archive))

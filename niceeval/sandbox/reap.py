@@ -5,11 +5,13 @@ from shlex import quote
 
 # A process is caught by a variable that it inherited, by its parent or by its session, so a daemon
 # has to shed all three to get away. Each is stopped when found: it cannot fork while we look on.
+# Some builds of BusyBox's grep need -z to read past a NUL, and the others refuse it.
 _SCRIPT = """
 if [ ! -e /proc/self/stat ]; then for pid in $spared; do kill -s KILL -- "-$pid"; done; fi
-caught=' ' more=1
+caught=' ' more=1 nul=-z
+echo . | grep -qz . || nul=
 while [ "$more" ]; do
-  more= marked=$(grep -l -s -F "$marks" /proc/[0-9]*/environ)
+  more= marked=$(grep $nul -l -s -F "$marks" /proc/[0-9]*/environ)
   for entry in /proc/[0-9]*; do
     pid=${entry#/proc/}
     case "$caught$spared" in *" $pid "*) continue; esac

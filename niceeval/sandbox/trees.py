@@ -62,6 +62,8 @@ class LocalTree:
     async def scan(self) -> dict[str, Stamp]:
         found: dict[str, Stamp] = {}
         await asyncio.to_thread(self._scan, self._root, None, "", found)
+        if len(found) > MAX_FILES:
+            raise SandboxError(_TOO_MANY)
         return found
 
     def _scan(self, name: str | Path, parent: int | None, prefix: str, found: dict[str, Stamp]) -> None:

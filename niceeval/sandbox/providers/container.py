@@ -8,7 +8,6 @@ from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from pathlib import Path
 from shlex import join, quote
-from typing import Any
 
 import docker
 from docker.errors import APIError, DockerException, NotFound
@@ -19,7 +18,7 @@ from niceeval.sandbox.interface import Sandbox, SandboxRequest, Shell
 from niceeval.sandbox.process import PIECE, Processes
 from niceeval.sandbox.providers import images
 from niceeval.sandbox.providers.docker import Docker
-from niceeval.sandbox.providers.engine import call, dispose, shell_from, socket_of
+from niceeval.sandbox.providers.engine import Attachment, call
 from niceeval.sandbox.providers.local import SHARED_INSIDE, Janitor
 from niceeval.sandbox.providers.relay import listen_inside, relay
 from niceeval.sandbox.waiting import finish
@@ -36,7 +35,7 @@ _SHELL = "{ $(command -v setsid) sh 2>&1 >&3 3>&- | cat >&2; } 3>&1 | cat"
 # For a runner killed between creating the container and starting it.
 _REMOVE = """
 import docker, sys, time
-for pause in (0, 2, 10):
+for pause in (0, 1, 3):
     time.sleep(pause)
     try:
         docker.from_env().api.remove_container(sys.argv[1], force=True, v=True)
@@ -91,13 +90,14 @@ class Container(Sandbox):
     def __init__(self, api: docker.APIClient, options: Docker, request: SandboxRequest) -> None:
         self._api, self._options, self._request = api, options, request
         self._name = request.id
-        self._lifeline: Any = None
+        self._lifeline: Attachment | None = None
         self._kept = False
         self._env: dict[str, str] = {}
 
     def start(self, image: str) -> None:
         api, options = self._api, self._options
-        self.workdir = api.inspect_image(image)["Config"].get("WorkingDir", "").rstrip("/") or "/workspace"
+        config = api.inspect_image(image)["Config"]  # type: ignore[no-untyped-call]
+        self.workdir = config.get("WorkingDir", "").rstrip("/") or "/workspace"
         api.create_container(
             image,
             name=self._name,
@@ -115,7 +115,7 @@ class Container(Sandbox):
                 nano_cpus=int(options.cpus * 1e9) if options.cpus else None,
             ),
         )
-        self._lifeline = api.attach_socket(self._name, params={"stdin": 1, "stdout": 1, "stream": 1})
+        self._lifeline = Attachment(api.attach_socket(self._name, {"stdin": 1, "stdout": 1, "stream": 1}))
         api.start(self._name)
 
     async def prepare(self) -> None:
@@ -151,18 +151,19 @@ class Container(Sandbox):
                 self._api.wait(self._name, condition="removed")
         finally:
             if self._lifeline:
-                dispose(self._lifeline)
+                self._lifeline.close()
 
     async def open_shell(self, *, as_root: bool) -> Shell:
-        def attach() -> Any:
+        def attach() -> Attachment:
             user, env = ("0", None) if as_root else ("", self._env)
             argv = ["sh", "-c", _SHELL]
             made = self._api.exec_create(
                 self._name, argv, stdin=True, user=user, environment=env, workdir="/"
             )
-            return self._api.exec_start(made["Id"], socket=True)
+            return Attachment(self._api.exec_start(made["Id"], socket=True))
 
-        return await shell_from(await call("start a command in the container", attach))
+        attachment = await call("start a command in the container", attach)
+        return await attachment.shell()
 
     @asynccontextmanager
     async def forward(self, port: int) -> AsyncIterator[str]:
@@ -191,8 +192,9 @@ class Container(Sandbox):
         return socket.create_server((network["Gateway"], 0)), network["IPAddress"]
 
     def keep(self) -> str:
+        assert self._lifeline
         try:
-            socket_of(self._lifeline).sendall(b"keep\n")
+            self._lifeline.socket.sendall(b"keep\n")
         except OSError:
             raise SandboxError(f"cannot keep {self._name}: it has stopped.") from None
         self._kept = True

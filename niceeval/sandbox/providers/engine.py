@@ -38,52 +38,49 @@ async def call(what: str, function: Callable[[], T]) -> T:
     return await asyncio.wrap_future(result)
 
 
-def socket_of(attachment: Any) -> socket.socket:
-    """Over a Unix socket or plain TCP, the package hands out a file around the socket."""
-    raw: socket.socket = getattr(attachment, "_sock", attachment)
-    raw.settimeout(None)
-    return raw
+class Attachment:
+    """A raw connection to a process's input and output."""
 
+    def __init__(self, handle: Any) -> None:
+        self._handle = handle
+        # Over a Unix socket or plain TCP, the package hands out a file around the socket.
+        self.socket: socket.socket = getattr(handle, "_sock", handle)
+        self.socket.settimeout(None)
 
-def hang_up(attachment: Any) -> None:
-    with suppress(OSError):
-        socket_of(attachment).shutdown(socket.SHUT_RDWR)
+    def hang_up(self) -> None:
+        with suppress(OSError):
+            self.socket.shutdown(socket.SHUT_RDWR)
 
+    def close(self) -> None:
+        self._handle._response.close()
+        self.socket.close()
 
-def dispose(attachment: Any) -> None:
-    raw = socket_of(attachment)
-    attachment._response.close()
-    raw.close()
+    async def shell(self) -> Shell:
+        """Splits the connection into three pipes. A full pipe holds the process back."""
+        (stdin, to_stdin), (from_stdout, stdout), (from_stderr, stderr) = os.pipe(), os.pipe(), os.pipe()
+        sender = threading.Thread(target=self._send, args=(stdin,), daemon=True)
+        sender.start()
+        threading.Thread(target=self._receive, args=(stdout, stderr, sender), daemon=True).start()
+        shell = await shell_over(to_stdin, from_stdout, from_stderr)
 
+        def close() -> None:
+            self.hang_up()
+            shell.close()
 
-async def shell_from(attachment: Any) -> Shell:
-    """Splits an exec's one socket into three pipes. A full pipe holds the process back."""
-    raw = socket_of(attachment)
-    (stdin, to_stdin), (from_stdout, stdout), (from_stderr, stderr) = os.pipe(), os.pipe(), os.pipe()
+        return replace(shell, close=close)
 
-    def send() -> None:
+    def _send(self, stdin: int) -> None:
         with suppress(OSError), open(stdin, "rb", 0) as source:
             while data := source.read(65536):
-                raw.sendall(data)
-            socket.socket.shutdown(raw, socket.SHUT_WR)  # TLS's own would stop decrypting
+                self.socket.sendall(data)
+            socket.socket.shutdown(self.socket, socket.SHUT_WR)  # TLS's own would stop decrypting
 
-    def receive() -> None:
+    def _receive(self, stdout: int, stderr: int, sender: threading.Thread) -> None:
         with suppress(OSError, ValueError, SocketError), open(stdout, "wb") as out, open(stderr, "wb") as err:
-            for stream, data in frames_iter(attachment, tty=False):
+            for stream, data in frames_iter(self._handle, tty=False):  # type: ignore[no-untyped-call]
                 target = err if stream == STDERR else out
                 target.write(data)
                 target.flush()
-        hang_up(attachment)
+        self.hang_up()
         sender.join()
-        dispose(attachment)
-
-    sender = threading.Thread(target=send, daemon=True)
-    sender.start()
-    threading.Thread(target=receive, daemon=True).start()
-    shell = await shell_over(to_stdin, from_stdout, from_stderr)
-
-    def close() -> None:
-        hang_up(attachment)
-        shell.close()
-
-    return replace(shell, close=close)
+        self.close()

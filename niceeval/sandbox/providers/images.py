@@ -64,7 +64,7 @@ def explain(error: Exception) -> str:
 
 def _has(api: APIClient, image: str) -> bool:
     try:
-        api.inspect_image(image)
+        api.inspect_image(image)  # type: ignore[no-untyped-call]
     except ImageNotFound:
         return False
     return True
