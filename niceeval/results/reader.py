@@ -6,7 +6,7 @@ import os
 from collections.abc import Iterator
 from functools import cache, cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, get_type_hints
 
 from pydantic import TypeAdapter, ValidationError
 from pydantic_core import from_json
@@ -52,7 +52,8 @@ def read_versioned(path: Path) -> dict[str, Any]:
 
 def damaged(path: Path, error: ValidationError) -> ResultsError:
     first = error.errors()[0]
-    return ResultsError(f"{path} is damaged at {'.'.join(map(str, first['loc']))}: {first['msg']}.")
+    place = f" at {'.'.join(map(str, first['loc']))}" if first["loc"] else ""
+    return ResultsError(f"{path} is damaged{place}: {first['msg']}.")
 
 
 def read_summary(path: str | os.PathLike[str]) -> Summary:
@@ -166,10 +167,12 @@ class Run:
         }
         if isinstance(events := parts.get("events"), list):
             parts["events"] = [event for event in events if not _is_newer(event)]
-        try:
-            return _evidence_type().validate_python(parts)
-        except ValidationError as error:
-            raise damaged(folder, error) from None
+        for field, content in parts.items():
+            try:
+                parts[field] = _evidence_type(field).validate_python(content)
+            except ValidationError as error:
+                raise damaged(folder / layout.EVIDENCE_FILES[field], error) from None
+        return Evidence(**parts)
 
     def artifacts(self, attempt: AttemptResult) -> list[Path]:
         folder = self.folder_of(attempt) / layout.ARTIFACTS_DIR
@@ -214,5 +217,5 @@ def _is_newer(event: Any) -> bool:
 
 
 @cache
-def _evidence_type() -> TypeAdapter[Evidence]:
-    return TypeAdapter(Evidence)
+def _evidence_type(field: str) -> TypeAdapter[Any]:
+    return TypeAdapter(get_type_hints(Evidence)[field])
