@@ -1,0 +1,54 @@
+"""Evals for AI agents in any language. These are the names that a suite imports."""
+
+import os
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+# gRPC reads both when first imported: its fork handlers crash some children, and its log repeats our errors.
+os.environ.setdefault("GRPC_ENABLE_FORK_SUPPORT", "0")
+os.environ.setdefault("GRPC_VERBOSITY", "NONE")
+
+if TYPE_CHECKING:
+    from niceeval.context import EvalContext, Limits, Session, Turn
+    from niceeval.judges import Judge
+    from niceeval.project import (
+        Tls,
+        define_config,
+        define_eval,
+        define_experiment,
+        endpoint,
+        launch,
+        load_cases,
+    )
+    from niceeval.results.cost import Price
+    from niceeval.results.reporter import Reporter
+    from niceeval.telemetry import Telemetry
+
+__all__ = [
+    "EvalContext",
+    "Judge",
+    "Limits",
+    "Price",
+    "Reporter",
+    "Session",
+    "Telemetry",
+    "Tls",
+    "Turn",
+    "define_config",
+    "define_eval",
+    "define_experiment",
+    "endpoint",
+    "launch",
+    "load_cases",
+]
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name):
+        """Loads a name when it is first used, so that `--help` and adapters start quickly."""
+        if name in __all__:
+            for home in ("context", "project", "judges", "telemetry", "results.cost", "results.reporter"):
+                if value := getattr(import_module(f"niceeval.{home}"), name, None):
+                    globals()[name] = value
+                    return value
+        raise AttributeError(f"module 'niceeval' has no attribute {name!r}")

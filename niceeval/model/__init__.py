@@ -6,6 +6,7 @@ from niceeval.model.events import AgentEvent, Event, InputOption, InputRequest
 from niceeval.model.evidence import Answer, Evidence, FileChange, JudgeCall, JudgeQuestion, LogLine, Span
 from niceeval.model.outcomes import Assertion, AttemptResult, ErrorKind, Outcome
 from niceeval.model.runs import EvalInfo, ExperimentInfo, RunInfo, Settings
+from niceeval.model.transcript import AttemptError, Transcript
 from niceeval.model.turns import Attachment, Exchange, InputResponse, SubagentCall, ToolCall, TurnRecord
 from niceeval.model.usage import ModelUsage, Pricer, Spend, Usage
 
@@ -14,6 +15,7 @@ __all__ = [
     "Answer",
     "Assertion",
     "Attachment",
+    "AttemptError",
     "AttemptResult",
     "Endpoint",
     "ErrorKind",
@@ -45,6 +47,7 @@ __all__ = [
     "TlsFiles",
     "ToolCall",
     "Tracing",
+    "Transcript",
     "TurnRecord",
     "Usage",
     "UsageError",

@@ -1,6 +1,10 @@
 from __future__ import annotations
 
-from pydantic import BaseModel, ConfigDict
+from collections.abc import Iterable
+from difflib import get_close_matches
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict, model_validator
 from pydantic.alias_generators import to_camel
 
 
@@ -21,6 +25,23 @@ class Options(BaseModel):
     model_config = ConfigDict(
         extra="forbid", frozen=True, arbitrary_types_allowed=True, allow_inf_nan=False, defer_build=True
     )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_unknown(cls, given: Any) -> Any:
+        for name in given if isinstance(given, dict) else ():
+            if name not in cls.model_fields:
+                raise UsageError(f"there is no option {name!r}. {hint(name, cls.model_fields)}")
+        return given
+
+
+def hint(wrong: str, choices: Iterable[str]) -> str:
+    """What a misspelt name may have meant."""
+    names = list(choices)
+    if close := get_close_matches(wrong, names, n=1):
+        return f"Did you mean {close[0]!r}?"
+    more = ", …" if len(names) > 16 else "."
+    return f"There are: {', '.join(names[:16])}{more}" if names else "There are none."
 
 
 class UsageError(Exception):

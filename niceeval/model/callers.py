@@ -1,22 +1,40 @@
-"""Finds the user's line behind a call into niceeval."""
+"""Finds the user's lines among the frames of a stack."""
 
 from __future__ import annotations
 
-import os
 import sys
+from functools import cache
+from pathlib import Path
+from traceback import StackSummary
 from types import FrameType
 
-PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
-# Validation and `dataclasses` sit between a user's call and our constructors.
-_PLUMBING = ("pydantic", "dataclasses", "functools", "contextlib")
+# These sit between a user's line and our code.
+_NOT_THE_USER = frozenset({"niceeval", "pydantic", "dataclasses", "functools", "contextlib", "asyncio"})
 
 
 def caller() -> tuple[str, int]:
     """The file and line of the nearest frame that is not ours."""
     frame: FrameType | None = sys._getframe(1)
     while frame is not None:
-        module = frame.f_globals.get("__name__", "")
-        if module.partition(".")[0] not in ("niceeval", *_PLUMBING):
+        if frame.f_globals.get("__name__", "").partition(".")[0] not in _NOT_THE_USER:
             return frame.f_code.co_filename, frame.f_lineno
         frame = frame.f_back
     return "", 0
+
+
+@cache
+def in_suite(root: Path, file: str) -> str | None:
+    """The file's path from the suite's root, unless it is outside or belongs to an installed package."""
+    path = Path(file)
+    if path.is_relative_to(root) and "site-packages" not in path.relative_to(root).parts:
+        return path.relative_to(root).as_posix()
+    return None
+
+
+def suite_frames(root: Path, stack: StackSummary) -> list[tuple[str, str]]:
+    """The `file:line` and the source of each frame in the suite's own files, outermost first."""
+    return [
+        (f"{file}:{frame.lineno}", frame.line or "")
+        for frame in stack
+        if (file := in_suite(root, frame.filename))
+    ]

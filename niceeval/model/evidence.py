@@ -45,6 +45,8 @@ class Answer(Record):
     question: str
     after_turn: int = 0
     """How many turns had been sent when it was asked."""
+    state: str = ""
+    """A digest of what the eval had done to the sandbox by then."""
     value: Any = None
 
 

@@ -1,0 +1,281 @@
+"""One attempt on an adapter: its Setup stream, its turns and its Teardown."""
+
+from __future__ import annotations
+
+import asyncio
+import json
+import secrets
+import time
+from collections.abc import AsyncIterator, Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import grpc
+
+from niceeval.client import wire
+from niceeval.client.sandbox_calls import SandboxCalls
+from niceeval.client.servers import Server
+from niceeval.model import Attachment, AttemptError, Exchange, ExperimentInfo, Transcript
+from niceeval.model.text import repair, shorten
+from niceeval.protocol.v1 import agent_pb2 as pb
+from niceeval.protocol.v1 import sandbox_pb2
+from niceeval.sandbox import Workspace
+
+CANCEL_SECONDS = 3
+TEARDOWN_SECONDS = 60
+# Teardown waits for what still runs, which is no use when that has ignored a cancellation already.
+HURRIED_TEARDOWN_SECONDS = 5
+
+
+class Busy(Exception):
+    """The adapter is full or draining. Nothing was spent, so the attempt just queues again."""
+
+    def __init__(self, retry_after: float) -> None:
+        super().__init__(retry_after)
+        self.retry_after = retry_after
+
+
+@dataclass(frozen=True, slots=True)
+class AttemptStart:
+    experiment: ExperimentInfo
+    suite: str = ""
+    run_id: str = ""
+    eval_id: str = ""
+    fixture: Any = None
+    workspace: Workspace | None = None
+    otlp_endpoint: str = ""
+
+
+class Lease:
+    """Entering it sets the attempt up, and leaving it tears it down. All that arrives goes in the transcript.
+
+    `on_lost` hears if the lease breaks between the two. Errors are AttemptError, or Busy on entering.
+    """
+
+    def __init__(
+        self,
+        server: Server,
+        start: AttemptStart,
+        transcript: Transcript,
+        on_lost: Callable[[AttemptError], None] = lambda error: None,
+    ) -> None:
+        self.version = ""
+        self._server = server
+        self._start = start
+        self._transcript = transcript
+        self._on_lost = on_lost
+        self._id = secrets.token_hex(16)
+        # grpc.aio allows a stream one writer, so everything to send goes through this queue.
+        self._outgoing: asyncio.Queue[tuple[pb.SetupRequest, asyncio.Event | None] | None] = asyncio.Queue()
+        self._sandbox_calls = SandboxCalls(start.workspace, self._reply)
+        self._turns: dict[int, asyncio.Task[None]] = {}
+        self._cancelled: dict[int, asyncio.Task[None]] = {}
+        self._has_sent = self._closing = self._hurry = False
+
+    async def __aenter__(self) -> Self:
+        self._connection = self._server.take_connection()
+        self._metadata = (*self._connection.auth, ("niceeval-attempt", self._id))
+        self._ready: asyncio.Future[None] = asyncio.get_running_loop().create_future()
+        self._setup = self._connection.stub.Setup(self._requests(), metadata=self._metadata)
+        self._reader = asyncio.create_task(self._read_lease())
+        try:
+            await self._ready
+        except BaseException:
+            self._hurry = True
+            await self.__aexit__()
+            raise
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        self._closing = True
+        try:
+            if self._turns or self._cancelled:
+                await asyncio.gather(*map(self._cancel, {*self._turns, *self._cancelled}))
+            if not self._reader.done():
+                await self._teardown()
+                self._outgoing.put_nowait(None)
+                await asyncio.wait([self._reader], timeout=1)
+        finally:
+            self._outgoing.put_nowait(None)
+            self._setup.cancel()
+            self._reader.cancel()
+            self._connection.attempts -= 1
+            await self._sandbox_calls.close()
+
+    async def send(
+        self,
+        turn: Exchange,
+        files: Sequence[Attachment] = (),
+        enough: Callable[[], bool] = lambda: False,
+        headers: dict[str, str] | None = None,
+    ) -> None:
+        """Runs a turn, asking `enough` after each message. If cancelled, it first collects what it can."""
+        number = turn.record.turn
+        request = wire.send_request(self._id, turn.record, files, headers or {})
+        self._has_sent = True
+        # Its own task, because cancelling a read would end the call before its usage has come.
+        task = self._turns[number] = asyncio.create_task(self._read_turn(request, turn, enough))
+        try:
+            await asyncio.wait([task])
+        finally:
+            if not task.done() or number in self._cancelled:
+                await asyncio.shield(self._cancel(number))
+            self._turns.pop(number, None)
+            error = None if not task.done() or task.cancelled() else task.exception()
+        if error is not None:
+            raise error
+
+    def _cancel(self, number: int) -> asyncio.Task[None]:
+        async def cancel(task: asyncio.Task[None]) -> None:
+            self._outgoing.put_nowait((pb.SetupRequest(cancel_turn=pb.CancelTurn(turn=number)), None))
+            await self._sandbox_calls.cancel_turn(number)
+            await asyncio.wait([task], timeout=CANCEL_SECONDS)
+            if task.cancel():
+                self._hurry = True
+            await asyncio.gather(task, return_exceptions=True)
+
+        if number not in self._cancelled:
+            self._cancelled[number] = asyncio.create_task(cancel(self._turns[number]))
+        return self._cancelled[number]
+
+    async def _read_turn(self, request: pb.SendRequest, turn: Exchange, enough: Callable[[], bool]) -> None:
+        record, began = turn.record, time.monotonic()
+        call = self._connection.stub.Send(request, metadata=self._metadata)
+        end = None
+        try:
+            async for update in call:
+                if end is not None:
+                    raise wire.ProtocolError(f"turn {record.turn} went on after its end")
+                self._transcript.receive(update.ByteSize())
+                wire.take_update(update, self._transcript, turn, self._start.experiment.model or "")
+                if update.HasField("failure"):
+                    record.status = "errored"
+                    raise wire.failure(update.failure)
+                if update.HasField("end"):
+                    end = update.end
+                if enough() and end is None:
+                    self._cancel(record.turn)
+            if end is None:
+                raise wire.ProtocolError(
+                    f"the stream of turn {record.turn} stopped with no TurnEnd or Failure"
+                )
+            wire.take_end(end, turn, was_cancelled=record.turn in self._cancelled)
+            self._server.made_progress()
+        except grpc.aio.AioRpcError as error:
+            raise await self._explain(error, "Send") from None
+        finally:
+            call.cancel()
+            record.duration_ms = round((time.monotonic() - began) * 1000, 1)
+            if record.status in ("running", "errored"):
+                record.status = "lost" if record.status == "running" else "errored"
+                record.mark_partial("it did not reach its end")
+
+    async def _requests(self) -> AsyncIterator[pb.SetupRequest]:
+        yield pb.SetupRequest(start=_attempt_start(self._id, self._start))
+        while item := await self._outgoing.get():
+            yield item[0]
+            if item[1] is not None:
+                item[1].set()
+
+    async def _reply(self, reply: sandbox_pb2.SandboxReply) -> None:
+        written = asyncio.Event()
+        self._outgoing.put_nowait((pb.SetupRequest(sandbox=reply), written))
+        await written.wait()
+
+    async def _read_lease(self) -> None:
+        error: Exception
+        try:
+            async for message in self._setup:
+                self._take(message)
+            error = self._lost("the adapter ended the attempt's Setup stream early")
+        except grpc.aio.AioRpcError as status:
+            error = await self._explain(status, "Setup")
+        except (AttemptError, Busy) as raised:
+            error = raised
+            self._setup.cancel()
+        if not self._ready.done():
+            self._ready.set_exception(error)
+        elif not self._closing and isinstance(error, AttemptError):
+            self._on_lost(error)
+
+    def _take(self, message: pb.SetupResponse) -> None:
+        kind = message.WhichOneof("kind")
+        if kind == "sandbox":
+            self._sandbox_calls.handle(message.sandbox)
+        elif kind == "ready" and not self._ready.done():
+            self._transcript.evidence.manifest = wire.json_field(message.ready.manifest_json, "manifest_json")
+            self.version = message.ready.version
+            self._ready.set_result(None)
+        elif kind == "busy":
+            if self._ready.done():
+                raise self._lost("the adapter said that it is busy after it was ready")
+            wait = min(message.busy.retry_after_ms / 1000 or 0.2, wire.MAX_RETRY_AFTER)
+            self._server.busy_until = time.monotonic() + max(wait, 1)
+            raise Busy(wait)
+        elif kind == "failure":
+            raise wire.failure(message.failure)
+        elif kind == "secret":
+            self._transcript.secrets.append(message.secret)
+        else:
+            self._take_aside(message)
+
+    def _take_aside(self, message: pb.SetupResponse | pb.TeardownResponse) -> None:
+        self._transcript.receive(message.ByteSize())
+        if message.HasField("log"):
+            self._transcript.log("adapter", message.log)
+        elif message.HasField("event") and (event := wire.event(message.event)):
+            self._transcript.add(event)
+
+    async def _teardown(self) -> None:
+        seconds = HURRIED_TEARDOWN_SECONDS if self._hurry else TEARDOWN_SECONDS
+        request = pb.TeardownRequest(attempt_id=self._id)
+        call = self._connection.stub.Teardown(request, metadata=self._metadata, timeout=seconds)
+        try:
+            async for message in call:
+                if message.HasField("failure"):
+                    self._transcript.warn(f"Teardown failed: {wire.failure(message.failure)}")
+                else:
+                    self._take_aside(message)
+        except grpc.aio.AioRpcError as error:
+            if error.code() == grpc.StatusCode.DEADLINE_EXCEEDED:
+                self._transcript.warn(f"Teardown did not finish within {seconds} s")
+            else:
+                self._transcript.warn(f"Teardown failed: {await self._explain(error, 'Teardown')}")
+        except AttemptError as error:
+            self._transcript.warn(f"Teardown failed: {error}")
+        finally:
+            call.cancel()
+
+    async def _explain(self, error: grpc.aio.AioRpcError, call: str) -> AttemptError:
+        details = shorten(error.details() or "no reason given", 1000)
+        if error.code() == grpc.StatusCode.UNAVAILABLE:
+            self._server.suspect(self._connection)
+            return self._lost(await self._server.explain_loss(details))
+        message = f"the adapter answered {call} with {error.code().name}: {details}"
+        # Proxies and stopping servers break a stream in these ways.
+        broken = error.code() in (grpc.StatusCode.CANCELLED, grpc.StatusCode.INTERNAL)
+        return self._lost(message) if broken else AttemptError("adapter", message)
+
+    def _lost(self, message: str) -> AttemptError:
+        """Starting over is safe only while no turn has been sent."""
+        return AttemptError("adapter", message, retry_after=None if self._has_sent else 0)
+
+
+def _attempt_start(attempt_id: str, start: AttemptStart) -> pb.AttemptStart:
+    experiment, workspace = start.experiment, start.workspace
+    message = pb.AttemptStart(
+        attempt_id=attempt_id,
+        experiment_id=repair(experiment.id),
+        model=experiment.model or "",
+        reasoning_effort=experiment.reasoning_effort or "",
+        flags_json=json.dumps(experiment.flags),
+        otlp_endpoint=start.otlp_endpoint,
+        suite=repair(start.suite),
+        run_id=start.run_id,
+        eval_id=repair(start.eval_id),
+        fixture_json="" if start.fixture is None else json.dumps(start.fixture),
+    )
+    if workspace is not None:
+        info = sandbox_pb2.SandboxInfo(id=workspace.id, workdir=workspace.workdir, home=workspace.home)
+        message.sandbox.CopyFrom(info)
+    return message

@@ -1,0 +1,158 @@
+"""An adapter's process, from its start until nothing of it is left."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import os
+import secrets
+import shutil
+import signal
+import subprocess
+import tempfile
+from asyncio.subprocess import DEVNULL, PIPE, STDOUT
+
+from niceeval.client.channels import Target
+from niceeval.model import Launch
+from niceeval.model.text import shorten
+
+MAX_LOG = 1 << 20
+_MAX_SOCKET_PATH = 100
+
+# Outlives a runner that is killed: gives the adapter ten seconds to notice its closed stdin, then ends it.
+_WATCHDOG = """
+read _
+n=0
+while [ $n -lt 100 ] && kill -0 "$1" 2>/dev/null; do sleep 0.1; n=$((n + 1)); done
+kill -9 "-$1" 2>/dev/null
+rm -rf "$2"
+"""
+
+
+class Output:
+    """The end of what an adapter printed, over all its starts."""
+
+    def __init__(self) -> None:
+        self._data = bytearray()
+        self._dropped = False
+
+    def add(self, data: bytes) -> None:
+        self._data += data
+        if len(self._data) > 2 * MAX_LOG:
+            del self._data[:-MAX_LOG]
+            self._dropped = True
+
+    def text(self) -> str:
+        text = self._data.decode(errors="replace")
+        # The first line was cut, maybe through a secret that could then not be masked.
+        return "[earlier output was dropped]\n" + text[4096:] if self._dropped else text
+
+
+class AdapterProcess(asyncio.SubprocessProtocol):
+    """Its own process group, so that Ctrl-C reaches only the runner and stopping it reaches its children."""
+
+    def __init__(self, launch: Launch, log: Output) -> None:
+        self._launch = launch
+        self._logs = (log, Output())
+        self._folder = _private_folder()
+        self._transport: asyncio.SubprocessTransport | None = None
+        self._watchdog: subprocess.Popen[bytes] | None = None
+        self._drained = asyncio.Event()
+        self.exited = asyncio.Event()
+        self.socket = f"{self._folder}/adapter.sock"
+        self.target = Target(f"unix:{self.socket}", secrets.token_urlsafe(24))
+
+    async def start(self) -> None:
+        """Raises OSError if the program cannot be run."""
+        given = {name: value for name, value in os.environ.items() if not name.startswith("NICEEVAL_TLS_")}
+        ours = {"NICEEVAL_LISTEN": self.target.address, "NICEEVAL_TOKEN": self.target.token or ""}
+        self._transport, _ = await asyncio.get_running_loop().subprocess_exec(
+            lambda: self,
+            *self._launch.argv,
+            cwd=self._launch.cwd,
+            env={
+                "PYTHONUNBUFFERED": "1",
+                **given,
+                **dict(self._launch.env),
+                **ours,
+                "NICEEVAL_LAUNCHED": "1",
+            },
+            stdin=PIPE,
+            stdout=PIPE,
+            stderr=STDOUT,
+            start_new_session=True,
+        )
+        self._watchdog = subprocess.Popen(
+            ["/bin/sh", "-c", _WATCHDOG, "niceeval-watchdog", str(self._transport.get_pid()), self._folder],
+            stdin=PIPE,
+            stdout=DEVNULL,
+            stderr=DEVNULL,
+            start_new_session=True,
+        )
+
+    def pipe_data_received(self, fd: int, data: bytes) -> None:
+        for log in self._logs:
+            log.add(data)
+
+    def pipe_connection_lost(self, fd: int, exc: Exception | None) -> None:
+        if fd == 1:
+            self._drained.set()
+
+    def process_exited(self) -> None:
+        self.exited.set()
+
+    async def ends_within(self, seconds: float) -> bool:
+        with contextlib.suppress(TimeoutError):
+            await asyncio.wait_for(self.exited.wait(), seconds)
+            # Its last words may still be in the pipe, which a child may also hold open.
+            await asyncio.wait_for(self._drained.wait(), 0.2)
+        return self.exited.is_set()
+
+    def ending(self) -> str:
+        code = self._transport.get_returncode() if self._transport else None
+        if code is not None and code < 0:
+            return f"was ended by signal {-code} ({signal.strsignal(-code)})"
+        return f"exited with code {code}"
+
+    def last_words(self) -> str:
+        lines = self._logs[1].text().strip().splitlines()[-15:]
+        quoted = "".join(f"\n  | {shorten(line, 300)}" for line in lines)
+        return f" Its last output:{quoted}" if lines else " It printed nothing."
+
+    async def stop(self) -> None:
+        """Asks it to leave, then insists."""
+        try:
+            if self._transport is not None:
+                if stdin := self._transport.get_pipe_transport(0):
+                    stdin.close()
+                if not await self.ends_within(2):
+                    self._signal(signal.SIGTERM)
+                    await self.ends_within(3)
+                self._signal(signal.SIGKILL)
+                await self.ends_within(5)
+        finally:
+            self.kill()
+
+    def kill(self) -> None:
+        if self._transport is not None:
+            self._signal(signal.SIGKILL)
+            self._transport.close()
+            self._transport = None
+        if self._watchdog is not None:
+            self._watchdog.kill()
+            self._watchdog.communicate()
+            self._watchdog = None
+        shutil.rmtree(self._folder, ignore_errors=True)
+
+    def _signal(self, number: int) -> None:
+        if self._transport is not None:
+            with contextlib.suppress(ProcessLookupError, PermissionError):
+                os.killpg(self._transport.get_pid(), number)
+
+
+def _private_folder() -> str:
+    """A socket's whole path must be short, which one under TMPDIR need not be."""
+    fits = (
+        len(os.fsencode(tempfile.gettempdir())) + len("/niceeval-12345678/adapter.sock") <= _MAX_SOCKET_PATH
+    )
+    return tempfile.mkdtemp(prefix="niceeval-", dir=None if fits else "/tmp")

@@ -1,0 +1,178 @@
+from __future__ import annotations
+
+import copy
+import inspect
+import math
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from numbers import Real
+from typing import Any, NoReturn, TypeVar
+
+from niceeval.context.handles import Finding, Handle, record
+from niceeval.context.limits import Limits
+from niceeval.context.recorder import Agent, Recorder, awaited, group
+from niceeval.context.sandbox import EvalSandbox
+from niceeval.context.scope import Scope
+from niceeval.context.session import Sending, Session, StrPath
+from niceeval.expect.matcher import Matcher, require_matcher
+from niceeval.model import Exchange, ExperimentInfo, InputRequest, ModelUsage, UsageError
+from niceeval.model.text import as_json, show
+
+T = TypeVar("T")
+
+
+class EvalContext(Scope):
+    """An eval's `t`. It drives `t.session`, and its assertions cover every session."""
+
+    def __init__(
+        self,
+        recorder: Recorder,
+        agent: Agent,
+        experiment: ExperimentInfo,
+        limits: Limits | None = None,
+        fixture: Any = None,
+        sandbox: EvalSandbox | None = None,
+    ) -> None:
+        self._recorder = recorder
+        self._agent = agent
+        self._limits = limits
+        self._sandbox = sandbox
+        self._sessions = 0
+        self.flags: dict[str, Any] = copy.deepcopy(experiment.flags)
+        self.model = experiment.model
+        self.reasoning_effort = experiment.reasoning_effort
+        self.fixture = fixture
+        self.session = self.new_session()
+        self.require_input_request = self.session.require_input_request
+
+    def _exchanges(self) -> list[Exchange]:
+        return self._recorder.transcript.turns
+
+    def new_session(self) -> Session:
+        """A fresh conversation with the same agent."""
+        self._sessions += 1
+        return Session(self._recorder, self._agent, self._limits, f"s{self._sessions}")
+
+    def send(self, text: str, files: Sequence[StrPath] = (), may_fail: bool = False) -> Sending:
+        """One turn. If it fails, so does the attempt, unless `may_fail`."""
+        return self.session.send(text, files, may_fail)
+
+    def send_file(self, path: StrPath, text: str = "") -> Sending:
+        return self.session.send_file(path, text)
+
+    def respond(
+        self,
+        option_id: str | Mapping[str, str] | None = None,
+        *,
+        text: str | None = None,
+        may_fail: bool = False,
+    ) -> Sending:
+        """Answers the one pending request with an option or with text, or several by their ids."""
+        return self.session.respond(option_id, text=text, may_fail=may_fail)
+
+    def respond_all(self, option_id: str, *, may_fail: bool = False) -> Sending:
+        return self.session.respond_all(option_id, may_fail=may_fail)
+
+    @property
+    def reply(self) -> str:
+        return self.session.reply
+
+    @property
+    def pending_requests(self) -> list[InputRequest]:
+        return self.session.pending_requests
+
+    @property
+    def session_id(self) -> str | None:
+        return self.session.session_id
+
+    @property
+    def manifest(self) -> Any:
+        """What the adapter says that it installed, or None."""
+        return self._recorder.transcript.evidence.manifest
+
+    @property
+    def sandbox(self) -> EvalSandbox:
+        if self._sandbox is None:
+            raise UsageError(
+                "t.sandbox exists only for sandbox agents, and this experiment's agent is not one."
+            )
+        return self._sandbox
+
+    def check(self, value: Any, matcher: Matcher) -> Handle:
+        """Asserts on any value, with a matcher from `niceeval.expect`."""
+        if inspect.isawaitable(value):
+            raise UsageError("the value to check has not been awaited. Put `await` before it.")
+        match = require_matcher(matcher).match(value)
+        finding = Finding(match.score, match.detail, matcher.expected, show(value))
+        return record(self._recorder, matcher.name, finding, None, matcher.threshold if match.applies else 1)
+
+    def require(self, value: T, matcher: Matcher) -> T:
+        """As `check`, but a miss stops the eval. Returns the value."""
+        self.check(value, matcher).require()
+        return value
+
+    @contextmanager
+    def group(self, title: str) -> Iterator[None]:
+        """Files the assertions inside under a title. Groups nest."""
+        outer = group.get()
+        token = group.set(f"{outer} / {title}" if outer else str(title))
+        try:
+            yield
+        finally:
+            group.reset(token)
+
+    def skip(self, reason: str) -> NoReturn:
+        """Stops the eval. The attempt does not count, unless a gate has failed already."""
+        self._recorder.skip_reason = str(reason)
+        self._recorder.stop()
+
+    def log(self, text: object) -> None:
+        self._recorder.transcript.log("eval", str(text))
+
+    def metric(self, name: str, value: float, unit: str | None = None) -> None:
+        """A figure to report beside the verdict. A name keeps its last value."""
+        if not isinstance(value, Real) or not math.isfinite(value):
+            raise UsageError(f"the metric {name!r} must be a finite number, not {value!r}.")
+        self._recorder.metrics[str(name)] = float(value)
+        if unit:
+            self._recorder.metric_units[str(name)] = str(unit)
+
+    def report_usage(
+        self,
+        *,
+        model: str | None = None,
+        input_tokens: int | None = None,
+        output_tokens: int | None = None,
+        cache_read_tokens: int | None = None,
+        cache_write_tokens: int | None = None,
+        requests: int | None = None,
+        cost_usd: float | None = None,
+    ) -> None:
+        """Adds the eval's own model calls to the attempt's totals. Assertions see only the agent's."""
+        if cost_usd is not None and not math.isfinite(cost_usd):
+            raise UsageError(f"cost_usd must be a finite number, not {cost_usd!r}.")
+        self._recorder.own_usage.append(
+            ModelUsage(
+                model=model or self.model,
+                input_tokens=input_tokens,
+                output_tokens=output_tokens,
+                cache_read_tokens=cache_read_tokens,
+                cache_write_tokens=cache_write_tokens,
+                requests=requests,
+                cost_usd=cost_usd,
+            )
+        )
+
+    @awaited
+    async def record(self, name: str, function: Callable[[], Any]) -> Any:
+        """Calls a plain or async function and keeps its JSON value, which `rescore` replays."""
+
+        async def find_out() -> Any:
+            value = function()
+            value = await value if inspect.isawaitable(value) else value
+            try:
+                return as_json(value)
+            except ValueError as error:
+                raise UsageError(f"record({name!r}) needs a JSON value: {error}.") from None
+
+        return copy.deepcopy(await self._recorder.ask(f"record({name!r})", find_out))

@@ -1,0 +1,124 @@
+"""What an assertion returns, to say how much it counts."""
+
+from __future__ import annotations
+
+import asyncio
+import math
+from collections.abc import Generator
+from dataclasses import dataclass
+from typing import Any, Self
+
+from niceeval.context.recorder import Recorder
+from niceeval.expect.matchers import check_share
+from niceeval.model import Assertion, UsageError
+
+
+@dataclass(frozen=True, slots=True)
+class Finding:
+    score: float | None
+    """From 0 to 1, or None where the evidence cannot tell."""
+    detail: str | None = None
+    expected: str | None = None
+    actual: str | None = None
+    unverified: bool = False
+
+
+HOLDS = Finding(1)
+
+
+class Handle:
+    """An assertion's result. It is a gate until told otherwise, and the methods chain."""
+
+    def __init__(self, recorder: Recorder, name: str, call: str | None = None, passes_at: float = 1) -> None:
+        self._recorder = recorder
+        self._passes_at = passes_at
+        self._assertion = recorder.add(Assertion(name=name, call=call, outcome="unavailable"))
+
+    def gate(self, threshold: float | None = None) -> Self:
+        """A miss fails the attempt."""
+        self._assertion.severity = "gate"
+        return self._at(threshold)
+
+    def soft(self, threshold: float | None = None) -> Self:
+        """Only scored. With a threshold, a miss fails the attempt under `--strict`."""
+        self._assertion.severity = "soft"
+        return self._at(threshold)
+
+    def points(self, n: float) -> Self:
+        """Soft, and adds its score times `n` to the attempt's score."""
+        if not math.isfinite(n) or n <= 0:
+            raise UsageError(f"points must be above 0, not {n!r}.")
+        self._assertion.points = n
+        return self.soft()
+
+    def optional(self) -> Self:
+        """The attempt is not errored if this one is unavailable."""
+        self._assertion.optional = True
+        return self
+
+    def label(self, text: str) -> Self:
+        self._assertion.label = str(text)
+        return self
+
+    def require(self) -> Self:
+        """A gate that also stops the eval here on a miss."""
+        self.gate()
+        tolerated = self._assertion.optional and self.score is None
+        if self._assertion.outcome != "passed" and not tolerated:
+            self._recorder.stop()
+        return self
+
+    @property
+    def score(self) -> float | None:
+        """From 0 to 1, or None if it is unavailable."""
+        return self._assertion.score
+
+    def __bool__(self) -> bool:
+        """Whether it passed, so that `assert t.called_tool(...)` means what it says."""
+        return self.score is not None and self._assertion.outcome == "passed"
+
+    def _settle(self, finding: Finding) -> Self:
+        assertion = self._assertion
+        assertion.score = None if finding.score is None else float(finding.score)
+        assertion.detail, assertion.unverified = finding.detail, finding.unverified
+        assertion.expected, assertion.actual = finding.expected, finding.actual
+        return self._at(None)
+
+    def _at(self, threshold: float | None) -> Self:
+        assertion = self._assertion
+        if threshold is not None:
+            self._passes_at = assertion.threshold = check_share(threshold, "a threshold")
+        if assertion.score is not None:
+            assertion.outcome = "passed" if assertion.score >= self._passes_at else "failed"
+        return self
+
+
+def record(
+    recorder: Recorder, name: str, finding: Finding, call: str | None = None, passes_at: float = 1
+) -> Handle:
+    return Handle(recorder, name, call, passes_at)._settle(finding)
+
+
+class PendingHandle(Handle):
+    """A judge's result, which comes later. Await it before `require` or `score`."""
+
+    _task: asyncio.Task[None]
+    _awaited = False
+
+    def __await__(self) -> Generator[Any, None, Self]:
+        yield from asyncio.shield(self._task).__await__()
+        self._awaited = True
+        return self
+
+    def require(self) -> Self:
+        self._check_awaited("require()")
+        return super().require()
+
+    @property
+    def score(self) -> float | None:
+        self._check_awaited("score")
+        return super().score
+
+    def _check_awaited(self, what: str) -> None:
+        if not self._awaited:
+            raise UsageError(f"a judge's score comes later. Write (await t.judge...).{what}")

@@ -1,0 +1,140 @@
+"""Everything that one attempt has found so far."""
+
+from __future__ import annotations
+
+import asyncio
+import functools
+import inspect
+from collections.abc import Awaitable, Callable, Coroutine, Sequence
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Concatenate, NoReturn, ParamSpec, Protocol, TypeVar
+
+from niceeval.model import (
+    Answer,
+    Assertion,
+    Attachment,
+    AttemptError,
+    Exchange,
+    JudgeCall,
+    JudgeQuestion,
+    ModelUsage,
+    Pricer,
+    Spend,
+    Transcript,
+)
+from niceeval.model.callers import caller, in_suite
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+group: ContextVar[str | None] = ContextVar("group", default=None)
+
+
+class StopEval(BaseException):
+    """Unwinds an eval whose fate is recorded already. `except Exception` does not catch it."""
+
+
+class Agent(Protocol):
+    async def send(self, turn: Exchange, files: Sequence[Attachment], enough: Callable[[], bool]) -> None:
+        """Fills in the turn as it streams, and cancels it once `enough` says so. Raises AttemptError."""
+
+
+@dataclass(slots=True, eq=False)
+class Recorder:
+    root: Path
+    price: Pricer
+    ask_judge: Callable[[JudgeQuestion, str | None], Coroutine[Any, Any, JudgeCall]]
+    replayed: list[Answer] | None = None
+    """When rescoring, the recorded answers that have not been asked for yet."""
+    transcript: Transcript = field(default_factory=Transcript)
+    assertions: list[Assertion] = field(default_factory=list)
+    metrics: dict[str, float] = field(default_factory=dict)
+    metric_units: dict[str, str] = field(default_factory=dict)
+    own_usage: list[ModelUsage] = field(default_factory=list)
+    judging: list[asyncio.Task[None]] = field(default_factory=list)
+    broke: AttemptError | None = None
+    """What makes the attempt errored whatever its assertions say."""
+    raised: AttemptError | None = None
+    """What makes it errored unless a gate failed."""
+    skip_reason: str | None = None
+    over: bool = False
+    """The eval has stopped, so a task that it left behind may send nothing more."""
+    _coroutines: list[tuple[Coroutine[Any, Any, Any], str, str | None]] = field(default_factory=list)
+
+    def here(self) -> str | None:
+        """The line of the suite that called into `t`."""
+        file, line = caller()
+        relative = in_suite(self.root, file)
+        return f"{relative}:{line}" if relative else None
+
+    def add(self, assertion: Assertion) -> Assertion:
+        assertion.location = assertion.location or self.here()
+        assertion.group = group.get()
+        self.assertions.append(assertion)
+        return assertion
+
+    def stop(self, error: AttemptError | None = None) -> NoReturn:
+        self.broke = self.broke or error
+        self.over = True
+        raise StopEval
+
+    def spend(self) -> Spend:
+        turns = [turn.record.spend(self.price) for turn in self.transcript.turns]
+        return Spend.total([*turns, *(Spend.of([entry], self.price) for entry in self.own_usage)])
+
+    async def ask(self, question: str, find_out: Callable[[], Awaitable[Any]], state: str = "") -> Any:
+        """A JSON value from outside the conversation: found out and kept, or replayed when rescoring."""
+        after_turn = len(self.transcript.turns)
+        value = await find_out() if self.replayed is None else self.recall(question, state)
+        self.transcript.evidence.answers.append(
+            Answer(question=question, after_turn=after_turn, state=state, value=value)
+        )
+        return value
+
+    def recall(self, question: str, state: str = "") -> Any:
+        after_turn = len(self.transcript.turns)
+        alike = [answer for answer in self.replayed or () if answer.question == question]
+        for answer in alike:
+            if self.replayed and (answer.after_turn, answer.state) == (after_turn, state):
+                self.replayed.remove(answer)
+                return answer.value
+        when = "was recorded at another point of the eval" if alike else "was not recorded"
+        self.stop(AttemptError("replay", f"the eval now asks for {question}, which {when}"))
+
+    def expect_await(self, coroutine: Coroutine[Any, Any, T], name: str) -> Coroutine[Any, Any, T]:
+        self._coroutines.append((coroutine, name, self.here()))
+        return coroutine
+
+    def forgotten_await(self) -> AttemptError | None:
+        """Closes each call that was never awaited, and names the first."""
+        forgotten = [
+            call for call in self._coroutines if inspect.getcoroutinestate(call[0]) == "CORO_CREATED"
+        ]
+        self._coroutines.clear()
+        for coroutine, _, _ in forgotten:
+            coroutine.close()
+        if not forgotten:
+            return None
+        _, name, place = forgotten[0]
+        return AttemptError("eval", f"{place}: {name}() was never awaited. Put `await` before it.")
+
+
+class _Records(Protocol):
+    _recorder: Recorder
+
+
+R = TypeVar("R", bound=_Records)
+
+
+def awaited(
+    method: Callable[Concatenate[R, P], Coroutine[Any, Any, T]],
+) -> Callable[Concatenate[R, P], Coroutine[Any, Any, T]]:
+    """Makes a forgotten `await` an error that names its line."""
+
+    @functools.wraps(method)
+    def tracked(self: R, /, *args: P.args, **kwargs: P.kwargs) -> Coroutine[Any, Any, T]:
+        return self._recorder.expect_await(method(self, *args, **kwargs), method.__name__)
+
+    return tracked

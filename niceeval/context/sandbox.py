@@ -1,0 +1,258 @@
+"""`t.sandbox`: the eval's own view of the attempt's sandbox, recorded so that it can be replayed."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import os
+import re
+import shlex
+from collections.abc import Awaitable, Callable, Coroutine, Mapping
+from contextlib import nullcontext
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from niceeval.context import checks
+from niceeval.context.handles import HOLDS, Finding, Handle
+from niceeval.context.recorder import Recorder, awaited
+from niceeval.context.scope import ANY, assert_on
+from niceeval.expect.matchers import has_text
+from niceeval.model import Answer, AttemptError, FileChange
+from niceeval.model.callers import caller
+from niceeval.model.events import Command
+from niceeval.model.text import shorten
+from niceeval.results.o11y import behaviour
+from niceeval.sandbox import CommandResult, CommandTimeout, OutputTooLarge, SandboxError, Workspace
+
+RESULTS_FILE = "__niceeval__/results.json"
+DIFF = "the diff"
+
+StrPath = str | os.PathLike[str]
+
+# An eval may catch these, so they are answers like any other. Any other SandboxError means that it broke.
+_ANSWERS: dict[str, type[Exception]] = {
+    "not_found": FileNotFoundError,
+    "timeout": CommandTimeout,
+    "too_large": OutputTooLarge,
+}
+
+
+class EvalSandbox:
+    """Relative paths in the sandbox start at its workdir, and local ones at the file that names them."""
+
+    def __init__(self, recorder: Recorder, workspace: Workspace | None) -> None:
+        """With no workspace, every answer is replayed."""
+        self._recorder = recorder
+        self._workspace = workspace
+        self._changes = 0
+
+    @awaited
+    async def run(
+        self,
+        *argv: StrPath,
+        cwd: StrPath | None = None,
+        env: Mapping[str, str] | None = None,
+        input: str | bytes | None = None,
+        timeout: float | None = None,
+        as_root: bool = False,
+    ) -> CommandResult:
+        """Runs a program, with no shell. Past `timeout` it is ended, and CommandTimeout is raised."""
+        words = [os.fspath(word) for word in argv]
+        return await self._run(shlex.join(words), words, cwd, env, input, timeout, as_root)
+
+    @awaited
+    async def shell(
+        self,
+        script: str,
+        *,
+        cwd: StrPath | None = None,
+        env: Mapping[str, str] | None = None,
+        input: str | bytes | None = None,
+        timeout: float | None = None,
+        as_root: bool = False,
+    ) -> CommandResult:
+        """Runs a script with `sh`."""
+        return await self._run(script, ["sh", "-c", script], cwd, env, input, timeout, as_root)
+
+    @awaited
+    async def read_text(self, path: StrPath, default: Any = ANY) -> Any:
+        """Raises FileNotFoundError if there is no such file and no `default`."""
+
+        async def read(workspace: Workspace) -> str:
+            return (await workspace.read_bytes(path)).decode(errors="replace")
+
+        try:
+            return await self._ask(f"read_text({os.fspath(path)!r})", read)
+        except FileNotFoundError:
+            if default is ANY:
+                raise
+            return default
+
+    @awaited
+    async def read_bytes(self, path: StrPath) -> bytes:
+        async def read(workspace: Workspace) -> str:
+            data = await workspace.read_bytes(path)
+            # Base64 would hide a secret from the masking; this keeps ASCII as it is.
+            return data.decode("latin-1")
+
+        return str(await self._ask(f"read_bytes({os.fspath(path)!r})", read)).encode("latin-1", "replace")
+
+    @awaited
+    async def exists(self, path: StrPath) -> bool:
+        return bool(await self._ask(f"exists({os.fspath(path)!r})", lambda workspace: workspace.exists(path)))
+
+    @awaited
+    async def write_files(self, mapping: Mapping[str, str | bytes]) -> None:
+        question = f"write_files({shorten(', '.join(map(str, mapping)), 200)}) #{_digest(*mapping.items())}"
+        await self._ask(question, lambda workspace: workspace.write_files(mapping), changes=True)
+
+    def upload(self, local: StrPath, to: StrPath = ".") -> Coroutine[Any, Any, None]:
+        """Copies a local file, or the contents of a local folder, into the folder `to`."""
+        source = Path(caller()[0]).parent / local
+
+        async def upload() -> None:
+            question = f"upload({os.fspath(local)!r}, {os.fspath(to)!r}) #{_tree_digest(source)}"
+            await self._ask(question, lambda workspace: workspace.upload(source, to), changes=True)
+
+        return self._recorder.expect_await(upload(), "upload")
+
+    def download(self, path: StrPath, local: StrPath) -> Coroutine[Any, Any, None]:
+        """Makes `local` a copy of a file or folder. It is not recorded, so it cannot be rescored."""
+        target = Path(caller()[0]).parent / local
+
+        async def download() -> None:
+            if self._workspace is None:
+                self._recorder.stop(
+                    AttemptError("replay", f"download({os.fspath(path)!r}) is never recorded")
+                )
+            await self._ask(
+                f"download({os.fspath(path)!r})", lambda workspace: workspace.download(path, target)
+            )
+
+        return self._recorder.expect_await(download(), "download")
+
+    @property
+    def diff(self) -> list[FileChange]:
+        """What changed during the turns so far, by path."""
+        recorder = self._recorder
+        turns = len(recorder.transcript.turns)
+        answers = recorder.transcript.evidence.answers
+        for answer in answers:
+            if (answer.question, answer.after_turn) == (DIFF, turns) and self._workspace is None:
+                return [FileChange(**change) for change in answer.value]
+        value = (
+            [asdict(change) for change in self._workspace.diff] if self._workspace else recorder.recall(DIFF)
+        )
+        answers[:] = [each for each in answers if (each.question, each.after_turn) != (DIFF, turns)]
+        answers.append(Answer(question=DIFF, after_turn=turns, value=value))
+        return [FileChange(**change) for change in value]
+
+    def file_changed(self, path: StrPath | re.Pattern[str]) -> Handle:
+        """The agent added or modified it."""
+        return self._assert("file_changed", lambda: self._changed(path, ("added", "modified")), path)
+
+    def file_deleted(self, path: StrPath | re.Pattern[str]) -> Handle:
+        return self._assert("file_deleted", lambda: self._changed(path, ("deleted",)), path)
+
+    def not_in_diff(self, pattern: str | re.Pattern[str]) -> Handle:
+        """No line that the agent added has this text or pattern."""
+
+        def check() -> Finding:
+            for change in self.diff:
+                hunks = change.patch.partition("\n@@")[2].split("\n")[1:]
+                added = "\n".join(line[1:] for line in hunks if line.startswith("+"))
+                for text in (*added.split("\n"), added):
+                    if has_text(text, pattern):
+                        return Finding(0, f"{change.path} gained: {shorten(text, 300)}")
+            return HOLDS
+
+        return self._assert("not_in_diff", check, pattern)
+
+    def no_failed_shell_commands(self) -> Handle:
+        """None of the agent's shell commands failed. The eval's own do not count."""
+        turns = self._recorder.transcript.turns
+        return assert_on(self._recorder, turns, "no_failed_shell_commands", checks.no_failed_shell_commands)
+
+    def _assert(self, method: str, check: Callable[[], Finding], argument: object) -> Handle:
+        shown = os.fspath(argument) if isinstance(argument, os.PathLike) else argument
+        return assert_on(self._recorder, self._recorder.transcript.turns, method, lambda _: check(), shown)
+
+    def _changed(self, path: StrPath | re.Pattern[str], kinds: tuple[str, ...]) -> Finding:
+        diff = self.diff
+        for change in diff:
+            named = (
+                path.search(change.path) if isinstance(path, re.Pattern) else Path(path) == Path(change.path)
+            )
+            if named and change.change in kinds:
+                return HOLDS
+        changes = shorten(", ".join(f"{change.path} ({change.change})" for change in diff), 500)
+        return Finding(0, f"the diff has only: {changes}" if diff else "the agent changed no file")
+
+    async def _run(
+        self,
+        shown: str,
+        argv: list[str],
+        cwd: StrPath | None,
+        env: Mapping[str, str] | None,
+        input: str | bytes | None,
+        timeout: float | None,
+        as_root: bool,
+    ) -> CommandResult:
+        async def run(workspace: Workspace) -> dict[str, Any]:
+            summary = json.dumps({"o11y": behaviour(turns, self._recorder.spend())})
+            # Before any turn there is nothing to sum up, and `git clone URL .` needs an empty folder.
+            async with workspace.lend(RESULTS_FILE, summary) if turns else nullcontext():
+                result = await workspace.run(
+                    *argv, cwd=cwd, env=env, input=input, timeout=timeout, as_root=as_root
+                )
+            return asdict(result)
+
+        turns = self._recorder.transcript.turns
+        event = Command(command=shown)
+        self._recorder.transcript.evidence.events.append(event)
+        # The variables' values stay out of it: they are often secrets, which change from run to run.
+        digest = _digest(argv, os.fspath(cwd or "."), sorted(env or ()), input, timeout, as_root)
+        result = CommandResult(**await self._ask(f"`{shorten(shown, 200)}` #{digest}", run, changes=True))
+        event.exit_code, event.stdout, event.stderr = result.exit_code, result.stdout, result.stderr
+        return result
+
+    async def _ask(
+        self, question: str, action: Callable[[Workspace], Awaitable[Any]], *, changes: bool = False
+    ) -> Any:
+        async def find_out() -> dict[str, Any]:
+            assert self._workspace is not None
+            try:
+                return {"result": await action(self._workspace)}
+            except tuple(_ANSWERS.values()) as error:
+                kind = next(name for name, kind in _ANSWERS.items() if isinstance(error, kind))
+                return {"error": kind, "message": str(error)}
+            except SandboxError as error:
+                self._recorder.stop(AttemptError("sandbox", str(error)))
+
+        # An answer holds only for a sandbox that had the same things done to it. A sum ignores their order,
+        # which varies between tasks.
+        state = f"{self._changes:x}"
+        if changes:
+            self._changes += int(_digest(question), 16)
+        answer = await self._recorder.ask(question, find_out, state)
+        if "error" in answer:
+            raise _ANSWERS[answer["error"]](answer["message"])
+        return answer["result"]
+
+
+def _digest(*parts: object) -> str:
+    return hashlib.sha256(ascii(parts).encode()).hexdigest()[:12]
+
+
+def _tree_digest(source: Path) -> str:
+    if not source.exists():
+        raise FileNotFoundError(f"there is no {source} to upload")
+    parts = []
+    for path in sorted(source.rglob("*")) if source.is_dir() else [source]:
+        if path.is_file() and "__pycache__" not in path.parts:
+            with path.open("rb") as file:
+                parts.append(
+                    (path.relative_to(source).as_posix(), hashlib.file_digest(file, "sha256").digest())
+                )
+    return _digest(*parts)

@@ -1,0 +1,237 @@
+"""The assertions that a turn, a session and `t` share."""
+
+from __future__ import annotations
+
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from typing import Any, Literal
+
+from niceeval.context import checks
+from niceeval.context.checks import Name, Wanted
+from niceeval.context.handles import Finding, Handle, record
+from niceeval.context.judging import JudgeScope
+from niceeval.context.recorder import Recorder
+from niceeval.expect.matcher import call_plain
+from niceeval.model import AgentEvent, Exchange, ToolCall, Usage, UsageError
+from niceeval.model.base import hint
+from niceeval.model.events import AGENT_EVENT_TYPES
+from niceeval.model.text import shorten, show
+from niceeval.model.turns import calls_in, subagents_in
+from niceeval.model.usage import add_usage
+
+Status = Literal["pending", "completed", "failed", "rejected"]
+STATUSES = ("pending", "completed", "failed", "rejected")
+
+ANY: Any = type("Any", (), {"__repr__": lambda _: "ANY"})()
+"""Stands for an argument that was left out, since None is a value to match."""
+
+
+class Scope(ABC):
+    """An assertion judges what has happened so far in its scope, records that, and lets the eval go on."""
+
+    _recorder: Recorder
+
+    @abstractmethod
+    def _exchanges(self) -> list[Exchange]: ...
+
+    @property
+    def events(self) -> list[AgentEvent]:
+        """The agent's events, turn by turn. The eval's prompts are not among them."""
+        return checks.events_of(self._exchanges())
+
+    @property
+    def tool_calls(self) -> list[ToolCall]:
+        return calls_in(self._exchanges())
+
+    @property
+    def usage(self) -> Usage | None:
+        """The tokens that were reported, or None if none were."""
+        return add_usage(entry for turn in self._exchanges() for entry in turn.record.usage)
+
+    @property
+    def judge(self) -> JudgeScope:
+        return JudgeScope(self._recorder, self._exchanges)
+
+    def succeeded(self) -> Handle:
+        """No turn failed and no session is waiting."""
+        return self._assert("succeeded", checks.succeeded)
+
+    def parked(self) -> Handle:
+        """A session waits, and asking for input is the last thing that it did."""
+        return self._assert("parked", checks.parked)
+
+    def message_includes(self, text_or_pattern: Name) -> Handle:
+        """An assistant message outside subagents has it."""
+        if not isinstance(text_or_pattern, str | re.Pattern) or text_or_pattern == "":
+            raise UsageError(f"message_includes needs some text or a pattern, not {text_or_pattern!r}.")
+        return self._assert(
+            "message_includes", lambda turns: checks.message_includes(turns, text_or_pattern), text_or_pattern
+        )
+
+    def called_tool(
+        self,
+        name: Name,
+        input: Any = ANY,
+        target: Any = ANY,
+        output: Any = ANY,
+        status: Status | None = None,
+        count: int | None = None,
+    ) -> Handle:
+        """A call matches, or exactly `count` do. `name` is the agent's own or the canonical one."""
+        wanted = _wanted(name, status, input=input, target=target, output=output)
+        return self._assert(
+            "called_tool",
+            lambda turns: checks.called(turns, calls_in(turns), wanted, count),
+            name,
+            **wanted.fields,
+            **_count(count),
+        )
+
+    def not_called_tool(
+        self, name: Name, input: Any = ANY, target: Any = ANY, output: Any = ANY, status: Status | None = None
+    ) -> Handle:
+        wanted = _wanted(name, status, input=input, target=target, output=output)
+        return self._assert(
+            "not_called_tool",
+            lambda turns: checks.none_of(turns, wanted.among(calls_in(turns)), "it called"),
+            name,
+            **wanted.fields,
+        )
+
+    def used_no_tools(self) -> Handle:
+        return self._assert("used_no_tools", lambda turns: checks.at_most_calls(turns, 0))
+
+    def max_tool_calls(self, n: int) -> Handle:
+        return self._assert("max_tool_calls", lambda turns: checks.at_most_calls(turns, _limit(n)), n)
+
+    def tool_order(self, *names: Name) -> Handle:
+        """They were called in this order, with any others between them."""
+
+        def check(turns: list[Exchange]) -> Finding:
+            calls = calls_in(turns)
+            return checks.in_order(calls, names, checks.is_named, (call.name for call in calls))
+
+        return self._assert("tool_order", check, *map(_name, _some(names)))
+
+    def event_order(self, *types: str) -> Handle:
+        def check(turns: list[Exchange]) -> Finding:
+            seen = [event.type for event in checks.events_of(turns)]
+            return checks.in_order(seen, types, str.__eq__, seen)
+
+        return self._assert("event_order", check, *map(_event_type, _some(types)))
+
+    def loaded_skill(self, name: Name) -> Handle:
+        """A call that loads this skill completed."""
+        wanted = Wanted("load_skill", {"target": name, "status": "completed"})
+        return self._assert("loaded_skill", lambda t: checks.called(t, calls_in(t), wanted, None), name)
+
+    def called_subagent(
+        self, name: Name, status: Status | None = None, count: int | None = None, remote_url: Any = ANY
+    ) -> Handle:
+        wanted = _wanted(name, status, remote_url=remote_url)
+        return self._assert(
+            "called_subagent",
+            lambda turns: checks.called(turns, subagents_in(turns), wanted, count),
+            name,
+            **wanted.fields,
+            **_count(count),
+        )
+
+    def no_failed_actions(self) -> Handle:
+        """No call or subagent failed. One that was rejected did not fail."""
+        return self._assert("no_failed_actions", checks.no_failed_actions)
+
+    def event(self, type: str, count: int | None = None) -> Handle:
+        return self._assert(
+            "event", lambda t: checks.event(t, type, count), _event_type(type), **_count(count)
+        )
+
+    def not_event(self, type: str) -> Handle:
+        return self._assert("not_event", lambda turns: checks.event(turns, type, 0), _event_type(type))
+
+    def events_satisfy(self, predicate: Callable[[list[AgentEvent]], object]) -> Handle:
+        """The predicate holds for the list of events."""
+        return self._assert(
+            "events_satisfy",
+            lambda turns: Finding(bool(call_plain(predicate, checks.events_of(turns)))),
+            predicate,
+        )
+
+    def max_tokens(self, n: int) -> Handle:
+        """All four counts added. Unavailable if a turn reported none, unless the rest break the limit."""
+        return self._assert("max_tokens", lambda turns: checks.max_tokens(turns, _limit(n)), n)
+
+    def max_cost(self, usd: float) -> Handle:
+        return self._assert("max_cost", lambda t: checks.max_cost(t, _limit(usd), self._recorder.price), usd)
+
+    def max_duration(self, seconds: float) -> Handle:
+        """The time of the turns, added up."""
+        return self._assert(
+            "max_duration", lambda turns: checks.max_duration(turns, _limit(seconds)), seconds
+        )
+
+    def _assert(
+        self, method: str, check: Callable[[list[Exchange]], Finding], /, *args: object, **details: object
+    ) -> Handle:
+        return assert_on(self._recorder, self._exchanges(), method, check, *args, **details)
+
+
+def assert_on(
+    recorder: Recorder,
+    turns: list[Exchange],
+    method: str,
+    check: Callable[[list[Exchange]], Finding],
+    /,
+    *args: object,
+    **details: object,
+) -> Handle:
+    """Records a check under a short name, such as `called_tool(refund)`, with the whole call beside it."""
+    if not turns:
+        raise UsageError(f"{method}() has nothing to judge yet. Await a send() before it.")
+    finding = check(turns)
+    name = f"{method}({', '.join(shorten(arg, 80) if type(arg) is str else show(arg, 80) for arg in args)})"
+    if not details and finding.score == 1:
+        return record(recorder, name, finding)
+    arguments = [*map(show, args), *(f"{key}={show(value)}" for key, value in details.items())]
+    return record(recorder, name, finding, f"{method}({', '.join(arguments)})")
+
+
+def given(**fields: Any) -> dict[str, Any]:
+    return {key: value for key, value in fields.items() if value is not ANY}
+
+
+def _wanted(name: Name, status: Status | None, **fields: Any) -> Wanted:
+    if status is not None and status not in STATUSES:
+        raise UsageError(f"there is no status {status!r}. {hint(str(status), STATUSES)}")
+    return Wanted(_name(name), given(**fields, status=status or ANY))
+
+
+def _name(name: object) -> Name:
+    if not isinstance(name, str | re.Pattern) or name == "":
+        raise UsageError(f"a name is text or a compiled pattern, not {name!r}.")
+    return name
+
+
+def _event_type(name: str) -> str:
+    if name not in AGENT_EVENT_TYPES:
+        raise UsageError(f"there is no event type {name!r}. {hint(str(name), AGENT_EVENT_TYPES)}")
+    return name
+
+
+def _count(count: int | None) -> dict[str, int]:
+    if count is not None and (type(count) is not int or count < 0):
+        raise UsageError(f"count must be a whole number from 0, not {count!r}.")
+    return {} if count is None else {"count": count}
+
+
+def _limit(value: float) -> float:
+    if not isinstance(value, int | float) or not value >= 0:
+        raise UsageError(f"a limit must be a number from 0, not {value!r}.")
+    return value
+
+
+def _some(items: Sequence[Any]) -> Sequence[Any]:
+    if not items:
+        raise UsageError("an order of nothing always holds. Name what should happen.")
+    return items

@@ -1,0 +1,260 @@
+"""A line of conversation with the agent, and its turns."""
+
+from __future__ import annotations
+
+import hashlib
+import mimetypes
+from collections.abc import Coroutine, Mapping, Sequence
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from niceeval.context import checks
+from niceeval.context.handles import HOLDS, Finding, Handle, record
+from niceeval.context.limits import Limits, breached
+from niceeval.context.recorder import Agent, Recorder
+from niceeval.context.scope import ANY, Scope, given
+from niceeval.expect import Matcher, conforms, equals
+from niceeval.expect.compare import differences
+from niceeval.model import (
+    Attachment,
+    AttemptError,
+    Exchange,
+    InputRequest,
+    InputResponse,
+    TurnRecord,
+    UsageError,
+)
+from niceeval.model.callers import caller
+from niceeval.model.text import repair, show
+from niceeval.model.turns import FileDigest, OpenCalls, TurnStatus
+
+MAX_SEND_BYTES = 60 << 20
+
+StrPath = str | PathLike[str]
+Sending = Coroutine[Any, Any, "Turn"]
+
+
+class Turn(Scope):
+    """What one `send` or `respond` brought about."""
+
+    def __init__(self, recorder: Recorder, exchange: Exchange) -> None:
+        self._recorder = recorder
+        self._exchange = exchange
+
+    def _exchanges(self) -> list[Exchange]:
+        return [self._exchange]
+
+    @property
+    def status(self) -> TurnStatus:
+        return self._exchange.record.status
+
+    @property
+    def message(self) -> str:
+        """The last assistant text outside subagents, or ""."""
+        return next(reversed(checks.replies([self._exchange])), "")
+
+    @property
+    def data(self) -> Any:
+        """The structured output, or None."""
+        return self._exchange.record.data
+
+    def expect_ok(self) -> Turn:
+        """Stops the eval unless the turn completed or is waiting."""
+        waiting = self.status == "waiting"
+        self._assert("expect_ok", lambda turns: HOLDS if waiting else checks.succeeded(turns)).require()
+        return self
+
+    def output_equals(self, value: Any) -> Handle:
+        return self._assert("output_equals", lambda _: self._output(equals(value)), value)
+
+    def output_matches(self, type_or_json_schema: Any) -> Handle:
+        matcher = conforms(type_or_json_schema)
+        return self._assert("output_matches", lambda _: self._output(matcher), type_or_json_schema)
+
+    def _output(self, matcher: Matcher) -> Finding:
+        if not self._exchange.record.has_data:
+            return Finding(0, "the turn has no structured output")
+        match = matcher.match(self.data)
+        return (
+            HOLDS if matcher.accepts(match) else Finding(0, match.detail, matcher.expected, show(self.data))
+        )
+
+
+class Session(Scope):
+    """One conversation. Sessions may run at once; each runs one turn at a time."""
+
+    def __init__(self, recorder: Recorder, agent: Agent, limits: Limits | None, key: str) -> None:
+        self._recorder = recorder
+        self._agent = agent
+        self._limits = limits
+        self._key = key
+        self._turns: list[Exchange] = []
+        self._open_calls = OpenCalls()
+
+    def _exchanges(self) -> list[Exchange]:
+        return self._turns
+
+    @property
+    def reply(self) -> str:
+        """The last turn's message."""
+        return Turn(self._recorder, self._turns[-1]).message if self._turns else ""
+
+    @property
+    def session_id(self) -> str | None:
+        """The agent's own id for the conversation, if it gave one."""
+        return next((turn.record.session_id for turn in self._turns if turn.record.session_id), None)
+
+    @property
+    def pending_requests(self) -> list[InputRequest]:
+        if not self._turns or self._turns[-1].record.status != "waiting":
+            return []
+        asked = (event.request for event in self._turns[-1].events if event.type == "input.requested")
+        return list({request.id: request for request in asked}.values())
+
+    def send(self, text: str, files: Sequence[StrPath] = (), may_fail: bool = False) -> Sending:
+        """One turn. If it fails, so does the attempt, unless `may_fail`. Pending requests are dropped."""
+        if not isinstance(text, str):
+            raise UsageError(f"send takes text, not a {type(text).__name__}.")
+        # Read now: a task that runs the turn later no longer knows which file named them.
+        attachments = _read([files] if isinstance(files, str | PathLike) else files)
+        return self._start("send", text, attachments, [], may_fail)
+
+    def send_file(self, path: StrPath, text: str = "") -> Sending:
+        return self.send(text, [path])
+
+    def require_input_request(
+        self,
+        id: Any = ANY,
+        prompt: Any = ANY,
+        display: Any = ANY,
+        action: Any = ANY,
+        input: Any = ANY,
+        option_ids: Sequence[str] | None = None,
+    ) -> InputRequest:
+        """The one pending request that matches. With none or several, the attempt fails and stops."""
+        fields = given(id=id, prompt=prompt, display=display, action=action, input=input)
+        wanted = fields if option_ids is None else fields | {"option_ids": sorted(option_ids)}
+        pending = self.pending_requests
+        misses = [
+            differences(wanted, dict(request) | {"option_ids": sorted(each.id for each in request.options)})
+            for request in pending
+        ]
+        matching = [request for request, missed in zip(pending, misses, strict=True) if not missed]
+        if not pending:
+            finding = self._nothing_pending()
+        elif not matching:
+            finding = Finding(0, f"closest request: {'; '.join(min(misses, key=len)[:3])}")
+        else:
+            finding = HOLDS if len(matching) == 1 else Finding(0, f"{len(matching)} pending requests match")
+        self._assert("require_input_request", lambda _: finding, **wanted).require()
+        return matching[0]
+
+    def respond(
+        self,
+        option_id: str | Mapping[str, str] | None = None,
+        *,
+        text: str | None = None,
+        may_fail: bool = False,
+    ) -> Sending:
+        """Answers the one pending request with an option or with text, or several by their ids."""
+        if (option_id is None) == (text is None):
+            raise UsageError("respond takes an option's id, a dict of them by request id, or text=.")
+        pending = self._require_pending()
+        if isinstance(option_id, Mapping):
+            for key in option_id:
+                if key not in pending:
+                    raise UsageError(f"no request {key!r} is pending. These are: {', '.join(pending)}.")
+            if not option_id:
+                raise UsageError("respond({}) answers nothing.")
+            answers = [_choose(pending[key], choice) for key, choice in option_id.items()]
+        elif len(pending) > 1:
+            raise UsageError(
+                f"{len(pending)} requests are pending ({', '.join(pending)}). "
+                "Use respond({request_id: option_id}) or respond_all(option_id)."
+            )
+        elif option_id is None:
+            words = repair(str(text))
+            answers = [(InputResponse(request_id=next(iter(pending)), text=words), words)]
+        else:
+            answers = [_choose(next(iter(pending.values())), option_id)]
+        readable = "\n".join(words for _, words in answers)
+        return self._start("respond", readable, [], [response for response, _ in answers], may_fail)
+
+    def respond_all(self, option_id: str, *, may_fail: bool = False) -> Sending:
+        return self.respond(dict.fromkeys(self._require_pending(), option_id), may_fail=may_fail)
+
+    def _require_pending(self) -> dict[str, InputRequest]:
+        # An agent that should have asked and did not has failed; that is no mistake of the author's.
+        if not self.pending_requests:
+            self._assert("respond", lambda _: self._nothing_pending()).require()
+        return {request.id: request for request in self.pending_requests}
+
+    def _nothing_pending(self) -> Finding:
+        return Finding(
+            0, "the agent is not waiting for input", actual=show(self.reply) if self.reply else None
+        )
+
+    def _start(
+        self, name: str, text: str, files: list[Attachment], responses: list[InputResponse], may_fail: bool
+    ) -> Sending:
+        if len(text) + sum(len(file.data) for file in files) > MAX_SEND_BYTES:
+            raise UsageError(f"a turn's text and files may take {MAX_SEND_BYTES >> 20} MiB at most.")
+        turn = self._run(repair(text), files, responses, may_fail, self._recorder.here())
+        return self._recorder.expect_await(turn, name)
+
+    async def _run(
+        self,
+        text: str,
+        files: list[Attachment],
+        responses: list[InputResponse],
+        may_fail: bool,
+        place: str | None,
+    ) -> Turn:
+        recorder = self._recorder
+        if recorder.over:
+            recorder.stop()
+        if self._turns and self._turns[-1].record.status == "running":
+            raise UsageError("this session is in the middle of a turn. Await it, or use t.new_session().")
+        sent = TurnRecord(
+            turn=len(recorder.transcript.turns) + 1,
+            session=self._key,
+            text=text,
+            files=[
+                FileDigest(name=file.name, sha256=hashlib.sha256(file.data).hexdigest()) for file in files
+            ],
+            responses=responses,
+        )
+        turn = recorder.transcript.begin_turn(sent, self._open_calls)
+        self._turns.append(turn)
+        try:
+            await self._agent.send(turn, files, lambda: breached(self._limits, recorder))
+        except AttemptError as error:
+            recorder.stop(error)
+        if breached(self._limits, recorder):
+            recorder.stop()
+        if sent.status == "failed" and not may_fail:
+            record(recorder, "send()", Finding(0, checks.turn_failure(turn)))._assertion.location = place
+        return Turn(recorder, turn)
+
+
+def _choose(request: InputRequest, option_id: str) -> tuple[InputResponse, str]:
+    for option in request.options:
+        if option.id == option_id:
+            return InputResponse(request_id=request.id, option_id=option_id), option.label or option.id
+    offered = ", ".join(option.id for option in request.options) or "no options; use respond(text=...)"
+    raise UsageError(f"request {request.id} has no option {option_id!r}. It offers {offered}.")
+
+
+def _read(paths: Sequence[StrPath]) -> list[Attachment]:
+    attachments = []
+    for each in paths:
+        path = Path(caller()[0]).parent / each
+        try:
+            with path.open("rb") as file:
+                data = file.read(MAX_SEND_BYTES + 1)
+        except OSError as error:
+            raise UsageError(f"{path} cannot be sent: {error.strerror}.") from None
+        kind = mimetypes.guess_type(path.name)[0] or "application/octet-stream"
+        attachments.append(Attachment(repair(path.name), data, kind))
+    return attachments

@@ -1,0 +1,86 @@
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from niceeval.model import UsageError
+
+
+@dataclass(frozen=True, slots=True)
+class Match:
+    score: float
+    detail: str | None = None
+    applies: bool = True
+    """False for a value of the wrong kind, such as None where text was due. `~` cannot make that pass."""
+
+
+def wrong_kind(value: object, wanted: str) -> Match:
+    got = "None" if value is None else f"a {type(value).__name__}"
+    return Match(0, f"the value is {got}, not {wanted}", applies=False)
+
+
+@dataclass(frozen=True, slots=True, repr=False)
+class Matcher:
+    name: str
+    match: Callable[[Any], Match]
+    threshold: float = 1.0
+    expected: str | None = None
+
+    def accepts(self, match: Match) -> bool:
+        return match.applies and match.score >= self.threshold
+
+    def __and__(self, other: Matcher) -> Matcher:
+        def both(value: Any) -> Match:
+            for part in (self, other):
+                if not part.accepts(found := part.match(value)):
+                    return Match(0, found.detail or f"{part} does not hold", found.applies)
+            return Match(1)
+
+        return Matcher(f"({self} & {require_matcher(other)})", both)
+
+    def __or__(self, other: Matcher) -> Matcher:
+        def either(value: Any) -> Match:
+            applies = True
+            for part in (self, other):
+                if part.accepts(found := part.match(value)):
+                    return Match(1)
+                applies &= found.applies
+            return Match(0, "neither holds", applies)
+
+        return Matcher(f"({self} | {require_matcher(other)})", either)
+
+    def __invert__(self) -> Matcher:
+        def opposite(value: Any) -> Match:
+            found = self.match(value)
+            if not found.applies:
+                return found
+            return Match(0, f"{self} holds") if self.accepts(found) else Match(1)
+
+        return Matcher(f"~{self}", opposite)
+
+    def __call__(self) -> Matcher:
+        """Lets a matcher that takes no arguments be written either way: `is_true` or `is_true()`."""
+        return self
+
+    def __bool__(self) -> bool:
+        raise UsageError("matchers combine with &, | and ~, not with and, or and not.")
+
+    def __repr__(self) -> str:
+        return self.name
+
+
+def require_matcher(value: object) -> Matcher:
+    if not isinstance(value, Matcher):
+        raise UsageError(f"{value!r} is not a matcher. Use one from niceeval.expect, such as equals(...).")
+    return value
+
+
+def call_plain(function: Callable[[Any], Any], value: Any) -> Any:
+    """Calls an author's function, which must not be async: a coroutine would always count as true."""
+    result = function(value)
+    if inspect.iscoroutine(result):
+        result.close()
+        raise UsageError("a predicate or scorer cannot be async. Await its value first, then check that.")
+    return result

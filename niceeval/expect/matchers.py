@@ -1,0 +1,172 @@
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Collection, Mapping
+from numbers import Real
+from typing import Any
+
+from pydantic import TypeAdapter, ValidationError
+from pydantic_core import to_json
+
+from niceeval.expect.compare import differences, same
+from niceeval.expect.matcher import Match, Matcher, call_plain, wrong_kind
+from niceeval.model import UsageError
+from niceeval.model.text import as_json, shorten, show
+
+
+def includes(part: Any) -> Matcher:
+    """Text has this text or pattern in it, or a collection has this item (a dict, this key)."""
+    if isinstance(part, str) and not part:
+        raise UsageError('includes("") holds for any text. Is a value missing from the case?')
+
+    def match(value: Any) -> Match:
+        if isinstance(value, str):
+            if not isinstance(part, str | re.Pattern):
+                return Match(0, f"text cannot hold a {type(part).__name__}; use str(...)", applies=False)
+            return Match(has_text(value, part))
+        if isinstance(value, bytes) and isinstance(part, bytes):
+            return Match(part in value)
+        if isinstance(value, Collection) and not isinstance(value, bytes):
+            if isinstance(part, re.Pattern):
+                return Match(any(isinstance(item, str) and has_text(item, part) for item in value))
+            return Match(any(same(part, item) for item in value))
+        return wrong_kind(value, "text or a collection")
+
+    return Matcher(f"includes({show(part, 80)})", match, expected=show(part))
+
+
+def has_text(text: str, part: str | re.Pattern[str]) -> bool:
+    return part in text if isinstance(part, str) else part.search(text) is not None
+
+
+def excludes(part: Any) -> Matcher:
+    """The opposite of `includes`. None fails both."""
+    return Matcher(f"excludes({show(part, 80)})", (~includes(part)).match)
+
+
+def equals(expected: Any) -> Matcher:
+    """Equal all the way down, where `True` is not `1`."""
+
+    def match(value: Any) -> Match:
+        found = differences(expected, value, exact=True)
+        nested = isinstance(expected, Mapping | list | tuple)
+        return Match(not found, "; ".join(found[:3]) if found and nested else None)
+
+    return Matcher(f"equals({show(expected, 80)})", match, expected=show(expected))
+
+
+def matches(pattern: str | re.Pattern[str]) -> Matcher:
+    """The regular expression is found somewhere in the text."""
+    compiled = re.compile(pattern)
+
+    def match(value: Any) -> Match:
+        return Match(has_text(value, compiled)) if isinstance(value, str) else wrong_kind(value, "text")
+
+    return Matcher(f"matches({show(compiled, 80)})", match, expected=show(compiled))
+
+
+def conforms(schema: Any) -> Matcher:
+    """The value fits a type, such as a pydantic model, or a JSON Schema. Nothing is coerced."""
+    problems = _schema_problems(schema) if isinstance(schema, Mapping) else _type_problems(schema)
+
+    def match(value: Any) -> Match:
+        found = problems(value)
+        return Match(not found, shorten("; ".join(found[:3]), 500) or None)
+
+    return Matcher(f"conforms({show(schema, 80)})", match)
+
+
+def _schema_problems(schema: Mapping[str, Any]) -> Callable[[Any], list[str]]:
+    import jsonschema
+    from referencing import Registry
+
+    kind = jsonschema.validators.validator_for(schema, default=jsonschema.Draft202012Validator)
+    try:
+        kind.check_schema(dict(schema))
+    except jsonschema.SchemaError as error:
+        raise UsageError(f"the JSON Schema is not valid: {error.message}") from None
+    if schema and not any(key in kind.VALIDATORS for key in schema):
+        raise UsageError(f"{show(schema, 80)} has no JSON Schema keyword, so anything would conform.")
+    # An empty registry keeps a `$ref` from being fetched.
+    validator = kind(schema, registry=Registry())
+    return lambda value: [f"{error.json_path}: {error.message}" for error in validator.iter_errors(value)]
+
+
+def _type_problems(kind: Any) -> Callable[[Any], list[str]]:
+    adapter = TypeAdapter(kind)
+
+    def problems(value: Any) -> list[str]:
+        try:
+            if _is_json(value):
+                # JSON mode lets a string stand for a date and an object for a model, as they must on a wire.
+                adapter.validate_json(to_json(value), strict=True)
+            else:
+                adapter.validate_python(value, strict=True)
+        except ValidationError as error:
+            return [f"{'.'.join(map(str, each['loc'])) or 'value'}: {each['msg']}" for each in error.errors()]
+        return []
+
+    return problems
+
+
+def _is_json(value: Any) -> bool:
+    try:
+        return bool(as_json(value) == value)
+    except ValueError:
+        return False
+
+
+def similarity(text: str, threshold: float = 0.6) -> Matcher:
+    """Scores 1 less the edit distance to `text`, as a share of the longer of the two."""
+    from rapidfuzz.distance import Levenshtein
+
+    def match(value: Any) -> Match:
+        if not isinstance(value, str):
+            return wrong_kind(value, "text")
+        score = Levenshtein.normalized_similarity(text, value)
+        return Match(score, f"the similarity is {score:.2f}")
+
+    return Matcher(f"similarity({show(text, 80)})", match, check_share(threshold, "a threshold"), show(text))
+
+
+def satisfies(predicate: Callable[[Any], object], label: str | None = None) -> Matcher:
+    return Matcher(
+        f"satisfies({label or show(predicate)})", lambda value: Match(bool(call_plain(predicate, value)))
+    )
+
+
+def make_assertion(name: str, score: Callable[[Any], float], threshold: float = 1.0) -> Matcher:
+    """A matcher of your own. `score` gives a bool, or a number from 0 to 1 that passes at `threshold`."""
+
+    def match(value: Any) -> Match:
+        return Match(check_share(call_plain(score, value), f"the score of {name}"))
+
+    return Matcher(name, match, check_share(threshold, "a threshold"))
+
+
+def check_share(value: object, what: str) -> float:
+    if not isinstance(value, Real) or not 0 <= float(value) <= 1:
+        raise UsageError(f"{what} must be from 0 to 1, not {value!r}.")
+    return float(value)
+
+
+def _exited_with_zero(result: Any) -> Match:
+    code = getattr(result, "exit_code", None)
+    if code is None:
+        return wrong_kind(result, "a command's result")
+    output = f"{result.stdout}{result.stderr}".strip().splitlines()[-20:]
+    return (
+        Match(1)
+        if code == 0
+        else Match(0, "\n".join([f"exit code {code}", *(shorten(x, 300) for x in output)]))
+    )
+
+
+def _is(wanted: bool) -> Callable[[Any], Match]:
+    return lambda value: Match(value is wanted) if isinstance(value, bool) else wrong_kind(value, "a bool")
+
+
+is_defined = Matcher("is_defined", lambda value: Match(value is not None))
+is_true = Matcher("is_true", _is(True))
+is_false = Matcher("is_false", _is(False))
+command_succeeded = Matcher("command_succeeded", _exited_with_zero)

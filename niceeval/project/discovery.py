@@ -1,0 +1,202 @@
+"""Finds a suite's root, config, evals and experiments."""
+
+from __future__ import annotations
+
+import inspect
+import os
+import sys
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from dotenv import load_dotenv
+
+from niceeval.model import EvalInfo, UsageError
+from niceeval.model.base import hint
+from niceeval.project.datasets import case_ids
+from niceeval.project.definitions import Config, EvalDefinition, EvalOptions, Experiment, defined
+from niceeval.project.inputs import watch_reads
+from niceeval.project.loading import load
+
+CONFIG_FILE = "niceeval_config.py"
+_NOT_SEARCHED = {"node_modules", "__pycache__"}
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Eval:
+    """One thing to attempt: an eval, or one case of it."""
+
+    id: str
+    file: str
+    definition: EvalDefinition
+    arguments: tuple[Any, ...]
+    """The case, if there is one."""
+
+    @property
+    def options(self) -> EvalOptions:
+        return self.definition.options
+
+    def info(self) -> EvalInfo:
+        function = self.definition.function
+        return EvalInfo(
+            id=self.id,
+            description=inspect.cleandoc(function.__doc__ or ""),
+            tags=list(self.options.tags),
+            file=self.file,
+            line=_first_line(self.definition, self.file),
+            pass_rate=self.options.pass_rate,
+            metadata=self.options.metadata,
+        )
+
+
+def under(prefix: str, name: str) -> bool:
+    """Whether an id starts with these whole segments."""
+    return f"{name}/".startswith(f"{prefix.rstrip('/')}/")
+
+
+def find_root(start: Path) -> Path:
+    for folder in (start, *start.parents):
+        if (folder / "experiments").is_dir():
+            return folder
+    raise UsageError(
+        f"Neither {start} nor a folder above it holds experiments/. "
+        "Go to a suite, name one with -C DIR, or make one with `niceeval init`."
+    )
+
+
+class Suite:
+    """Opening one puts its root on `sys.path` and its `.env` in the environment."""
+
+    def __init__(self, start: Path | None = None) -> None:
+        self.root = find_root((start or Path.cwd()).resolve())
+        self.sources: dict[str, str] = {}
+        self.read_by: dict[str, set[str]] = {}
+        """The suite's other files that each eval file read while it loaded."""
+        sys.path.insert(0, str(self.root))
+        try:
+            load_dotenv(self.root / ".env", encoding="utf-8-sig")
+        except (UnicodeDecodeError, OSError) as error:
+            raise UsageError(f".env cannot be read ({error}). Save it as UTF-8.") from None
+
+    @property
+    def name(self) -> str:
+        return self.config.name or self.root.name
+
+    @cached_property
+    def config(self) -> Config:
+        if not (self.root / CONFIG_FILE).exists():
+            return Config()
+        config = getattr(load(self.root, self.root / CONFIG_FILE)[0], "config", None)
+        if not isinstance(config, Config):
+            raise UsageError(f"{CONFIG_FILE}: it needs a line `config = define_config(...)`.")
+        return config
+
+    @cached_property
+    def evals(self) -> dict[str, Eval]:
+        found: dict[str, Eval] = {}
+        problems = []
+        for file in _python_files(self.root / "evals"):
+            if file.name.endswith("_eval.py"):
+                try:
+                    for item in self._evals_in(file):
+                        if found.setdefault(item.id, item) is not item:
+                            raise UsageError(f"{item.file}: {found[item.id].file} has the id {item.id} too.")
+                except UsageError as error:
+                    problems.append(str(error))
+        if problems:
+            raise UsageError("\n".join(problems))
+        return found
+
+    def experiments(self, wanted: Sequence[str] = ()) -> dict[str, Experiment]:
+        """Those named by id or folder, or all. Other experiments' files are not run."""
+        folder = self.root / "experiments"
+        files = {
+            name: file
+            for file in _python_files(folder)
+            if "/_" not in f"/{(name := file.relative_to(folder).with_suffix('').as_posix())}"
+        }
+        found: dict[str, Experiment] = {}
+        for name, file in files.items():
+            if not wanted or any(under(each, name) or under(name, each) for each in wanted):
+                for key, experiment in self._experiments_in(name, file):
+                    if found.setdefault(key, experiment) is not experiment:
+                        raise UsageError(f"experiments/{name}.py: another file has the id {key} too.")
+        for each in wanted:
+            if not any(under(each, key) for key in found):
+                raise UsageError(f"No experiment is called {each!r}. {hint(each, {**files, **found})}")
+        return {key: item for key, item in found.items() if not wanted or any(under(w, key) for w in wanted)}
+
+    def _evals_in(self, file: Path) -> Iterator[Eval]:
+        relative = file.relative_to(self.root).as_posix()
+        made: list[EvalDefinition] = []
+        token = defined.set(made)
+        try:
+            with watch_reads(self.root) as self.read_by[relative]:
+                module, self.sources[relative] = load(self.root, file)
+        finally:
+            defined.reset(token)
+        named = {
+            name: value
+            for name, value in vars(module).items()
+            if isinstance(value, EvalDefinition) and not _from_another_eval_file(value, module.__name__)
+        }
+        for definition in made:
+            if definition.function.__module__ == module.__name__ and definition not in named.values():
+                raise UsageError(
+                    f"{relative}:{_first_line(definition, relative)}: this eval would never run, since it has "
+                    "no name of its own at the top of the file. Does a later one have the same name?"
+                )
+        if not named:
+            raise UsageError(f"{relative}: it defines no eval. Put @define_eval on an async function.")
+        prefix = relative.removeprefix("evals/").removesuffix("_eval.py")
+        for name, definition in named.items():
+            yield from _expand(f"{prefix}/{name}", relative, definition)
+
+    def _experiments_in(self, name: str, file: Path) -> Iterator[tuple[str, Experiment]]:
+        module, _ = load(self.root, file)
+        one, many = getattr(module, "experiment", None), getattr(module, "experiments", None)
+        if isinstance(many, Mapping) and many and all(isinstance(item, Experiment) for item in many.values()):
+            if isinstance(one, Experiment):
+                raise UsageError(f"experiments/{name}.py: define `experiment` or `experiments`, not both.")
+            yield from ((f"{name}/{key}", item) for key, item in many.items())
+        elif isinstance(one, Experiment):
+            yield name, one
+        else:
+            raise UsageError(
+                f"experiments/{name}.py: it needs `experiment = define_experiment(...)`, or `experiments`, "
+                "a dict of them. The name of a helper file starts with _."
+            )
+
+
+def _expand(name: str, file: str, definition: EvalDefinition) -> Iterator[Eval]:
+    cases = definition.options.cases
+    if cases is None:
+        yield Eval(name, file, definition, ())
+        return
+    try:
+        ids = case_ids(cases)
+    except UsageError as error:
+        raise UsageError(f"{file}: the cases of {name}: {error}") from None
+    yield from (
+        Eval(f"{name}/{key}", file, definition, (case,)) for key, case in zip(ids, cases, strict=True)
+    )
+
+
+def _from_another_eval_file(definition: EvalDefinition, module: str) -> bool:
+    home = definition.function.__module__
+    return home != module and home.endswith("_eval")
+
+
+def _first_line(definition: EvalDefinition, file: str) -> int:
+    code = getattr(inspect.unwrap(definition.function), "__code__", None)
+    return int(code.co_firstlineno) if code and code.co_filename.endswith(file) else 0
+
+
+def _python_files(folder: Path) -> list[Path]:
+    found: list[Path] = []
+    for parent, folders, files in os.walk(folder):
+        folders[:] = [name for name in folders if not name.startswith(".") and name not in _NOT_SEARCHED]
+        found += (Path(parent, name) for name in files if name.endswith(".py") and not name.startswith("."))
+    return sorted(found)
