@@ -3,6 +3,7 @@
 import asyncio
 import io
 import posixpath
+import shutil
 import tarfile
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping
@@ -184,7 +185,7 @@ class Files:
             await self.script(f"download {path}", script, Collector(MAX_DOWNLOAD, refusal, archive))
             try:
                 await asyncio.to_thread(_unpack, archive, local)
-            except (OSError, tarfile.TarError) as error:
+            except (OSError, KeyError, tarfile.TarError) as error:
                 raise SandboxError(f"cannot download {path} to {local}: {error}") from None
 
 
@@ -192,9 +193,13 @@ def _is_folder(source: bytes | Path) -> bool:
     return isinstance(source, Path) and source.is_dir() and not source.is_symlink()
 
 
+def _plain_mode(entry: tarfile.TarInfo) -> int:
+    return 0o755 if entry.mode & 0o100 else 0o644
+
+
 def _pack(files: Mapping[str, bytes | Path], into: IO[bytes]) -> None:
     def owned(entry: tarfile.TarInfo) -> tarfile.TarInfo:
-        entry.mode = 0o755 if entry.mode & 0o100 else 0o644
+        entry.mode = _plain_mode(entry)
         entry.uid = entry.gid = 0
         return entry
 
@@ -215,8 +220,13 @@ def _unpack(source: IO[bytes], local: Path) -> None:
         entries = [entry for entry in archive if entry.isfile() or entry.isdir() or entry.islnk()]
         if not entries:
             raise OSError("it is not a regular file or a folder.")
-        if entries[0].isdir():
-            local.mkdir(parents=True, exist_ok=True)
-            archive.extractall(local, entries, filter="data")
-        else:
-            archive.extract(entries[0].replace(name=local.name), local.parent, filter="data")
+        for entry in entries:
+            # The sandbox's own tar wrote these names.
+            if entry.name.startswith("/") or ".." in entry.name.split("/") or entry.issparse():
+                raise OSError(f"the archive has a bad entry, {entry.name!r}.")
+            target = local / entry.name if entries[0].isdir() else local
+            (target if entry.isdir() else target.parent).mkdir(parents=True, exist_ok=True)
+            if content := archive.extractfile(entry):
+                with target.open("wb") as file:
+                    shutil.copyfileobj(content, file)
+                target.chmod(_plain_mode(entry))

@@ -24,16 +24,18 @@ PIECE = 256 * 1024
 
 # The trap lets the shell report on a command that signals its whole group. Its own stderr is
 # hidden, or it would add "Killed" to the command's.
-_WRAPPER = """{{ trap : HUP INT QUIT TERM; exec 9>&2 2>/dev/null
-( cd -- {cwd} || {{ echo folder; exit; }}
+_WRAPPER = """{{ trap : HUP INT QUIT TERM; exec 8<&0 9>&2 2>/dev/null
+{relay}( cd -- {cwd} || {{ echo folder; exit; }}
 export {variables}
 {check} || {{ echo program; exit; }}
-exec 2>&9 9>&- {stdin}
+exec 2>&9 8<&- 9>&- {stdin}
 echo "$$"
 {script}
 )
 code=$?; printf '\\377{ending}%03d' $code; printf '\\377{ending}%03d' $code >&9; exit; }}
 """
+# A program may open /dev/stdin, which works only on a plain pipe.
+_RELAY = "{ cat <&8 9>&- & } | "
 
 
 @dataclass(frozen=True)
@@ -113,6 +115,7 @@ class Process:
             cwd=quote(cwd),
             variables=join([*(f"{name}={value}" for name, value in env.items()), self.mark]),
             check=check,
+            relay=_RELAY if self.command.open_stdin and not isinstance(run, str) else "",
             stdin="" if self.command.open_stdin else "</dev/null",
             script=script,
             ending=self._ending,

@@ -29,7 +29,7 @@ from niceeval.sandbox.providers.local import (
     shell_over,
     spawn,
 )
-from niceeval.sandbox.providers.mounts import is_system, system_arguments, view_arguments
+from niceeval.sandbox.providers.mounts import SYSTEM, is_under, system_arguments, view_arguments
 from niceeval.sandbox.providers.relay import listen_inside, relay
 from niceeval.sandbox.waiting import finish
 
@@ -37,12 +37,11 @@ WORKDIR, HOME, PIPES = "/workspace", "/home/agent", "/run/niceeval"
 
 # The first process cannot be killed from inside. It reaps orphans while it waits for the loop, and
 # restarts that if it is killed. `setsid -f` stands in for `&`, which would leave SIGINT ignored.
-# `cat` makes stdin a plain pipe: opening /dev/stdin would block on a named one.
 _SERVE = f"""
 command -v setsid >/dev/null || {{ echo 'setsid, from util-linux, is not installed' >&2; exit 1; }}
 echo ready; exec 2>/dev/null
 until (while read -r n; do
-  setsid -f sh -c 'cat | setsid sh' <{PIPES}/$n.0 >{PIPES}/$n.1 2>{PIPES}/$n.2; echo "$n"
+  setsid -f sh <{PIPES}/$n.0 >{PIPES}/$n.1 2>{PIPES}/$n.2; echo "$n"
 done); do :; done
 """
 
@@ -87,12 +86,7 @@ class Bubblewrap(Provider):
         (root / "blank").touch()
         (root / "passwd").write_text(f"root:x:0:0::/root:/bin/sh\nagent:x:{uid}:{gid}::{HOME}:/bin/sh\n")
         (root / "group").write_text(f"root:x:0:\nagent:x:{gid}:\n")
-        mounts = [Path(mount) for mount in self.mounts]
-        path = [
-            folder
-            for folder in os.get_exec_path()
-            if is_system(Path(folder)) or any(map(Path(folder).is_relative_to, mounts))
-        ]
+        path = [folder for folder in os.get_exec_path() if is_under(folder, [*SYSTEM, *self.mounts])]
         env = {
             "PATH": ":".join(dict.fromkeys([*path, *SYSTEM_PATH.split(":")])),
             "HOME": HOME,
@@ -110,7 +104,7 @@ class Bubblewrap(Provider):
             *(("--ro-bind", "/proc/sys", "/proc/sys") if os.getuid() == 0 else ()),
             *("--bind", f"{root}/work", WORKDIR, "--bind", f"{root}/home", HOME),
             *("--bind", f"{root}/tmp", "/tmp", "--symlink", "/tmp", "/var/tmp"),
-            *view_arguments(mounts, request.project, root / "blank"),
+            *view_arguments(self.mounts, request.project, root / "blank"),
             *("--ro-bind", f"{root}/passwd", "/etc/passwd", "--ro-bind", f"{root}/group", "/etc/group"),
             *("--ro-bind", f"{root}/pipes", PIPES, "--ro-bind", str(request.shared), SHARED_INSIDE),
             *("--remount-ro", "/", "--chdir", WORKDIR),

@@ -4,7 +4,7 @@ import functools
 import os
 import stat
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from niceeval.sandbox.errors import SandboxError
@@ -19,51 +19,58 @@ def system_arguments() -> Iterator[str]:
         elif folder.exists():
             yield from ("--ro-bind", str(folder), str(folder))
     resolver = Path("/etc/resolv.conf").resolve()  # often a link into /run
-    if resolver.exists() and not is_system(resolver):
+    if resolver.exists() and not is_under(resolver, SYSTEM):
         yield from ("--ro-bind", str(resolver), str(resolver))
 
 
-def is_system(path: Path) -> bool:
-    return any(path.is_relative_to(folder) for folder in SYSTEM)
+def is_under(path: str | Path, folders: Iterable[str | Path]) -> bool:
+    """Compares text: pathlib would take a good part of a sandbox's start."""
+    return f"{path}/".startswith(tuple(os.path.join(folder, "") for folder in folders))
 
 
-def view_arguments(mounts: Sequence[Path], project: Path, blank: Path) -> Iterator[str]:
+def view_arguments(mounts: Sequence[str], project: Path, blank: Path) -> Iterator[str]:
     """Shows `mounts`, and covers what is private wherever they or the system folders would show it.
 
     A mount of a private folder itself, or of something in it, is taken as meant. `.env` stays covered.
     """
     for mount in mounts:
-        if not mount.exists():
+        if not os.path.exists(mount):
             raise SandboxError(f"bubblewrap(mounts=) names {mount}, which does not exist.")
-    shown = {folder: folder for folder in SYSTEM} | {mount: mount.resolve() for mount in mounts}
-    private = {project, project / ".env", Path.home(), Path(tempfile.gettempdir()), *_closed_in_etc()}
-    steps = [(mount, ["--ro-bind", str(mount), str(mount)]) for mount in mounts]
-    for secret in {path.resolve() for path in private if path.exists()}:
-        for place in {at / secret.relative_to(real) for at, real in shown.items() if real in secret.parents}:
-            if place not in mounts:
-                cover = ["--tmpfs"] if secret.is_dir() else ["--ro-bind", str(blank)]
-                steps.append((place, [*cover, str(place)]))
-    covered: dict[Path, bool] = {}
-    for place, arguments in sorted(steps):
-        above = next((covered[parent] for parent in place.parents if parent in covered), False)
-        if place in mounts or not above:
-            covered[place] = place not in mounts
-            yield from arguments
-    for place, hidden in covered.items():
-        if hidden and place.is_dir():
-            yield from ("--remount-ro", str(place))
+        if os.path.realpath(mount) == "/":
+            raise SandboxError("bubblewrap(mounts=) cannot show all of /. Name the folders that are needed.")
+    shown = {str(folder): str(folder) for folder in SYSTEM} | {m: os.path.realpath(m) for m in mounts}
+    own = (project, project / ".env", Path.home(), tempfile.gettempdir())
+    private = [path for path in (*map(os.path.realpath, own), *_closed_in_etc()) if os.path.exists(path)]
+    covers = {
+        at + secret.removeprefix(real)
+        for at, real in shown.items()
+        for secret in private
+        if secret.startswith(real + "/")
+    }.difference(mounts)
+    done: list[str] = []
+    for place in sorted({*mounts, *covers}):
+        if place in mounts:
+            yield from ("--ro-bind", place, place)
+        elif next((above for above in reversed(done) if place.startswith(above + "/")), "") in covers:
+            continue
+        else:
+            yield from ("--tmpfs", place) if os.path.isdir(place) else ("--ro-bind", str(blank), place)
+        done.append(place)
+    for place in done:
+        if place in covers and os.path.isdir(place):
+            yield from ("--remount-ro", place)
 
 
 @functools.cache
-def _closed_in_etc() -> list[Path]:
+def _closed_in_etc() -> list[str]:
     """What we can read in /etc but others cannot: for root, password hashes and private keys."""
 
-    def walk(folder: str) -> Iterator[Path]:
+    def walk(folder: str) -> Iterator[str]:
         for entry in os.scandir(folder):
             if entry.is_symlink() or not os.access(entry, os.R_OK):
                 continue
             if not entry.stat().st_mode & stat.S_IROTH:
-                yield Path(entry)
+                yield entry.path
             elif entry.is_dir():
                 yield from walk(entry.path)
 
