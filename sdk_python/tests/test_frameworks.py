@@ -96,6 +96,8 @@ def langgraph(python):
         if name in APPROVALS or graph not in ("middleware", "per_call")
     }
     cases["breakpoint"] = {"graph": "breakpoint"}, ["refund one", {"": "continue"}]
+    for gate in ("gate", "deaf gate"):
+        cases[gate] = {"graph": gate}, ["refund one", {"1": "deny"}]
     cases["hidden"] = {"graph": "hidden"}, ["hello", "hello"]
     cases["loop"] = {"graph": "plain"}, ["loop"]
     return talk(python, "langgraph_adapter.py", cases)
@@ -113,6 +115,12 @@ def test_langgraph_answers_tools_and_nested_agents(langgraph, graph):
 def test_langgraph_approvals(langgraph, graph):
     # A ToolNode stops at its first interrupt, so it asks one question a turn.
     check_approvals(of(langgraph, graph), together=graph in ("middleware", "per_call"))
+
+
+def test_langgraph_calls_a_denied_call_rejected_only_if_it_did_not_run(langgraph):
+    assert (langgraph["gate"][1]["events"], langgraph["gate"][1]["refunded"]) == ([f"rejected {ONE}"], [])
+    deaf = langgraph["deaf gate"][1]
+    assert (deaf["events"], deaf["refunded"]) == ([f"completed {ONE}"], [1])
 
 
 def test_langgraph_breakpoints_hidden_work_and_endless_loops(langgraph):

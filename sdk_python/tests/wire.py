@@ -271,3 +271,30 @@ async def adapter(*argv, ready=True, output=None, **env):
                 if lease.sandbox:
                     await lease.sandbox.close()
             await running.channel.close()
+
+
+def do(step, **fields):
+    """A step of the scripted agent."""
+    return {"do": step, **fields}
+
+
+def say(text, **fields):
+    return do("emit", event={"type": "message", "text": text}, **fields)
+
+
+async def status_of(work):
+    try:
+        await work
+    except grpc.RpcError as error:
+        return error.code().name
+    return "OK"
+
+
+async def counts(running, wanted=lambda _: True):
+    """The scripted agent's counts, once they are as wanted. The attempt that asks is one of the open."""
+    lease = await running.open()
+    async with asyncio.timeout(90):
+        while not wanted(found := (await lease.send([do("counts")])).data[0]):
+            await asyncio.sleep(0.02)
+    await lease.close()
+    return found

@@ -21,10 +21,12 @@ _CALL_BLOCKS = ("tool_use", "tool_call", "function_call", "redacted_thinking")
 
 @dataclass
 class _Call:
+    id: str
     name: str
     input: Any
     graph: tuple[str, ...]
     denied: bool = False
+    asked_inside: bool = False
 
 
 @dataclass
@@ -32,6 +34,7 @@ class _Thread:
     seen: set[str] = field(default_factory=set)
     without_id: list[str] = field(default_factory=list)
     calls: set[str] = field(default_factory=set)
+    started: set[str | None] = field(default_factory=set)
     pending: dict[str, _Call] = field(default_factory=dict)
     interrupts: dict[str, Interrupt] = field(default_factory=dict)
 
@@ -140,11 +143,15 @@ class LangGraph(Converter):
             with self._reading():
                 self._meter(get(response.generations[0][0], "message"))
 
+        def on_tool_start(tool: Any, *_: Any, tool_call_id: str | None = None, **__: Any) -> None:
+            self._ran.add(str(get(tool, "name")))
+            self._thread.started.add(tool_call_id)
+
         self._metered = True
         watcher = importlib.import_module("langchain_core.callbacks").BaseCallbackHandler()
         watcher.run_inline = True
         watcher.on_llm_end = on_llm_end
-        watcher.on_tool_start = lambda tool, *_, **__: self._ran.add(str(get(tool, "name")))
+        watcher.on_tool_start = on_tool_start
         return watcher
 
     def _reduce(self, item: Any) -> None:
@@ -216,7 +223,7 @@ class LangGraph(Converter):
         for call in (*listed(get(message, "tool_calls")), *listed(get(message, "invalid_tool_calls"))):
             id, name, input = get(call, "id") or "", get(call, "name"), arguments(get(call, "args"))
             self._emit(events.action_called(id, name, input, parent_call_id=parent))
-            self._thread.pending[id] = _Call(name, input, graph)
+            self._thread.pending[id] = _Call(id, name, input, graph)
             self._thread.calls.add(id)
             self._called.add(name)
 
@@ -240,7 +247,10 @@ class LangGraph(Converter):
     def _result(self, id: str, output: Any, status: CallStatus) -> None:
         call = self._thread.pending.pop(id, None)
         parent = self._parent(call.graph) if call else ""
-        status = "rejected" if call and call.denied else status
+        # A tool that began only after the denial was run in spite of it.
+        if call and call.denied and (call.asked_inside or id not in self._thread.started):
+            status = "rejected"
+        self._thread.started.discard(id)
         self._emit(events.action_result(id, output, status=status, parent_call_id=parent))
         self._thread.calls.add(id)
 
@@ -288,7 +298,7 @@ class LangGraph(Converter):
     def _deny(self, question: Question) -> None:
         calls = self._candidates(question)
         if len(calls) == 1:
-            calls[0].denied = True
+            calls[0].denied, calls[0].asked_inside = True, calls[0].id in self._thread.started
         elif calls:
             self._lose(
                 "a denial fits several calls; give interrupt() the tool_call_id, or the action and args"

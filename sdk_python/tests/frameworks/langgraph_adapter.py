@@ -5,9 +5,9 @@ from langchain.agents.middleware import HumanInTheLoopMiddleware
 from langchain_core.tools import tool
 from langchain_openai import ChatOpenAI
 from langgraph.checkpoint.memory import InMemorySaver
-from langgraph.graph import START, MessagesState, StateGraph
+from langgraph.graph import END, START, MessagesState, StateGraph
 from langgraph.prebuilt import ToolNode, tools_condition
-from langgraph.types import interrupt
+from langgraph.types import Command, interrupt
 
 from niceeval_sdk import define_agent, serve
 from niceeval_sdk.converters import LangGraph
@@ -68,6 +68,19 @@ async def behind_the_scenes(state):
     return {"messages": [("assistant", "by hand")]}
 
 
+def gated(obeys):
+    """Asks in a node of its own, which ends the run on a denial, or takes no notice of it."""
+
+    async def think(state):
+        return {"messages": [await model.ainvoke(state["messages"])]}
+
+    def gate(state):
+        return Command(goto="tools" if interrupt("May I?") or not obeys else END)
+
+    graph = StateGraph(MessagesState).add_sequence([think, gate]).add_node("tools", ToolNode([refund]))
+    return graph.add_edge(START, "think").compile(InMemorySaver())
+
+
 def only(node):
     return StateGraph(MessagesState).add_node("only", node).add_edge(START, "only")
 
@@ -85,6 +98,8 @@ GRAPHS = {
     "middleware": reviewed(),
     "per_call": reviewed(interrupt_mode="per_call"),
     "breakpoint": loop([refund]).compile(InMemorySaver(), interrupt_before=["tools"]),
+    "gate": gated(obeys=True),
+    "deaf gate": gated(obeys=False),
     "hidden": only(behind_the_scenes).compile(InMemorySaver()),
 }
 
