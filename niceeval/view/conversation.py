@@ -1,0 +1,168 @@
+"""Arranges an attempt's events for reading: by turn, with results joined and subagents nested."""
+
+from __future__ import annotations
+
+import json
+from collections import defaultdict
+from dataclasses import dataclass, field
+from typing import Any
+
+from niceeval.model import AgentEvent, Evidence, Exchange, InputRequest, SubagentCall, ToolCall, TurnRecord
+from niceeval.model.events import ActionCalled, ActionResult, SubagentCalled, SubagentCompleted
+from niceeval.model.text import show
+from niceeval.model.turns import OpenCalls
+
+MAX_DEPTH = 12
+"""What is nested deeper than this starts again at the left."""
+
+Item = dict[str, Any]
+Call = ToolCall | SubagentCall
+
+
+def as_text(value: Any) -> str | None:
+    """Values are spelt out here because a browser would round large integers."""
+    if value is None or isinstance(value, str):
+        return value
+    return json.dumps(value, indent=2, ensure_ascii=False)
+
+
+def conversation(evidence: Evidence) -> list[Item]:
+    """The turns and the eval's own commands, in the order that they began."""
+    records = {record.turn: record for record in evidence.turns}
+    sessions: dict[str, _Session] = defaultdict(_Session)
+    turns: dict[int, _Turn] = {}
+    order: list[_Turn | Item] = []
+
+    def turn_of(number: int, session: str) -> _Turn:
+        if number not in turns:
+            record = records.get(number) or TurnRecord(turn=number, session=session, text="")
+            turns[number] = _Turn(record, sessions[session], recorded=number in records)
+            order.append(turns[number])
+        return turns[number]
+
+    for event in evidence.events:
+        if event.type == "command":
+            order.append(event.model_dump(mode="json"))
+        else:
+            turn_of(event.turn, event.session or "").add(event)
+    for record in evidence.turns:
+        turn_of(record.turn, record.session)
+    return [block.document() if isinstance(block, _Turn) else block for block in order]
+
+
+@dataclass
+class _Session:
+    open_calls: OpenCalls = field(default_factory=OpenCalls)
+    by_id: dict[str, Call] = field(default_factory=dict)
+    began: dict[Call, AgentEvent] = field(default_factory=dict)
+    ended: dict[Call, AgentEvent] = field(default_factory=dict)
+    requests: list[tuple[InputRequest, Item]] = field(default_factory=list)
+    """Those that the next turn may answer."""
+
+
+class _Turn:
+    def __init__(self, record: TurnRecord, session: _Session, *, recorded: bool) -> None:
+        self._record = record
+        self._recorded = recorded
+        self._session = session
+        self._exchange = Exchange(record, session.open_calls)
+        self._items: list[Item] = []
+        self._calls: dict[Call, Item] = {}
+        self._answers = self._answer_requests()
+
+    def add(self, event: AgentEvent) -> None:
+        if isinstance(event, ActionCalled | SubagentCalled):
+            self._exchange.add(event)
+            call = self._open_calls(event)[-1]
+            self._session.began[call] = event
+            self._place(call, event)
+            # A subagent may share its id with the tool call that started it, and then holds the children.
+            self._session.by_id[event.call_id] = call
+        elif isinstance(event, ActionResult | SubagentCompleted):
+            waiting = self._open_calls(event)
+            self._exchange.add(event)
+            call = waiting[0] if waiting else self._orphan(event)
+            self._session.ended[call] = event
+            self._place(call, event)
+        else:
+            item = event.model_dump(mode="json")
+            if event.type == "input.requested":
+                item["request"]["input"] = as_text(event.request.input)
+                self._session.requests.append((event.request, item))
+            self._siblings(event)[0].append(item)
+
+    def document(self) -> Item:
+        for call, item in self._calls.items():
+            item.update(self._describe(call))
+        record = self._record
+        return {
+            "type": "turn",
+            "turn": record.turn,
+            "session": record.session,
+            "status": record.status if self._recorded else None,
+            "coverage": record.coverage,
+            "coverageNote": record.coverage_note,
+            "durationMs": record.duration_ms if self._recorded else None,
+            "files": [file.name for file in record.files],
+            "answers": self._answers,
+            "data": json.dumps(record.data, indent=2, ensure_ascii=False) if record.has_data else None,
+            "items": self._items,
+        }
+
+    def _answer_requests(self) -> list[Item]:
+        asked = {request.id: (request, item) for request, item in self._session.requests}
+        self._session.requests = []
+        answers = []
+        for response in self._record.responses:
+            request, item = asked.get(response.request_id, (InputRequest(id=response.request_id), {}))
+            item["answer"] = response.model_dump()
+            answers.append(item["answer"] | {"about": request.action or request.prompt or request.id})
+        return answers
+
+    def _open_calls(
+        self, event: ActionCalled | ActionResult | SubagentCalled | SubagentCompleted
+    ) -> list[Call]:
+        calls = self._session.open_calls
+        stacks = calls.tools if isinstance(event, ActionCalled | ActionResult) else calls.subagents
+        return [*stacks.get(event.call_id, [])[-1:]]
+
+    def _orphan(self, event: ActionResult | SubagentCompleted) -> Call:
+        """What the exchange has just made of a result that had no call."""
+        if event.type == "action.result":
+            return next(reversed(self._exchange.tool_calls))
+        return next(reversed(self._exchange.subagents))
+
+    def _place(self, call: Call, event: AgentEvent | None) -> Item:
+        """The call's item in this turn. One that began in an earlier turn appears again here."""
+        siblings, depth = self._siblings(event) if event else (self._items, 0)
+        if call not in self._calls:
+            self._calls[call] = {"depth": depth, "items": []}
+            siblings.append(self._calls[call])
+        return self._calls[call]
+
+    def _siblings(self, event: AgentEvent) -> tuple[list[Item], int]:
+        parent = self._session.by_id.get(event.parent_call_id) if event.parent_call_id else None
+        if parent is None:
+            return self._items, 0
+        item = self._place(parent, None)
+        return (item["items"], item["depth"] + 1) if item["depth"] < MAX_DEPTH else (self._items, 0)
+
+    def _describe(self, call: Call) -> Item:
+        began, ended = self._session.began.get(call), self._session.ended.get(call)
+        common = {
+            "name": call.name,
+            "status": call.status,
+            "output": as_text(call.output),
+            "beganIn": began.turn if began else None,
+            "endedIn": ended.turn if ended else None,
+            "cut": any(event.cut for event in (began, ended) if event),
+        }
+        if isinstance(call, SubagentCall):
+            return common | {"type": "subagent", "remoteUrl": call.remote_url}
+        return common | {
+            "type": "tool",
+            "tool": call.tool,
+            "gist": " ".join(call.targets) or (show(call.input, 200) if call.input else ""),
+            "input": as_text(call.input),
+            "code": call.code,
+        }

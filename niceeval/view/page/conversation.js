@@ -1,0 +1,162 @@
+// What was said and done, turn by turn.
+
+import { h } from "./dom.js";
+import { duration } from "./format.js";
+import { badge, icon, notice, tone } from "./status.js";
+import { excerpt, fold, labelled, list } from "./widgets.js";
+
+/** @param {(Turn | Command)[]} blocks */
+export function conversation(blocks) {
+  if (!blocks.length) return h("p.card.empty", "Nothing was sent to the agent.");
+  const sessions = new Set(blocks.flatMap((block) => (block.type === "turn" ? [block.session] : [])));
+  return list(
+    "div.conversation",
+    blocks,
+    (block) => (block.type === "turn" ? turn(block, sessions.size > 1) : command(block)),
+    40,
+  );
+}
+
+/**
+ * @param {Turn} turn
+ * @param {boolean} several Whether the attempt has more than one session.
+ */
+function turn(turn, several) {
+  return h(
+    "article.card.turn",
+    { "aria-label": `Turn ${turn.turn}` },
+    h(
+      "header",
+      h("h3", turn.turn ? `Turn ${turn.turn}` : "Outside any turn"),
+      several && turn.session && h("span.tag", `session ${turn.session}`),
+      turn.status && turn.status !== "completed" && badge(turn.status),
+      h("span.aside", turn.durationMs != null && duration(turn.durationMs)),
+    ),
+    turn.coverage === "partial" &&
+      notice("warning", h("strong", "Some events are missing. "), turn.coverageNote),
+    turn.answers.map((answer) => said("eval", "Eval", [`Answers ${answer.about}: `, reply(answer)])),
+    list("div.items", turn.items, (each) => item(each, turn.turn)),
+    turn.files.length > 0 && h("p.remark", `Sent with ${turn.files.join(", ")}`),
+    turn.data !== null && said("agent", "Data", excerpt(turn.data)),
+  );
+}
+
+/**
+ * @param {Item} event
+ * @param {number} turn
+ * @returns {Child}
+ */
+function item(event, turn) {
+  switch (event.type) {
+    case "message": {
+      const text = [excerpt(event.text, "div.text"), cut(event)];
+      if (event.role === "assistant") return said("agent", "Agent", text);
+      return event.text && said("eval", event.parentCallId ? "Prompt" : "Eval", text);
+    }
+    case "thinking":
+      return fold("details.thinking", "Thinking", () => [excerpt(event.text, "div.text"), cut(event)]);
+    case "compaction":
+      return h("p.remark", "Context compacted", event.reason && `: ${event.reason}`);
+    case "error":
+      return notice("errored", h("strong", "Agent error"), excerpt(event.message, "div.text"));
+    case "input.requested":
+      return request(event);
+    default:
+      return call(event, turn);
+  }
+}
+
+/**
+ * @param {string} side
+ * @param {string} speaker
+ * @param {Child} content
+ */
+function said(side, speaker, content) {
+  return h(`div.message.${side}`, h("div.speaker", speaker), h("div.said", content));
+}
+
+/** @param {{ cut?: boolean }} event */
+function cut(event) {
+  return event.cut && h("p.remark", "Too large to store whole. Assertions saw all of it.");
+}
+
+/** @param {Answer} answer */
+function reply(answer) {
+  return h("strong", answer.optionId ?? answer.text ?? "");
+}
+
+/**
+ * @param {Call} call
+ * @param {number} turn
+ */
+function call(call, turn) {
+  const subagent = call.type === "subagent";
+  const elsewhere =
+    call.beganIn === null
+      ? "no call was recorded"
+      : call.beganIn !== turn
+        ? `from turn ${call.beganIn}`
+        : call.endedIn !== null && call.endedIn !== turn && `in turn ${call.endedIn}`;
+  const summary = [
+    subagent && h("span.tag", "subagent"),
+    h("span.name", call.name),
+    h("span.gist", call.gist ?? call.remoteUrl),
+    call.code ? h("span.aside", `code ${call.code}`) : null,
+    h(`span.state.${tone(call.status)}`, icon(call.status, false), call.status),
+    elsewhere && h("span.aside", elsewhere),
+  ];
+  const content = () => [
+    call.tool && ![call.name, "unknown"].includes(call.tool) && h("p.remark", `Canonical name: ${call.tool}`),
+    labelled("Input", call.input),
+    call.items.length > 0 && list("div.items.nested", call.items, (each) => item(each, turn)),
+    labelled("Result", call.output) ||
+      h("p.remark", call.status === "pending" ? "No result came." : "The result was empty."),
+    cut(call),
+  ];
+  const open = call.items.length > 0 || call.status === "failed";
+  return fold(`details.call.${call.type}`, summary, content, open);
+}
+
+/** @param {Requested} event */
+function request({ request, answer }) {
+  const options = request.options.map((option) => {
+    const chosen = option.id === answer?.optionId;
+    return h(
+      chosen ? "span.tag.chosen" : "span.tag",
+      chosen && icon("passed", false),
+      option.label || option.id,
+    );
+  });
+  return h(
+    "div.request",
+    h(
+      "div.label",
+      icon("waiting", false),
+      request.action ? `Asks before ${request.action}` : "Asks for input",
+    ),
+    [request.prompt, request.display].map((text) => text && excerpt(text, "div.text")),
+    request.input !== null && fold("details.plain", "Input", () => excerpt(request.input ?? "")),
+    h("div.options", options, h("span.aside", answer ? ["Answered ", reply(answer)] : "Not answered")),
+  );
+}
+
+/** @param {Command} command */
+function command(command) {
+  const status = command.exitCode === 0 ? "completed" : command.exitCode === null ? "errored" : "failed";
+  const summary = [
+    h("span.tag", "eval ran"),
+    h("span.gist.strong", command.command),
+    h(
+      `span.state.${tone(status)}`,
+      icon(status, false),
+      command.exitCode === null ? "no exit code" : `exit ${command.exitCode}`,
+    ),
+  ];
+  const content = () => [
+    labelled("Command", command.command),
+    labelled("Standard output", command.stdout),
+    labelled("Standard error", command.stderr),
+    cut(command),
+  ];
+  return fold("details.call.command", summary, content, status !== "completed");
+}

@@ -1,0 +1,88 @@
+// Fetches documents by name, each once, from the server or from an export.
+
+import { h } from "./dom.js";
+
+export const mode = document.documentElement.dataset.mode;
+
+/** @type {Map<string, Promise<any>>} */
+const loaded = new Map();
+const NOT_EXPORTED = "This export does not hold that. Run `niceeval view` on the results to see it.";
+
+/** A failure that the reader is told of in its own words. */
+export const Unavailable = class extends Error {};
+
+/**
+ * @template {keyof Documents} K
+ * @param {K} kind
+ * @param {(string | number)[]} parts
+ * @returns {Promise<Documents[K]>}
+ */
+export function load(kind, ...parts) {
+  const name = [kind, ...parts].join("/");
+  const pending = loaded.get(name) ?? read(name);
+  loaded.set(name, pending);
+  pending.catch(() => loaded.delete(name));
+  return pending;
+}
+
+/** @param {string} name */
+async function read(name) {
+  const from = mode === "server" ? fromServer : mode === "folder" ? fromFolder : fromFile;
+  const content = JSON.parse(await from(name));
+  if (content.unavailable) throw new Unavailable(content.unavailable);
+  return content;
+}
+
+/** @param {string} name */
+async function fromServer(name) {
+  try {
+    return await (await fetch(`data/${encodeURIComponent(name)}`)).text();
+  } catch {
+    throw new Unavailable("The server does not answer. Run `niceeval view` again, then reload.");
+  }
+}
+
+const policy =
+  mode === "folder" ? window.trustedTypes?.createPolicy("documents", { createScriptURL: String }) : null;
+
+/**
+ * @param {string} name
+ * @returns {Promise<string>}
+ */
+function fromFolder(name) {
+  return new Promise((resolve, reject) => {
+    const url = `data/${digest(name)}.js`;
+    const script = h("script", {
+      onload: () => resolve(script.dataset.json ?? ""),
+      onerror: () => reject(new Unavailable(NOT_EXPORTED)),
+    });
+    script.setAttribute("src", policy?.createScriptURL(url) ?? url);
+    document.head.append(script);
+  });
+}
+
+/**
+ * The first documents of a large file are drawn while the browser is still reading the rest.
+ * @param {string} name
+ */
+async function fromFile(name) {
+  for (;;) {
+    const element = document.getElementById(digest(name));
+    const whole = document.readyState !== "loading";
+    if (element && (whole || element.nextSibling)) return element.textContent ?? "";
+    if (whole) throw new Unavailable(NOT_EXPORTED);
+    await new Promise((resolve) => setTimeout(resolve));
+  }
+}
+
+/**
+ * 64 bits of FNV-1a, as in export.py.
+ * @param {string} name
+ */
+function digest(name) {
+  let value = 0xcbf29ce484222325n;
+  for (const byte of new TextEncoder().encode(name)) {
+    value = BigInt.asUintN(64, (value ^ BigInt(byte)) * 0x100000001b3n);
+  }
+  return value.toString(16);
+}

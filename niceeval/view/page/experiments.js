@@ -1,0 +1,171 @@
+// Experiments side by side.
+
+import { h } from "./dom.js";
+import { atLeast, cost, count, duration, number, percent, tokens, UNKNOWN } from "./format.js";
+import { link } from "./route.js";
+import { colour, named, runLabel } from "./sides.js";
+import { badge, icon, tone } from "./status.js";
+import { fold, table } from "./widgets.js";
+
+/**
+ * A figure, with a smaller line below it.
+ * @param {string} label What a narrow screen shows in place of the column's heading.
+ * @param {string} figure
+ * @param {Child[]} notes
+ */
+function figureCell(label, figure, ...notes) {
+  return h(
+    "td.figure",
+    { "data-label": label },
+    h(figure === UNKNOWN ? "div.aside" : "div", figure),
+    figure !== UNKNOWN && notes.map((note) => note && h("div.aside", note)),
+  );
+}
+
+/** @param {Mean} mean */
+function coverage({ covers, of }) {
+  return covers < of && `from ${number(covers)} of ${number(of)}`;
+}
+
+/** @param {Totals} totals */
+export function outcomeCounts(totals) {
+  const outcomes = /** @type {const} */ (["passed", "failed", "errored", "skipped", "unstarted"]);
+  return h(
+    "span.counts",
+    outcomes.map((outcome) => {
+      const title = `${number(totals[outcome])} ${outcome}`;
+      return (
+        totals[outcome] > 0 &&
+        h(`span.state.${tone(outcome)}`, { title }, icon(outcome), number(totals[outcome]))
+      );
+    }),
+  );
+}
+
+/** @param {Totals} totals */
+export function totalCost({ estimatedCostUSD, costCovers, passed, failed, errored, skipped }) {
+  return atLeast(cost(estimatedCostUSD), costCovers === passed + failed + errored + skipped);
+}
+
+/** @param {Experiment} summary */
+function verdict({ gaps, shortfalls, requiredPassRate }) {
+  const [status, text] = gaps.length
+    ? ["errored", "no verdict"]
+    : shortfalls.length
+      ? ["failed", "failed"]
+      : ["passed", "passed"];
+  const needs = shortfalls.find((each) => !each.startsWith("the pass rate"));
+  return [badge(status, text), h("div.aside", gaps[0] ?? needs ?? `needs ${percent(requiredPassRate)}`)];
+}
+
+/** @param {Column} column */
+function passRate({ summary: { statistics }, series }) {
+  const { passRate, interval } = statistics;
+  if (passRate === null || !interval) return h("span.aside", UNKNOWN);
+  return h(
+    "div.rate",
+    h("strong", percent(passRate)),
+    h(
+      "div",
+      h(`div.interval.${colour(series)}`, {
+        "--low": interval.low,
+        "--high": interval.high,
+        "--at": passRate,
+      }),
+      h("div.aside", `${percent(interval.low)} to ${percent(interval.high)}`),
+    ),
+  );
+}
+
+/**
+ * @param {Column[]} columns
+ * @param {boolean} mixed Whether they come from several runs.
+ */
+export function experimentTable(columns, mixed) {
+  const headings = [
+    h("th", "Experiment"),
+    h("th", "Pass rate, 95% interval"),
+    h("th", "Attempts"),
+    ["Median time", "Mean tokens", "Mean cost"].map((text) => h("th.figure", text)),
+    h("th", "Verdict"),
+  ];
+  return table("table.experiments.stacked", headings, columns, (column) => {
+    const { summary } = column;
+    const { statistics } = summary;
+    return h(
+      "tr",
+      h(
+        "th",
+        { scope: "row", title: summary.description || null },
+        named(column),
+        h("div.aside", [summary.agent, summary.model].filter(Boolean).join(" · ")),
+        mixed && h("a.aside", { href: link("", { run: column.run }) }, runLabel(column.content)),
+      ),
+      h("td.wide", passRate(column)),
+      h(
+        "td",
+        { "data-label": "Attempts" },
+        outcomeCounts(summary),
+        h("div.aside", count(column.cells.length, "eval"), summary.runs > 1 && ` × ${summary.runs}`),
+        summary.earlyExit && h("div.aside", "early exit"),
+        statistics.reused > 0 && h("div.aside", `${number(statistics.reused)} reused`),
+      ),
+      figureCell(
+        "Median time",
+        duration(statistics.medianDurationMs),
+        `p95 ${duration(statistics.p95DurationMs)}`,
+      ),
+      figureCell("Mean tokens", tokens(statistics.tokens.value), coverage(statistics.tokens)),
+      figureCell(
+        "Mean cost",
+        cost(statistics.costUSD.value),
+        coverage(statistics.costUSD),
+        `${totalCost(summary)} in all`,
+      ),
+      h("td", { "data-label": "Verdict" }, verdict(summary)),
+    );
+  });
+}
+
+/**
+ * @param {Experiment} summary
+ * @returns {Map<string, Child>}
+ */
+function furtherFigures({ statistics, judgeCostUSD, judgeUsage }) {
+  /** @type {(mean: Mean, unit?: string) => Child} */
+  const spell = (mean, unit = "") => [
+    mean.value === null ? UNKNOWN : `${number(mean.value)} ${unit}`,
+    h("div.aside", coverage(mean)),
+  ];
+  const figures = new Map();
+  if (statistics.passesPerDollar.value !== null)
+    figures.set("Passes per dollar", spell(statistics.passesPerDollar));
+  for (const { k, passAtK, passHatK } of statistics.passK.filter(({ k }) => k > 1).slice(-1)) {
+    figures.set(`pass@${k}, any passes`, percent(passAtK)).set(`pass^${k}, all pass`, percent(passHatK));
+  }
+  if (statistics.score.covers) figures.set("Score", spell(statistics.score));
+  for (const [name, mean] of Object.entries(statistics.softScores))
+    figures.set(`Score: ${name}`, spell(mean));
+  for (const [name, mean] of Object.entries(statistics.metrics)) {
+    figures.set(`Metric: ${name}`, spell(mean, new Map(Object.entries(statistics.metricUnits)).get(name)));
+  }
+  if (judgeUsage) figures.set("Judges' cost in all", cost(judgeCostUSD));
+  return figures;
+}
+
+/** @param {Column[]} columns */
+export function moreFigures(columns) {
+  const figures = columns.map((column) => furtherFigures(column.summary));
+  const names = [...new Set(figures.flatMap((each) => [...each.keys()]))];
+  const headings = [h("th", "Figure"), columns.map((column) => h("th.figure", named(column)))];
+  const row = (/** @type {string} */ name) =>
+    h(
+      "tr",
+      h("th", { scope: "row" }, name),
+      figures.map((each) => h("td.figure", each.get(name) ?? h("span.aside", "none"))),
+    );
+  return (
+    names.length > 0 &&
+    fold("details.plain.further", "More figures", () => table("table", headings, names, row))
+  );
+}

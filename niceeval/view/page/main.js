@@ -1,0 +1,126 @@
+// The frame around every view, and the choice of view by address.
+
+import { attemptView } from "./attempt.js";
+import { catalogueView, evalView } from "./catalogue.js";
+import { compareView } from "./compare.js";
+import { load, Unavailable } from "./data.js";
+import { append, fill, h, svg } from "./dom.js";
+import { help, onKey } from "./keys.js";
+import { overview } from "./overview.js";
+import { currentRoute, link } from "./route.js";
+import { runsView, unreadableNotices } from "./runs.js";
+import { icon, notice } from "./status.js";
+import { restoreTheme, toggleTheme } from "./theme.js";
+import { prose } from "./widgets.js";
+
+/** @type {Map<string, View>} */
+const VIEWS = new Map([
+  ["", overview],
+  ["compare", compareView],
+  ["evals", catalogueView],
+  ["runs", runsView],
+  ["eval", evalView],
+  ["attempt", attemptView],
+]);
+
+const main = h("main", { tabindex: -1 });
+const suite = h("span.suite");
+const keys = help();
+const tabs = Object.entries({ "": "Overview", compare: "Compare", evals: "Evals", runs: "Runs" }).map(
+  ([view, text], index) => h("a", { href: link(view), "aria-keyshortcuts": index + 1 }, text),
+);
+let drawing = 0;
+let place = "";
+
+/**
+ * @param {Route} route
+ * @returns {Promise<Page>}
+ */
+async function pageFor(route) {
+  try {
+    const index = await load("index");
+    fill(suite, index.suite);
+    if (!index.runs.length) return welcome(index);
+    const view = VIEWS.get(route.view);
+    if (!view) throw new Unavailable("There is no such page.");
+    return await view(route, index);
+  } catch (error) {
+    if (!(error instanceof Unavailable)) console.error(error);
+    const text = error instanceof Unavailable ? prose(error.message) : `This cannot be shown: ${error}`;
+    return {
+      title: "Not shown",
+      content: [notice("warning", text), h("p", h("a", { href: link("") }, "Go to the overview"))],
+    };
+  }
+}
+
+/** @param {Index} index */
+function welcome(index) {
+  return {
+    title: "No results yet",
+    content: [
+      unreadableNotices(index),
+      h(
+        "div.card.welcome",
+        h("h1", "No results yet"),
+        h("p.lead", "Run your suite's experiments, then reload this page."),
+        h("pre.code", "niceeval exp"),
+        h("p.lead", prose("With no suite yet, `niceeval init` writes one to start from.")),
+      ),
+    ],
+  };
+}
+
+async function draw() {
+  const mine = ++drawing;
+  const route = currentRoute();
+  main.ariaBusy = "true";
+  const { title, content } = await pageFor(route);
+  if (mine !== drawing) return;
+  const focused = document.activeElement?.getAttribute("data-focus");
+  const before = place;
+  place = [route.view, ...route.parts].join("/");
+  document.title = `${title} · niceeval`;
+  fill(main, content);
+  main.ariaBusy = "false";
+  const section = link(route.view === "eval" ? "evals" : route.view);
+  for (const tab of tabs) tab.ariaCurrent = tab.getAttribute("href") === section ? "page" : null;
+  if (place !== before) scrollTo(0, 0);
+  const again = place === before && focused && main.querySelector(`[data-focus="${CSS.escape(focused)}"]`);
+  if (again instanceof HTMLElement) again.focus({ preventScroll: true });
+  else if (mine > 1) main.focus({ preventScroll: true });
+}
+
+const halfMoon = svg(
+  "svg.icon",
+  { viewBox: "0 0 16 16", "aria-hidden": "true" },
+  svg("circle", { cx: 8, cy: 8, r: 6 }),
+  svg("path", { d: "M8 2a6 6 0 0 1 0 12Z", fill: "currentColor" }),
+);
+
+restoreTheme();
+append(
+  document.body,
+  h("button.skip", { onclick: () => main.focus() }, "Skip to content"),
+  h(
+    "header.top",
+    h("a.brand", { href: link("") }, h("span.logo", icon("passed", false)), "niceeval"),
+    suite,
+    h("nav", { "aria-label": "Views" }, tabs),
+    h(
+      "button.quiet",
+      { "aria-label": "Light or dark", "aria-keyshortcuts": "t", onclick: toggleTheme },
+      halfMoon,
+    ),
+    h(
+      "button.quiet.keys",
+      { "aria-label": "Keys", "aria-keyshortcuts": "?", onclick: () => keys.showModal() },
+      "?",
+    ),
+  ),
+  main,
+  keys,
+);
+addEventListener("hashchange", draw);
+addEventListener("keydown", onKey);
+draw();

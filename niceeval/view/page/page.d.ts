@@ -1,0 +1,22 @@
+// The page's own types.
+
+type Maybe<T> = T | null | undefined;
+type Child = Maybe<Node | string | number | false> | Child[];
+type Attributes = Record<string, Maybe<string | number | boolean> | EventListener>;
+type Query = Record<string, Maybe<string | number>>;
+
+type Route = { view: string; parts: string[]; query: URLSearchParams };
+type Page = { title: string; content: Child };
+type View = (route: Route, index: Index) => Promise<Page>;
+
+/** One experiment of one run. */
+type Side = { run: string; experiment: string };
+
+/** A side with its results. */
+type Column = Side & { content: RunContent; summary: Experiment; cells: Cell[]; series: number };
+
+interface Window {
+  trustedTypes?: {
+    createPolicy(name: string, rules: object): { createScriptURL(url: string): string };
+  };
+}

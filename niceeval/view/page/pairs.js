@@ -1,0 +1,139 @@
+// A comparison's evals, flipped ones first, and the two transcripts of the one that is chosen.
+
+import { attemptFacts } from "./attempt.js";
+import { attemptLink, attemptsOf, marks, telling } from "./cells.js";
+import { conversation } from "./conversation.js";
+import { load } from "./data.js";
+import { h } from "./dom.js";
+import { filtered } from "./filter.js";
+import { gridRows } from "./grid.js";
+import { caveats, reason } from "./reason.js";
+import { attemptName, linkWith, sideName } from "./route.js";
+import { named } from "./sides.js";
+import { badge, icon, tone } from "./status.js";
+import { section, table } from "./widgets.js";
+
+/** @type {Record<string, string>} Each change's status, in the order that they are listed. */
+const CHANGES = {
+  regressed: "failed",
+  improved: "passed",
+  unpaired: "errored",
+  "only in A": "unstarted",
+  "only in B": "unstarted",
+  unchanged: "skipped",
+  "not run": "unstarted",
+};
+
+/** @typedef {{ id: string, cells: Maybe<Cell>[], change: string }} Pair */
+
+/**
+ * @param {Comparison} comparison
+ * @param {Column[]} columns
+ * @returns {Pair[]}
+ */
+function listed({ regressed, improved, unpaired, onlyA, onlyB }, columns) {
+  const rows = new Map(gridRows(columns).map((row) => [row.id, row]));
+  /** @type {[string, string[]][]} */
+  const groups = [
+    ["regressed", regressed.map((flip) => flip.id)],
+    ["improved", improved.map((flip) => flip.id)],
+    ["unpaired", unpaired],
+    ["only in A", onlyA],
+    ["only in B", onlyB],
+    ["unchanged", [...rows.values()].filter((row) => /[pfe]/.test(row.letters)).map((row) => row.id)],
+    ["not run", [...rows.keys()]],
+  ];
+  return groups.flatMap(([change, ids]) =>
+    ids.flatMap((id) => {
+      const row = rows.get(id);
+      rows.delete(id);
+      return row ? [{ ...row, change }] : [];
+    }),
+  );
+}
+
+/**
+ * @param {Comparison} comparison
+ * @param {Column[]} columns
+ * @param {URLSearchParams} query
+ */
+export async function pairs(comparison, columns, query) {
+  const all = listed(comparison, columns);
+  const chosen = all.find((pair) => pair.id === query.get("eval")) ?? all[0];
+  const [a, b] = columns.map(sideName);
+  const row = (/** @type {Pair} */ { id, cells, change }) => {
+    const href = linkWith({ a, b, eval: id, an: "", bn: "" });
+    return h(
+      id === chosen.id ? "tr.chosen" : "tr",
+      h(
+        "th",
+        { scope: "row" },
+        h("a", { href, "data-row": true, "data-focus": id, "aria-current": id === chosen.id && "true" }, id),
+      ),
+      h("td", badge(CHANGES[change], change)),
+      columns.map((column, at) => h("td", { "data-label": "AB"[at] }, marks(column, cells[at]))),
+    );
+  };
+  const headings = ["Eval", "Change", "A", "B"].map((text) => h("th", text));
+  const { tools, results } = filtered({
+    items: all,
+    hint: "Search evals",
+    text: (pair) => pair.id,
+    subsets: Object.fromEntries(
+      Object.keys(CHANGES).map((change) => [change, (/** @type {Pair} */ pair) => pair.change === change]),
+    ),
+    draw: (found) => table("table.pairs.stacked", headings, found, row),
+  });
+  const transcripts =
+    chosen && (await Promise.all(columns.map((column, at) => transcript(column, chosen, at, query))));
+  return [
+    section("Evals", tools, results),
+    chosen && section("Transcripts", h("code", chosen.id), h("div.split", transcripts)),
+  ];
+}
+
+/**
+ * @param {Column} column
+ * @param {Pair} pair
+ * @param {number} at 0 for A, 1 for B.
+ * @param {URLSearchParams} query
+ */
+async function transcript(column, { id, cells, change }, at, query) {
+  const [letter, key, cell] = ["AB"[at], `${"ab"[at]}n`, cells[at]];
+  const ran = cell ? attemptsOf(cell).filter(({ outcome }) => outcome !== "unstarted") : [];
+  const title = [h("span.letter", letter), h("h3", named(column))];
+  if (!cell || !ran.length)
+    return h("div.transcript", h("div.title", title), h("p.card.empty", "It did not run here."));
+  // The better side shows a pass and the other a miss, so that the two differ as the figures do.
+  const better = change === ["regressed", "improved"][at];
+  const n = ran.find((each) => `${each.n}` === query.get(key))?.n ?? telling(cell, better ? /p/ : /f/);
+  const attempt = await load("attempt", attemptName(column, id, n));
+  const chips = ran.map((each) =>
+    h(
+      `a.chip.${tone(each.outcome)}`,
+      {
+        href: linkWith({ eval: id, [key]: each.n }),
+        "aria-current": each.n === n && "true",
+        "aria-label": `Attempt ${each.n} of ${letter}: ${each.outcome}`,
+        "data-focus": `${key}${each.n}`,
+      },
+      icon(each.outcome, false),
+      each.n,
+    ),
+  );
+  return h(
+    "div.transcript",
+    { role: "group", "aria-label": `Transcript ${letter}` },
+    h(
+      "div.title",
+      title,
+      badge(attempt.result.outcome),
+      ran.length > 1 && h("div.chips", chips),
+      h("a.button", { href: attemptLink(column, cell, n) }, "Open"),
+    ),
+    attemptFacts(attempt),
+    conversation(attempt.conversation),
+    reason(attempt),
+    caveats(attempt),
+  );
+}

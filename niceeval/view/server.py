@@ -1,0 +1,69 @@
+"""Serves the page and its documents on loopback."""
+
+from __future__ import annotations
+
+import contextlib
+import re
+from http import HTTPStatus
+from http.server import BaseHTTPRequestHandler
+from socketserver import ThreadingTCPServer
+from typing import Any
+from urllib.parse import unquote
+
+from niceeval.view.bundle import page
+from niceeval.view.site import Site
+
+# Any port, for the sake of `ssh -L`. The name is what gives away a page that has rebound its DNS.
+_OWN_HOST = re.compile(r"(127\.0\.0\.1|localhost|\[::1\])(:\d+)?", re.IGNORECASE)
+_DOCUMENTS = "/data/"
+
+
+class Server(ThreadingTCPServer):
+    """Listens from the moment that it is made. Raises OSError if the port is taken."""
+
+    allow_reuse_address = True
+    daemon_threads = True
+    request_queue_size = 128
+
+    def __init__(self, site: Site, port: int = 0) -> None:
+        self.site = site
+        self.page = page("server")
+        super().__init__(("127.0.0.1", port), _Handler)
+
+    @property
+    def url(self) -> str:
+        return f"http://127.0.0.1:{self.server_address[1]}/"
+
+
+class _Handler(BaseHTTPRequestHandler):
+    server: Server
+    timeout = 60
+
+    def handle(self) -> None:
+        with contextlib.suppress(ConnectionError):  # The reader moved on.
+            super().handle()
+
+    def do_GET(self) -> None:
+        path = self.path.partition("?")[0]
+        if not _OWN_HOST.fullmatch(self.headers.get("Host", "")):
+            self._send(b"The viewer answers only at 127.0.0.1 and localhost.\n", status=HTTPStatus.FORBIDDEN)
+        elif path == "/":
+            self._send(self.server.page.html.encode(), "text/html")
+        elif path.startswith(_DOCUMENTS):
+            self._send(self.server.site.document(unquote(path.removeprefix(_DOCUMENTS))), "application/json")
+        else:
+            self._send(b"There is nothing here.\n", status=HTTPStatus.NOT_FOUND)
+
+    def log_message(self, format: str, *args: Any) -> None:
+        """Requests are not worth a line of the user's terminal."""
+
+    def _send(self, body: bytes, kind: str = "text/plain", status: HTTPStatus = HTTPStatus.OK) -> None:
+        self.send_response(status)
+        self.send_header("Content-Type", f"{kind}; charset=utf-8")
+        self.send_header("Content-Length", str(len(body)))
+        self.send_header("Content-Security-Policy", f"{self.server.page.policy}; frame-ancestors 'none'")
+        self.send_header("Cross-Origin-Resource-Policy", "same-origin")
+        self.send_header("X-Content-Type-Options", "nosniff")
+        self.send_header("Cache-Control", "no-store")
+        self.end_headers()
+        self.wfile.write(body)

@@ -1,0 +1,144 @@
+"""The documents that the page draws, by name. A name is only ever looked up, never joined to a path."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator
+from itertools import product
+from pathlib import Path
+from typing import Any
+
+from pydantic_core import to_json
+
+from niceeval.results import Results, ResultsError, Side, compare
+from niceeval.view.catalogue import catalogue_document
+from niceeval.view.files import explain
+from niceeval.view.sources import sources_document
+from niceeval.view.stored import StoredRun, stamp
+
+MAX_EXPORTED_SIDES = 32
+"""An export holds a comparison for every pair, so it has to stop somewhere."""
+
+_SideName = tuple[str, int]
+"""A run's id, and an experiment's place in its plan."""
+
+
+class Site:
+    def __init__(self, results: Path, only: Collection[str] | None = None) -> None:
+        """`only` has the ids of the runs to show, if not all."""
+        self._results = results
+        self._only = only
+        self._known: dict[str, StoredRun] = {}
+
+    def document(self, name: str) -> bytes:
+        """As the results folder stands now."""
+        return self._snapshot().document(name)
+
+    def documents(self) -> Iterator[tuple[str, bytes]]:
+        """All that an export holds, the overview's first."""
+        return self._snapshot().documents()
+
+    def _snapshot(self) -> _Snapshot:
+        runs, unreadable = {}, {}
+        for run_id in Results(self._results).run_ids():
+            if self._only is None or run_id in self._only:
+                folder, known = self._results / run_id, self._known.get(run_id)
+                try:
+                    runs[run_id] = known if known and known.stamp == stamp(folder) else StoredRun(folder)
+                except ResultsError as error:
+                    unreadable[run_id] = explain(error, self._results)
+        self._known = runs
+        return _Snapshot(self._results, runs, unreadable)
+
+
+class _Snapshot:
+    def __init__(self, results: Path, runs: dict[str, StoredRun], unreadable: dict[str, str]) -> None:
+        self._results = results
+        self._runs = runs
+        self._unreadable = unreadable
+
+    def document(self, name: str) -> bytes:
+        try:
+            return _encode(self._find(name))
+        except ResultsError as error:
+            return _encode({"unavailable": explain(error, self._results)})
+
+    def documents(self) -> Iterator[tuple[str, bytes]]:
+        latest = self._latest()
+        comparable = [*dict.fromkeys([*latest, *self._sides()])][:MAX_EXPORTED_SIDES]
+        yield "index", _encode(self._index() | {"comparable": comparable})
+        shown_first = dict.fromkeys([*(run_id for run_id, _ in latest), *self._runs])
+        for name in (*(f"run/{run_id}" for run_id in shown_first), "history", "catalogue"):
+            yield name, self.document(name)
+        for run in self._runs.values():
+            for name in (f"sources/{run.id}", *run.attempts.document_names()):
+                yield name, self.document(name)
+        sides = {name: self._side(*name) for name in comparable}
+        for a, b in product(sides, repeat=2):
+            yield "/".join(map(str, ("compare", *a, *b))), _encode(compare(sides[a], sides[b]))
+
+    def _find(self, name: str) -> Any:
+        match name.split("/"):
+            case ["index"]:
+                return self._index()
+            case ["history"]:
+                return {"runs": [run.digest.head for run in self._runs.values()]}
+            case ["catalogue"]:
+                return catalogue_document([*self._runs.values()])
+            case ["run", run_id]:
+                run = self._run(run_id)
+                tags = {each.id: each.tags for each in run.info.evals if each.tags}
+                return run.digest.head | {"cells": run.digest.cells, "tags": tags}
+            case ["sources", run_id]:
+                return sources_document(self._run(run_id).attempts.run)
+            case ["attempt", run_id, *attempt]:
+                return self._run(run_id).attempts.document("/".join(attempt))
+            case ["artifact", run_id, file, *attempt]:
+                return self._run(run_id).attempts.artifact("/".join(attempt), file)
+            case ["compare", run_a, a, run_b, b]:
+                sides = {(run_id, str(place)) for run_id, place in self._sides()}
+                if {(run_a, a), (run_b, b)} <= sides:
+                    return compare(self._side(run_a, int(a)), self._side(run_b, int(b)))
+        raise ResultsError("There is no such document.")
+
+    def _index(self) -> dict[str, Any]:
+        runs = self._runs.values()
+        return {
+            "suite": next((run.info.suite for run in runs), ""),
+            "runs": [
+                {
+                    "id": run.id,
+                    "startedAt": run.info.started_at,
+                    "experiments": [plan.id for plan in run.info.plan],
+                }
+                for run in runs
+            ],
+            "latest": self._latest(),
+            "unreadable": [{"id": run_id, "reason": reason} for run_id, reason in self._unreadable.items()],
+        }
+
+    def _sides(self) -> list[_SideName]:
+        return [(run.id, place) for run in self._runs.values() for place in range(len(run.info.plan))]
+
+    def _latest(self) -> list[_SideName]:
+        """Each experiment's newest run. One that stored no attempt does not hide one that did."""
+        found: dict[str, _SideName] = {}
+        empty: dict[str, _SideName] = {}
+        for run_id, place in self._sides():
+            run = self._runs[run_id]
+            if (experiment := run.info.plan[place].id) not in found:
+                finished = run.digest.head["experiments"][place]["finished"]
+                (found if finished else empty).setdefault(experiment, (run_id, place))
+        return [side for _, side in sorted((empty | found).items())]
+
+    def _run(self, run_id: str) -> StoredRun:
+        if run_id not in self._runs:
+            raise ResultsError(self._unreadable.get(run_id, f"There is no run {run_id}."))
+        return self._runs[run_id]
+
+    def _side(self, run_id: str, place: int) -> Side:
+        run = self._runs[run_id].attempts.run
+        return Side(run.summary, run.info.plan[place].id, run.notices)
+
+
+def _encode(document: Any) -> bytes:
+    return to_json(document, by_alias=True, inf_nan_mode="null")
