@@ -4,12 +4,14 @@ import os
 from importlib import import_module
 from typing import TYPE_CHECKING
 
+__version__ = "0.1.0"
+
 # gRPC reads both when first imported: its fork handlers crash some children, and its log repeats our errors.
 os.environ.setdefault("GRPC_ENABLE_FORK_SUPPORT", "0")
 os.environ.setdefault("GRPC_VERBOSITY", "NONE")
 
 if TYPE_CHECKING:
-    from niceeval.context import EvalContext, Limits, Session, Turn
+    from niceeval.context import EvalContext, EvalSandbox, Limits, Session, Turn
     from niceeval.judges import Judge
     from niceeval.project import (
         Tls,
@@ -26,6 +28,7 @@ if TYPE_CHECKING:
 
 __all__ = [
     "EvalContext",
+    "EvalSandbox",
     "Judge",
     "Limits",
     "Price",

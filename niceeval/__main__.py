@@ -1,0 +1,3 @@
+from niceeval.cli import main
+
+main()

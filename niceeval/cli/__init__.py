@@ -1,0 +1,85 @@
+"""The command line. Each command is the function `command` in the module of its name."""
+
+import os
+import sys
+import traceback
+from importlib import import_module
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+COMMANDS = {
+    "init": "Write an adapter, an eval and an experiment to start from.",
+    "exp": "Run experiments.",
+    "list": "List the suite's experiments and evals.",
+    "show": "Show a stored run, or one attempt.",
+    "view": "Browse stored results, or export them as a site.",
+    "compare": "Tell whether B is worse than A.",
+    "rescore": "Grade a stored run again, calling no agent.",
+    "classify": "Sort a run's misses into model, infra and timeout.",
+    "clean": "Delete stored runs.",
+    "chat": "Talk to an adapter.",
+    "conformance": "Check an adapter against the contract.",
+    "serve": "Share a ready-made adapter as an endpoint.",
+}
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from niceeval import __version__
+
+        print(f"niceeval {__version__}")
+        raise typer.Exit
+
+
+def _options(
+    folder: Annotated[
+        Path | None,
+        typer.Option("-C", metavar="DIR", exists=True, file_okay=False, help="Go to this folder first."),
+    ] = None,
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    """Evals for AI agents in any language, with a verdict you can trust."""
+    if folder:
+        os.chdir(folder)
+
+
+def _app(arguments: list[str]) -> typer.Typer:
+    """Only the command that is asked for is imported, so that each starts quickly."""
+    words = (word for last, word in zip(["", *arguments], arguments, strict=False) if last != "-C")
+    asked = next((word for word in words if not word.startswith("-")), None)
+    app = typer.Typer(
+        add_completion=False,
+        no_args_is_help=True,
+        rich_markup_mode=None,
+        pretty_exceptions_enable=False,
+        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+    )
+    app.callback()(_options)
+    for name, summary in COMMANDS.items():
+        function = import_module(f"niceeval.cli.{name}").command if name == asked else lambda: None
+        app.command(name, short_help=summary)(function)
+    return app
+
+
+def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if reconfigure := getattr(stream, "reconfigure", None):
+            reconfigure(errors="backslashreplace")
+    try:
+        _app(sys.argv[1:])(prog_name="niceeval")
+    except KeyboardInterrupt:
+        sys.exit(130)
+    except Exception as error:
+        from niceeval.model import UsageError
+        from niceeval.model.text import printable
+        from niceeval.results.secrets import Secrets, secrets_in
+
+        mistake = isinstance(error, UsageError)
+        text = str(error) if mistake else traceback.format_exc()
+        print(printable(Secrets(secrets_in(os.environ)).mask(text)), file=sys.stderr)
+        # Python's own code for a crash is 1, which here would be a verdict.
+        sys.exit(2 if mistake else 3)
