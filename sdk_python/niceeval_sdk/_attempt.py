@@ -109,6 +109,8 @@ class Attempt:
         job = Job(self._author_loop)
         if cancellable:
             self._jobs.add(job)
+            if self._ending.is_set():
+                job.cancel()
         outcome = await job.run(hook, AgentContext(self, self._hook_session, job.cancelled, {}))
         self._jobs.discard(job)
         return outcome

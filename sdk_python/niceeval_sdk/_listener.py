@@ -57,6 +57,8 @@ class Listener:
                 "or NICEEVAL_INSECURE=1 if something else guards it."
             )
         bound = socket.create_server(address, family=family)
+        # Connections inherit this. Without it, each small reply waits 40 ms for an acknowledgement.
+        bound.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         self.address = f"{host}:{bound.getsockname()[1]}"
         return bound
 

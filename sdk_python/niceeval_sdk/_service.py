@@ -51,8 +51,7 @@ class Service:
     def stop(self) -> None:
         """Takes no more attempts, and tears the open ones down."""
         for attempt in self._leases:
-            attempt.end()
-            attempt.life.add_done_callback(lambda _, lease=attempt.reports.lease: lease.close())  # type: ignore[misc]
+            _end_with_lease(attempt)
         self.drain()
 
     def _check_drained(self) -> None:
@@ -144,14 +143,18 @@ async def _read_lease(stream: Stream, attempt: Attempt) -> None:
                 attempt.cancel_turn(request.cancel_turn.turn)
     finally:
         _abandon(attempt)
-        attempt.life.add_done_callback(lambda _: attempt.reports.lease.close())
+
+
+def _end_with_lease(attempt: Attempt) -> None:
+    attempt.end()
+    attempt.life.add_done_callback(lambda _: attempt.reports.lease.close())
 
 
 def _abandon(attempt: Attempt) -> None:
     if not attempt.life.done():
         mute_broken_output()
-    attempt.end()
     attempt.calls.close()
+    _end_with_lease(attempt)
 
 
 def _digest(text: str) -> bytes:

@@ -2,9 +2,10 @@
 
 import asyncio
 from collections.abc import Collection
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import betterproto2
+import grpclib.protocol
 import grpclib.server
 from grpclib import GRPCError, Status
 from grpclib.config import Configuration
@@ -55,18 +56,49 @@ class _Bytes(CodecBase):
     decode = encode  # type: ignore[assignment]
 
 
+class _Socket(asyncio.Transport):
+    """Joins the writes of one loop step: grpclib makes one each for a call's headers, data and trailers."""
+
+    def __init__(self, transport: asyncio.Transport) -> None:
+        super().__init__()
+        self._transport = transport
+        self._loop = asyncio.get_running_loop()
+        self._unsent = bytearray()
+
+    def write(self, data: bytes | bytearray | memoryview) -> None:
+        if not self._unsent:
+            self._loop.call_soon(self._flush)
+        self._unsent += data
+        if len(self._unsent) > 1 << 16:  # so that a full socket still pauses the writer
+            self._flush()
+
+    def _flush(self) -> None:
+        data, self._unsent = self._unsent, bytearray()
+        if data and not self.is_closing():
+            self._transport.write(data)
+
+    def close(self) -> None:
+        # A plain close waits until all is sent, which a frozen peer never allows.
+        self._flush()
+        self._transport.abort()
+
+    def is_closing(self) -> bool:
+        return self._transport.is_closing()
+
+    def get_extra_info(self, name: str, default: Any = None) -> Any:
+        return self._transport.get_extra_info(name, default)
+
+
 class _Protocol(H2Protocol):
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
-        super().connection_made(transport)
-        assert isinstance(transport, asyncio.Transport)
-        close = self.connection.close
+        super().connection_made(_Socket(cast(asyncio.Transport, transport)))
 
-        def abort() -> None:
-            # A plain close waits to flush, which a frozen peer never allows.
-            close()
-            transport.abort()
 
-        self.connection.close = abort  # type: ignore[method-assign]
+class _Handler(grpclib.server.Handler):
+    def cancel(self, stream: grpclib.protocol.Stream) -> None:
+        # A call that is cancelled before its first step would never give back its flow-control window.
+        if task := self._tasks.get(stream):
+            self.loop.call_soon(task.cancel)
 
 
 class Server(grpclib.server.Server):
@@ -80,5 +112,7 @@ class Server(grpclib.server.Server):
         super().__init__(services, codec=_Bytes(), config=pings)
 
     def _protocol_factory(self) -> H2Protocol:
-        stock = super()._protocol_factory()
-        return _Protocol(stock.handler, stock.config, stock.h2_config)
+        self.__gc_step__()
+        handler = _Handler(self._mapping, self._codec, None, self.__dispatch__)
+        self._handlers.add(handler)
+        return _Protocol(handler, self._config, self._h2_config)

@@ -5,6 +5,7 @@ import os
 import signal
 import sys
 
+import h2.connection
 import pytest
 from grpc_health.v1 import health_pb2, health_pb2_grpc
 
@@ -213,3 +214,23 @@ serve(define_agent(name="a", send=send, setup=lambda ctx: None))
         probe = await running.open()
         warm = await objects_after(40)
         assert await objects_after(600) - warm < 600
+
+
+async def test_calls_cancelled_as_they_arrive_do_not_use_up_the_connection(scripted):
+    """Each call and its reset come in one read. Together they are larger than the connection's window."""
+    reader, writer = await asyncio.open_unix_connection(scripted.folder / "s")
+    client = h2.connection.H2Connection()
+    client.initiate_connection()
+    path = "/niceeval.protocol.v1.AgentService/Send"
+    headers = {":method": "POST", ":scheme": "http", ":authority": "a", ":path": path, "te": "trailers"}
+    async with asyncio.timeout(60):
+        for stream in range(1, 1200, 2):
+            while client.outbound_flow_control_window < 16_000:
+                client.receive_data(await reader.read(1 << 16))
+            client.send_headers(stream, [*headers.items(), ("content-type", "application/grpc")])
+            client.send_data(stream, bytes(16_000))
+            client.reset_stream(stream)
+            writer.write(client.data_to_send())
+    writer.close()
+    await scripted.describe()
+    assert "Traceback" not in scripted.output

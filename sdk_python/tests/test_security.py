@@ -116,3 +116,12 @@ async def test_a_socket_is_taken_over_only_from_the_dead(scripted):
     await scripted.process.wait()
     async with adapter(NICEEVAL_LISTEN=scripted.address) as heir:
         assert (await heir.describe()).name == "scripted"
+
+
+def test_tcp_connections_send_small_replies_at_once():
+    with (
+        Listener({"NICEEVAL_LISTEN": "127.0.0.1:0"}).bind() as bound,
+        socket.create_connection(bound.getsockname()),
+        bound.accept()[0] as accepted,
+    ):
+        assert accepted.getsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY)
