@@ -163,14 +163,14 @@ class Files:
             await self.script(what, "\n".join(lines), input=pieces(archive))
 
     async def upload(self, local: Path, to: str) -> None:
-        """A folder's contents go into the folder `to`, and so does a file."""
         if not local.exists():
             raise NotFound(f"cannot upload {local}: there is no such file or folder.")
         if local.is_dir():
             found = await asyncio.to_thread(sorted, local.rglob("*"))
             files = {to: local.resolve()} | {posixpath.join(to, p.relative_to(local)): p for p in found}
         else:
-            files = {posixpath.join(to, local.name): local.resolve()}
+            into = posixpath.basename(to) in ("", ".")
+            files = {posixpath.join(to, local.name) if into else to: local.resolve()}
         await self.write_many(files, f"upload {local} to {to}")
 
     async def download(self, path: str, local: Path) -> None:

@@ -112,7 +112,7 @@ class Workspace:
             await self.files.write_many(contents, f"write {', '.join(contents)[:200]}")
 
     async def upload(self, local: Path, to: StrPath = ".") -> None:
-        """Copies a file, or the contents of a folder, into the folder `to`."""
+        """Copies a folder's files into `to`; or a file to `to`, or into it if that is "." or ends in "/"."""
         await self.files.upload(local, os.fspath(to))
 
     async def download(self, path: StrPath, local: Path) -> None:
