@@ -23,7 +23,7 @@ class Rule:
     """
 
     when: str = ""
-    replies: Sequence[Reply | str] = Field(min_length=1)
+    replies: Sequence[Reply | str] = Field(default=(), min_length=1, validate_default=True)
     seen: str = ""
     """A pattern that must also be somewhere in the conversation or the system prompt."""
 

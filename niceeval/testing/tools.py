@@ -1,30 +1,45 @@
 """Turns `Shell` and `WriteFile` into calls of the tools that a coding agent offers."""
 
 import dataclasses
+import json
 import uuid
 from collections.abc import Mapping
 from typing import Any
 
 from niceeval.testing.replies import Call, Shell, WriteFile
 
-_SHELLS = ("Bash", "bash", "exec_command", "run_shell_command")
-_WRITERS = ("Write", "write", "write_file", "fs_write", "apply_patch")
+_SHELLS = ("Bash", "bash", "exec_command", "run_shell_command", "exec")
+_WRITERS = ("Write", "write", "write_file", "fs_write", "apply_patch", "exec")
 
 
 def resolve(call: Call | Shell | WriteFile, tools: Mapping[str, Any]) -> Call:
     if isinstance(call, Shell):
-        name = _offered(_SHELLS, tools)
-        call = Call(name, {_parameter(tools[name], "command", "cmd"): call.shell})
+        call = _shell(call.shell, tools)
     elif isinstance(call, WriteFile):
         call = _write(call, tools)
     return dataclasses.replace(call, id=call.id or f"call_{uuid.uuid4().hex[:24]}")
 
 
+def _shell(command: str, tools: Mapping[str, Any]) -> Call:
+    name = _offered(_SHELLS, tools)
+    if name == "exec":
+        return _script("exec_command", {"cmd": command})
+    return Call(name, {_parameter(tools[name], "command", "cmd"): command})
+
+
+def _script(tool: str, input: object) -> Call:
+    """With some models, Codex offers its tools only through JavaScript."""
+    return Call("exec", f"text(await tools.{tool}({json.dumps(input)}))")
+
+
 def _write(file: WriteFile, tools: Mapping[str, Any]) -> Call:
     name = _offered(_WRITERS, tools)
+    lines = "".join(f"+{line}\n" for line in file.content.splitlines())
+    patch = f"*** Begin Patch\n*** Add File: {file.path}\n{lines}*** End Patch\n"
+    if name == "exec":
+        return _script("apply_patch", patch)
     if name == "apply_patch":
-        lines = "".join(f"+{line}\n" for line in file.content.splitlines())
-        return Call(name, f"*** Begin Patch\n*** Add File: {file.path}\n{lines}*** End Patch\n")
+        return Call(name, {_parameter(tools[name], "input", "patchText"): patch} if tools[name] else patch)
     key = _parameter(tools[name], "path", "file_path", "filePath")
     return Call(name, {key: file.path, "content": file.content})
 

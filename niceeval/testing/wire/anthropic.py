@@ -69,7 +69,7 @@ def stream(completion: Completion) -> Iterator[str]:
     message = whole(completion)
     # As in the live API, the opening output count is not the final one.
     usage = message["usage"] | {"output_tokens": min(1, completion.tokens.output)}
-    opening = message | {"content": [], "stop_reason": None, "usage": usage}
+    opening: Json = message | {"content": [], "stop_reason": None, "usage": usage}
     yield frame({"type": "message_start", "message": opening})
     for index, block in enumerate(message["content"]):
         empty, deltas = _split(block)

@@ -18,21 +18,22 @@ def read(body: Json) -> Conversation:
     if isinstance(items, str):
         items = [{"role": "user", "content": items}]
     notes = [item.get("content") for item in items if item.get("role") in ("system", "developer")]
+    added = [tool for item in items if item.get("type") == "additional_tools" for tool in item["tools"]]
     return Conversation(
         api="responses",
         model=body["model"],
         system="\n".join(filter(None, map(text_of, [body.get("instructions"), *notes]))),
         messages=alternating(filter(None, map(_message, items))),
-        tools=dict(_tools(body.get("tools") or [])),
+        tools=dict(_tools([*(body.get("tools") or ()), *added])),
     )
 
 
 def _tools(tools: list[Json], prefix: str = "") -> Iterator[tuple[str, Json]]:
     for tool in tools:
         if tool["type"] == "namespace":
-            yield from _tools(tool["tools"], f"{tool['name']}.")
+            yield from _tools(tool["tools"], "" if tool["name"] == "functions" else f"{tool['name']}.")
         else:
-            yield prefix + tool.get("name", tool["type"]), tool.get("parameters") or {}
+            yield f"{prefix}{tool.get('name', tool['type'])}", tool.get("parameters") or {}
 
 
 def _message(item: Json) -> Message | None:
@@ -44,6 +45,9 @@ def _message(item: Json) -> Message | None:
             return Message("assistant", calls=(Call(item["name"], item["input"], item["call_id"]),))
         case {"type": "function_call_output" | "custom_tool_call_output"}:
             return Message("user", results=(Result(item["call_id"], text_of(item["output"])),))
+        case {"type": "agent_message"}:  # from another of Codex's agents
+            texts = [part.get("text") or part.get("encrypted_content", "") for part in item["content"]]
+            return Message("user", "\n".join(texts))
         case {"role": "user" | "assistant"}:
             return Message(item["role"], text_of(item["content"]))
     return None
@@ -98,7 +102,7 @@ def stream(completion: Completion) -> Iterator[str]:
 
 
 def _events(response: Json) -> Iterator[tuple[str, Json]]:
-    opening = response | {"status": "in_progress", "output": [], "usage": None}
+    opening: Json = response | {"status": "in_progress", "output": [], "usage": None}
     yield "created", {"response": opening}
     yield "in_progress", {"response": opening}
     for index, item in enumerate(response["output"]):

@@ -1,0 +1,46 @@
+import os
+from typing import Any
+
+from niceeval.agents.coding import CodingAgent, Conversation
+from niceeval.agents.converters import Acp, AgentBroke, LineConverter
+from niceeval.agents.install import Program
+from niceeval.agents.options import Options
+from niceeval_sdk import AgentContext, Process, TurnInput
+
+
+class Adapter(CodingAgent):
+    name = "acp"
+
+    @classmethod
+    def package(cls, options: Options) -> None:
+        return None
+
+    async def configure(self, ctx: AgentContext, mcp_servers: dict[str, dict[str, Any]]) -> None:
+        self.program = Program(self.options.command, "")
+        if name := self.options.api_key_env:
+            if not os.environ.get(name):
+                raise AgentBroke(f"{name}, which `api_key_env` names, is not set.")
+            self.env[name] = os.environ[name]
+            ctx.mask(self.env[name])
+        self._servers = [
+            server | {"name": name, "env": [{"name": k, "value": v} for k, v in server["env"].items()]}
+            for name, server in mcp_servers.items()
+        ]
+
+    def arguments(self, conversation: Conversation) -> list[str]:
+        if conversation.converter.session_id:
+            raise AgentBroke("acp: the agent's process has ended, and its session with it.")
+        return []
+
+    def new_converter(self, ctx: AgentContext) -> Acp:
+        workdir = self.sandbox.workdir
+        return Acp(
+            ctx, workdir=workdir, mcp_servers=self._servers, model=self.model, reasoning_effort=self.effort
+        )
+
+    async def begin(self, process: Process, conversation: Conversation, input: TurnInput) -> None:
+        assert isinstance(conversation.converter, Acp)
+        conversation.converter.prompt(input.text, input.files)
+
+    def pauses(self, converter: LineConverter) -> bool:
+        return converter.waiting or converter.ended

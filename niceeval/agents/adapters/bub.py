@@ -1,0 +1,43 @@
+import json
+from pathlib import Path
+from typing import Any
+
+from niceeval.agents.access import split_model
+from niceeval.agents.coding import CodingAgent, Conversation
+from niceeval.agents.converters import AgentBroke, Bub
+from niceeval.agents.install import Installer
+from niceeval.agents.kit import Kit
+from niceeval.agents.options import Options
+from niceeval.agents.packages import PyPi
+from niceeval_sdk import AgentContext, Tracing
+
+
+class Adapter(CodingAgent):
+    name, converter = "bub", Bub
+    tracing = Tracing()
+
+    @classmethod
+    def package(cls, options: Options) -> PyPi:
+        main = Path(__file__).with_name("bub_main.py").read_text()
+        return PyPi("bub[trace]", options.version or "0.5.1", (3, 12), main, options.requirements)
+
+    async def configure(self, ctx: AgentContext, mcp_servers: dict[str, dict[str, Any]]) -> None:
+        if not self.model:
+            raise AgentBroke('bub needs a model. Give the experiment one, such as model="openai/gpt-5.5".')
+        access, model = self.connect(ctx), split_model(self.model)[1]
+        provider = "gemini" if access.vendor == "google" else access.vendor
+        settings = {
+            "BUB_MODEL": f"{provider}:{model}",
+            "BUB_API_KEY": access.key,
+            "BUB_API_BASE": access.url,
+            "BUB_MAX_STEPS": self.options.max_turns,
+            "BUB_COMPLETION_ARGS": self.effort and json.dumps({"reasoning_effort": self.effort}),
+        }
+        self.env = {name: str(value) for name, value in settings.items() if value}
+
+    async def set_up(self, ctx: AgentContext, kit: Kit, installer: Installer | None) -> None:
+        await super().set_up(ctx, kit, installer)
+        self.manifest["plugins"] = json.loads(self.program.about)["plugins"]
+
+    def arguments(self, conversation: Conversation) -> list[str]:
+        return [conversation.id]

@@ -1,0 +1,77 @@
+import base64
+import dataclasses
+import functools
+import os
+from typing import Any
+
+import openai
+
+from niceeval.agents.bundles import public
+from niceeval.agents.converters.base import AgentBroke, broke
+from niceeval.agents.options import Options
+from niceeval_sdk import Agent, AgentContext, Attachment, Retryable, Turn, TurnInput, define_agent
+from niceeval_sdk.converters import ChatCompletions
+
+
+def define(options: Options, digest: str) -> Agent:
+    # The usual key and the usual URL go only with each other.
+    usual = options.api_key_env == "OPENAI_API_KEY" or not (options.api_key_env or options.base_url)
+    variable = "OPENAI_API_KEY" if usual else options.api_key_env
+    key = os.environ.get(variable or "")
+    url = options.base_url or (usual and os.environ.get("OPENAI_BASE_URL")) or "https://api.openai.com/v1"
+
+    @functools.cache
+    def client() -> openai.AsyncOpenAI:
+        # A request that was repeated might act twice, so the runner decides on retries.
+        return openai.AsyncOpenAI(base_url=url, api_key=key or "unused", max_retries=0, timeout=None)
+
+    def setup(ctx: AgentContext) -> None:
+        if key:
+            ctx.mask(key)
+        elif variable and not (usual and os.environ.get("OPENAI_BASE_URL")):
+            raise AgentBroke(f"{variable} is not set. Put the key there, or name another with `api_key_env`.")
+
+    async def send(input: TurnInput, ctx: AgentContext) -> Turn:
+        system = [{"role": "system", "content": options.system}] if options.system else []
+        parts = [{"type": "text", "text": input.text}, *map(_part, input.files)]
+        question = {"role": "user", "content": parts if input.files else input.text}
+        headers: dict[str, Any] = dict(ctx.telemetry.headers) if ctx.telemetry else {}
+        if not usual:
+            headers |= dict.fromkeys(("OpenAI-Organization", "OpenAI-Project"), openai.omit)
+        request: dict[str, Any] = {
+            "model": ctx.model or "default",
+            "messages": [*system, *ctx.session.history.get(), question],
+            "reasoning_effort": ctx.reasoning_effort or openai.omit,
+            "extra_headers": headers if key else headers | {"Authorization": openai.omit},
+        }
+        converter, create = ChatCompletions(ctx), client().chat.completions.create
+        try:
+            if options.stream:
+                async with await create(
+                    **request, stream=True, stream_options={"include_usage": True}
+                ) as chunks:
+                    turn = await converter.read(chunks)
+            else:
+                converter.feed(await create(**request))
+                turn = converter.end()
+        except openai.APIConnectionError as error:
+            raise Retryable(f"no answer from {public(url)}: {error.__cause__ or error}") from None
+        except openai.APIError as error:
+            raise broke(f"{public(url)}: {error}", getattr(error, "status_code", None)) from None
+        # Calls go unanswered here, and a server refuses a history that holds such calls.
+        said = [{"role": "assistant", "content": m["content"]} for m in converter.messages if m["content"]]
+        ctx.session.history.commit([question, *said])
+        # The server may be an agent, whose own tools this API does not show.
+        return dataclasses.replace(turn, coverage="unspecified") if turn.coverage == "complete" else turn
+
+    version = f"{options.version}+{digest}" if options.version else ""
+    return define_agent(name="openai_chat", version=version, setup=setup, send=send)
+
+
+def _part(file: Attachment) -> dict[str, Any]:
+    url = f"data:{file.mime_type};base64,{base64.b64encode(file.data).decode()}"
+    if file.mime_type.startswith("image/"):
+        return {"type": "image_url", "image_url": {"url": url}}
+    if file.mime_type.startswith("text/") or file.mime_type == "application/json":
+        return {"type": "text", "text": f"{file.name}:\n{file.data.decode(errors='replace')}"}
+    return {"type": "file", "file": {"filename": file.name, "file_data": url}}

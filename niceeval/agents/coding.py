@@ -1,0 +1,230 @@
+"""What every coding agent's adapter does: set up a sandbox, run a turn and stream what it prints."""
+
+import abc
+import asyncio
+import contextlib
+import json
+import posixpath
+import re
+import time
+import uuid
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, ClassVar
+
+from niceeval.agents.access import Access, access, split_model
+from niceeval.agents.bundles import public
+from niceeval.agents.converters import AgentBroke, LineConverter
+from niceeval.agents.extensions import Plugin
+from niceeval.agents.install import Installer, Program
+from niceeval.agents.journal import Journal
+from niceeval.agents.kit import Kit, copy
+from niceeval.agents.options import Options
+from niceeval.agents.packages import Package
+from niceeval_sdk import AgentContext, Attachment, Process, Retryable, Tracing, Turn, TurnInput
+
+POLL = 0.5
+LAST_LOOK = 3.0
+
+
+@dataclass
+class Conversation:
+    name: str
+    converter: LineConverter
+    journal: Journal | None
+    process: Process | None = None
+    """Set while the agent's process lives, as it does between turns if it waits for approval."""
+    id: str = field(default_factory=lambda: str(uuid.uuid4()))
+
+
+class CodingAgent(abc.ABC):
+    """One attempt's agent. A subclass gives its package, configuration, command line and converter."""
+
+    name: ClassVar[str]
+    vendor: ClassVar[str] = ""
+    """Empty if the model's name decides."""
+    converter: ClassVar[type[LineConverter]]
+    skills_folder: ClassVar[str] = ".agents/skills"
+    journal_listing: ClassVar[str] = ""
+    deltas: ClassVar[tuple[str, ...]] = ()
+    """How the lines begin that only repeat others piece by piece. The transcript leaves them out."""
+    tracing: ClassVar[Tracing | None] = None
+
+    program: Program
+
+    def __init__(self, options: Options, ctx: AgentContext) -> None:
+        self.options = options
+        self.sandbox = ctx.sandbox
+        self.model, self.effort = ctx.model, ctx.reasoning_effort
+        self.env: dict[str, str] = {}
+        self.manifest: dict[str, Any] = {}
+        self._conversations = 0
+
+    @classmethod
+    @abc.abstractmethod
+    def package(cls, options: Options) -> Package | None: ...
+
+    @abc.abstractmethod
+    async def configure(self, ctx: AgentContext, mcp_servers: dict[str, dict[str, Any]]) -> None:
+        """Writes its settings below HOME, and adds to `env`."""
+
+    @abc.abstractmethod
+    def arguments(self, conversation: Conversation) -> list[str]: ...
+
+    def new_converter(self, ctx: AgentContext) -> LineConverter:
+        return self.converter(ctx, workdir=self.sandbox.workdir)
+
+    async def add_plugin(self, plugin: Plugin, marketplace: str) -> str | None:
+        """Installs from a marketplace that is in the sandbox, and returns the plugin's version."""
+        raise NotImplementedError
+
+    async def begin(self, process: Process, conversation: Conversation, input: TurnInput) -> None:
+        await process.write(input.text)
+        await process.close_stdin()
+
+    async def take(self, line: str, conversation: Conversation, ctx: AgentContext, source: str = "") -> None:
+        if not line.startswith(self.deltas):
+            ctx.attach(f"{conversation.name}{'-journal' if source else ''}.jsonl", line + "\n")
+        conversation.converter.feed(line, source)
+
+    def pauses(self, converter: LineConverter) -> bool:
+        """Whether the turn is over though the process lives."""
+        return converter.waiting
+
+    def connect(self, ctx: AgentContext) -> Access:
+        found = access(self.vendor or split_model(self.model)[0], self.options)
+        ctx.mask(found.key)
+        return found
+
+    async def write_json(self, path: str, value: object) -> None:
+        await self.sandbox.write(f"{self.sandbox.home}/{path}", json.dumps(value))
+
+    async def run(self, *arguments: str) -> str:
+        """The output of one of its commands, which must succeed."""
+        done = await self.sandbox.run(*self.program.argv, *arguments, env=self.env | self.options.env)
+        if done.exit_code:
+            raise AgentBroke(
+                f"`{self.name} {' '.join(arguments)}` failed: {_tail(done.stdout + done.stderr)}"
+            )
+        return done.stdout
+
+    async def set_up(self, ctx: AgentContext, kit: Kit, installer: Installer | None) -> None:
+        sandbox, options = self.sandbox, self.options
+        for secret in options.secrets():
+            ctx.mask(secret)
+        await self.configure(ctx, await kit.mcp_servers(sandbox))
+        if installer:
+            self.program = await installer.provide(sandbox, self.env | options.env)
+        for name, bundle in kit.skills.items():
+            await copy(bundle, sandbox, f"{sandbox.home}/{self.skills_folder}/{name}")
+        plugins = []
+        for plugin, bundle in kit.marketplaces.items():
+            folder = f"{sandbox.home}/.niceeval/marketplaces/{bundle.sha256[:12]}"
+            await copy(bundle, sandbox, folder)
+            version = await self.add_plugin(plugin, folder)
+            plugins.append({"name": plugin.name, "version": version} | kit.origins[plugin])
+        package = self.package(options)
+        self.manifest = {
+            "agent": {"name": self.name, "version": package.version if package else options.version},
+            "skills": [{"name": name} | kit.origins[name] for name in kit.skills],
+            "plugins": plugins,
+            "mcpServers": [
+                {"name": server.name, "command": server.command, "args": list(map(public, server.args))}
+                for server in options.mcp_servers
+            ],
+        }
+
+    async def send(self, input: TurnInput, ctx: AgentContext) -> Turn:
+        conversation = ctx.session.state.get("conversation") or self._open(ctx)
+        converter = conversation.converter
+        if converter.waiting:
+            converter.answer(input.responses)
+            if input.responses:
+                return await self._follow(conversation, ctx)
+            # The eval has moved on, so the turn that waited is stopped. That is no failure of this one.
+            with contextlib.suppress(AgentBroke):
+                while (await self._follow(conversation, ctx)).status == "waiting":
+                    converter.answer(())
+        if conversation.process is None:
+            env = self.env | (ctx.telemetry.env if ctx.telemetry and self.tracing else {}) | self.options.env
+            argv = *self.program.argv, *self.arguments(conversation)
+            conversation.process = await ctx.sandbox.spawn(*argv, env=env)
+        text = input.text + await self._deliver(input.files)
+        await self.begin(conversation.process, conversation, TurnInput(text, input.files))
+        return await self._follow(conversation, ctx)
+
+    def _open(self, ctx: AgentContext) -> Conversation:
+        self._conversations += 1
+        journal = Journal(self.sandbox, self.journal_listing) if self.journal_listing else None
+        conversation = Conversation(f"transcript-{self._conversations}", self.new_converter(ctx), journal)
+        ctx.session.state["conversation"] = conversation
+        return conversation
+
+    async def _deliver(self, files: Sequence[Attachment]) -> str:
+        """Puts attachments where the diff does not look, and returns a note of that for the prompt."""
+        note = "\n\nAttached files:" if files else ""
+        for file in files:
+            name = posixpath.basename(file.name).lstrip(".") or "attachment"
+            path = f"{self.sandbox.home}/attachments/{uuid.uuid4().hex[:8]}/{name}"
+            await self.sandbox.write(path, file.data)
+            note += f"\n- {path}"
+        return note
+
+    async def _follow(self, conversation: Conversation, ctx: AgentContext) -> Turn:
+        converter, process = conversation.converter, conversation.process
+        assert process is not None
+        try:
+            exited = await self._stream(process, conversation, ctx)
+        except BaseException:
+            conversation.process = None
+            await process.kill()
+            with contextlib.suppress(Exception):
+                await asyncio.wait_for(self._catch_up(conversation, ctx), LAST_LOOK)
+            raise
+        await self._catch_up(conversation, ctx)
+        ending = ""
+        if exited:
+            conversation.process, converter.waiting = None, False
+            code = await process.wait()
+            if process.stderr.strip():
+                ctx.attach(f"{conversation.name}-stderr.txt", process.stderr)
+            if not converter.ended:
+                ending = f". It exited with {code}: {_tail(process.stderr) or 'no message'}"
+        try:
+            return converter.end()
+        except (AgentBroke, Retryable) as error:
+            raise type(error)(f"{self.name}: {error}{ending}") from None
+
+    async def _stream(self, process: Process, conversation: Conversation, ctx: AgentContext) -> bool:
+        """Reads until the turn is over, and says whether the process has exited."""
+        converter, looked = conversation.converter, time.monotonic()
+        while True:
+            while converter.replies:
+                await process.write(json.dumps(converter.replies.pop(0)) + "\n")
+            if self.pauses(converter):
+                return False
+            if time.monotonic() - looked >= POLL:
+                await self._catch_up(conversation, ctx)
+                looked = time.monotonic()
+            try:
+                async with asyncio.timeout(POLL if conversation.journal else None):
+                    line = await process.readline()
+            except TimeoutError:
+                continue
+            if line is None:
+                return True
+            await self.take(line, conversation, ctx)
+
+    async def _catch_up(self, conversation: Conversation, ctx: AgentContext) -> None:
+        if conversation.journal and conversation.converter.session_id:
+            async for line, source in conversation.journal.news(conversation.converter.session_id):
+                await self.take(line, conversation, ctx, source)
+
+
+def option(flag: str, value: object) -> list[str]:
+    """With `=`, so that a value can never be read as another flag."""
+    return [f"{flag}={value}"] if value else []
+
+
+def _tail(output: str) -> str:
+    return re.sub(r"\x1b\[[\d;]*m", "", output).strip()[-1500:]

@@ -1,0 +1,177 @@
+"""What the coding agents' converters share."""
+
+import abc
+import json
+import re
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from niceeval.agents.converters import tools
+from niceeval_sdk import ABSENT, AgentContext, InputResponse, Retryable, Turn, events
+from niceeval_sdk.converters import Converter
+from niceeval_sdk.events import CallStatus, Tool
+
+_STATUS = re.compile(r"(?:status|code|error)\W{0,4}([45]\d\d)\b|^([45]\d\d)\b", re.IGNORECASE)
+_TRANSIENT = re.compile(
+    r"connect|timed? ?out|overload|high demand|at capacity|rate.?limit|fetch failed|sending request",
+    re.IGNORECASE,
+)
+_MAX_COUNT = 2**48
+
+
+class AgentBroke(Exception):
+    """The agent could not do its work, as with a bad key. That is no verdict on the agent."""
+
+
+def broke(message: str, status: Any = None) -> Exception:
+    """The error for a request to the model that failed: retryable after an outage or a rate limit."""
+    if not isinstance(status, int) and (found := _STATUS.search(message)):
+        status = int(found[1] or found[2])
+    if not isinstance(status, int):
+        return Retryable(message) if _TRANSIENT.search(message) else AgentBroke(message)
+    if status in (401, 403):
+        return AgentBroke(f"{message} (HTTP {status}: check the key, `api_key_env` and `base_url`)")
+    return Retryable(message) if status in (408, 429) or status >= 500 else AgentBroke(message)
+
+
+def tokens(input: Any, output: Any, cache_read: Any = 0, cache_write: Any = 0) -> Counter[str]:
+    """Disjoint counts, named as `report_usage` names them."""
+    names = ("input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens")
+    counts = (input, output, cache_read or 0, cache_write or 0)
+    if not all(type(count) is int and 0 <= count < _MAX_COUNT for count in counts):
+        raise ValueError(f"{counts} are not token counts")
+    return Counter(dict(zip(names, counts, strict=True)))
+
+
+def tokens_with_cache(input: Any, output: Any, cache_read: Any = 0, cache_write: Any = 0) -> Counter[str]:
+    """The same, from an input count that includes the cache."""
+    return tokens(input - (cache_read or 0) - (cache_write or 0), output, cache_read, cache_write)
+
+
+def text_of(content: Any) -> Any:
+    """Content blocks as one text, where text is all that they hold."""
+    if isinstance(content, list) and all(isinstance(b, dict) and "text" in b for b in content):
+        return "\n".join(block["text"] for block in content)
+    return content
+
+
+class LineConverter(Converter):
+    """Reads the JSON lines of one conversation. A line that it cannot read makes coverage partial.
+
+    `end` raises `AgentBroke` or `Retryable` if the model's API failed or the output stopped short.
+    """
+
+    def __init__(self, ctx: AgentContext | None = None, *, workdir: str = "") -> None:
+        super().__init__(ctx)
+        self.session_id = ""
+        self.ended = False
+        """The agent has said that the turn is over."""
+        self.waiting = False
+        """The agent has asked for approval."""
+        self.replies: list[dict[str, Any]] = []
+        """Messages for the agent's input, for the caller to send and clear."""
+        self._workdir = workdir
+        self._source = ""
+        self._broke: Exception | None = None
+        self._reads: dict[str, list[str]] = {}
+        self._streamed: dict[str, Counter[str]] = {}
+
+    def feed(self, item: Any, source: str = "") -> None:
+        """Takes a line, as text or parsed. `source` names the file that it is from, unless that is stdout."""
+        self._source = source
+        if not isinstance(item, str) or item.strip():
+            super().feed(item)
+
+    def answer(self, responses: Sequence[InputResponse]) -> None:
+        """Answers the request that the agent waits on. With no responses, it stops that turn."""
+        raise NotImplementedError
+
+    def end(self) -> Turn:
+        try:
+            if self.waiting:
+                self._status = "waiting"
+            return super().end()
+        finally:
+            self._events, self._gaps, self._status = [], {}, "completed"
+            self._broke, self.ended = None, False
+
+    def _reduce(self, item: Any) -> None:
+        line = json.loads(item) if isinstance(item, str) else item
+        if not isinstance(line, dict):
+            raise TypeError("a line is not a JSON object")
+        self._read(line)
+
+    @abc.abstractmethod
+    def _read(self, line: dict[str, Any]) -> None: ...
+
+    def _check_ended(self) -> None:
+        if self._broke and not self.waiting:
+            raise self._broke
+        if not (self.ended or self.waiting):
+            raise AgentBroke("its output stopped before the end of the turn")
+
+    def _capture(self, session_id: str) -> None:
+        if not isinstance(session_id, str):
+            raise TypeError("a session's id is not text")
+        self.session_id = session_id
+        self._session.capture(session_id)
+
+    def _unknown(self, what: str, kind: Any) -> None:
+        self._lose(f"unknown {what} {kind!r}")
+
+    def _say(self, text: str, parent: str = "") -> None:
+        if text:
+            self._emit(events.message(text, parent_call_id=parent))
+
+    def _think(self, text: str, parent: str = "") -> None:
+        if text:
+            self._emit(events.thinking(text, parent_call_id=parent))
+
+    def _call(
+        self, id: str, name: str, input: Any, parent: str = "", kind: tuple[Tool, list[str]] | None = None
+    ) -> None:
+        tool, targets = kind or tools.classify(name, input)
+        targets = tools.localise(tool, targets, self._workdir)
+        self._emit(events.action_called(id, name, input, tool=tool, targets=targets, parent_call_id=parent))
+        if skills := tools.skills_read(tool, targets):
+            self._reads[id] = skills
+        if tool == "agent_task":
+            self._emit(events.subagent_called(id, targets[0] if targets else name, parent_call_id=parent))
+
+    def _result(
+        self, id: str, output: Any, status: CallStatus, parent: str = "", code: int | None = None
+    ) -> None:
+        self._emit(events.action_result(id, output, status=status, code=code, parent_call_id=parent))
+        for skill in self._reads.pop(id, ()):
+            if status == "completed":
+                self._loaded(f"{id}:{skill}", skill, parent)
+
+    def _loaded(self, id: str, skill: str, parent: str = "") -> None:
+        """For a skill that was loaded without a tool for that."""
+        self._call(id, "load_skill", {"name": skill}, parent, ("load_skill", tools.skill_names(skill)))
+        self._result(id, ABSENT, "completed", parent)
+
+    def _returned(self, id: str, output: Any, status: CallStatus, parent: str = "") -> None:
+        self._emit(events.subagent_completed(id, output, status=status, parent_call_id=parent))
+
+    def _spend(self, model: str, counts: Counter[str], requests: int = 1, cost: float | None = None) -> None:
+        # No request is free: zeros are an agent's way of saying that it does not know.
+        if requests and not counts.total():
+            self._count(None, {"requests": requests})
+            return
+        self._count(model, {**counts, "requests": requests, **({"cost_usd": cost} if cost else {})})
+        self._streamed.setdefault(model, Counter()).update(counts)
+
+    def _settle(self, totals: Mapping[str, Counter[str]], costs: Mapping[str, float]) -> None:
+        """Adds what the agent's totals hold beyond the requests seen one by one."""
+        seen, self._streamed = self._streamed, {}
+        # The totals may know a model by another name. A cost under that one would bill its tokens twice.
+        renamed = sum((counts for model, counts in seen.items() if model not in totals), Counter[str]())
+        costs = {} if renamed else costs
+        for model, total in totals.items():
+            unseen = total - seen.get(model, Counter())
+            rest, renamed = unseen - renamed, renamed - unseen
+            if rest or costs.get(model):
+                self._spend(model, Counter({name: rest[name] for name in total}), 0, costs.get(model))
+        self._streamed = {}

@@ -1,0 +1,32 @@
+import re
+
+from niceeval import define_eval
+from niceeval.expect import equals, includes
+
+
+@define_eval
+async def everything(t):
+    can = t.flags["can"]
+    wanted = [
+        "attached",
+        "skill",
+        "unknown",
+        *(name for name in ("plugin", "mcp", "delegate") if name in can),
+    ]
+    turn = await t.send_file("notes.txt", " ".join(f"[{name}]" for name in wanted))
+    turn.called_tool("shell", output=re.compile("Buy oranges"))
+    turn.loaded_skill("tidy")
+    turn.called_tool("load_skill", target="tidy", status="completed", count=1)
+    turn.called_tool("no_such_tool", status="failed", count=1)
+    if "plugin" in can:
+        turn.loaded_skill("greet")
+    if "mcp" in can:
+        t.check([str(call.output) for call in turn.tool_calls], includes("sleet in Oslo"))
+    if "delegate" in can:
+        turn.called_tool("agent_task", status="completed", count=1)
+        turn.event("subagent.completed", count=1)
+        turn.called_tool("shell", output=re.compile("from-child"), count=1)
+    t.check([change.path for change in t.sandbox.diff], equals(["child.txt"] if "delegate" in can else []))
+
+    stranger = await t.new_session().send("What did I ask?")
+    t.check(stranger.message, equals("I remember: []"))
