@@ -94,7 +94,10 @@ def _side(side: SideInfo, quote: Callable[[str], str]) -> str:
 def _rows(comparison: Comparison) -> Iterator[_Row]:
     if comparison.pass_rate is None:
         return
-    yield _Row("pass rate", "", _cells(comparison.pass_rate, percent))
+    a, b, points, *rest = _cells(comparison.pass_rate, percent)
+    yield _Row(
+        "pass rate", "", (a, b, points.replace("%", " points"), *(cell.replace("%", "") for cell in rest))
+    )
     for label, change, show in (
         ("time each", comparison.duration_ms, duration),
         ("tokens each", comparison.tokens, tokens),

@@ -119,8 +119,8 @@ def compare(a: Side, b: Side, max_drop: float = 0.0) -> Comparison:
         raise UsageError(
             f"--max-drop is a share from 0 to 1, not {max_drop:g}. To allow 5 points, give 0.05."
         )
-    in_a = {eval_id: Tally() for eval_id, _ in a.experiment.unstarted_attempts} | tallies(a.results)
-    in_b = tallies(b.results)
+    in_a, in_b = tallies(a.results), tallies(b.results)
+    in_a |= {key: Tally() for key, _ in a.experiment.unstarted_attempts if key not in in_a}
     shared = [key for key in in_a if key in in_b]
     paired = {key: (_judged(in_a[key]), _judged(in_b[key])) for key in shared}
     paired = {key: both for key, both in paired.items() if both[0].attempts and both[1].attempts}

@@ -103,7 +103,8 @@ def _listing(model: str) -> Any:
 
     # The table takes provider and model apart, where people write `provider/model` or `provider:model`.
     prefixed = re.fullmatch(r"([\w-]+)[/:](.+)", model)
-    for provider, name in [*([prefixed.groups()] if prefixed else []), (None, model)]:
+    readings: list[tuple[str | None, str]] = [(prefixed[1], prefixed[2])] if prefixed else []
+    for provider, name in [*readings, (None, model)]:
         try:
             return calc_price(Usage(), name, provider_id=provider).model_price
         except LookupError:

@@ -48,7 +48,7 @@ _DIALECTS = {
 }
 
 # For each kind of span, where the dialects keep each canonical attribute.
-_SOURCES = {
+_SOURCES: dict[str, dict[str, tuple[str, ...]]] = {
     "model": {
         "gen_ai.request.model": ("llm.model_name", "embedding.model_name", "ai.model.id"),
         "gen_ai.provider.name": ("gen_ai.system", "llm.provider", "llm.system", "ai.model.provider"),

@@ -17,7 +17,7 @@ _SPACE = re.compile(r"[\s\ufeff]*")
 def read_json(text: str, *, lines: bool) -> list[Row]:
     """A list of cases, or cases one after another. People give either form either extension."""
     cursor = _Cursor(text)
-    rows = []
+    rows: list[Row] = []
     if cursor.take("["):
         while not cursor.take("]"):
             if rows and not cursor.take(","):
@@ -56,7 +56,10 @@ class _Cursor:
             row = Row(self.line, parse_json(self._text[self._at : end]))
         except json.JSONDecodeError as error:
             cause = error.msg.removesuffix(" at").removesuffix(" starting")
-            raise DatasetError(error.lineno, f"this is not JSON at column {error.colno}: {cause}.") from None
+            hint = " JSON has no comments, and no comma after a last item." if "Expecting" in cause else ""
+            raise DatasetError(
+                error.lineno, f"this is not JSON at column {error.colno}: {cause}.{hint}"
+            ) from None
         except RecursionError:
             raise DatasetError(self.line, TOO_DEEP) from None
         except ValueError as error:

@@ -93,12 +93,8 @@ def _case(row: Row, model: type[BaseModel] | None, *, cells: bool) -> Any:
         )
     if model is None:
         return value
-    if cells:
-        # A table has no other way to leave a field out.
-        optional = {f.alias or name for name, f in model.model_fields.items() if not f.is_required()}
-        value = {name: cell for name, cell in value.items() if cell or name not in optional}
     try:
-        return model.model_validate(value)
+        return model.model_validate(_as_fields(value, model) if cells else value)
     except ValidationError as error:
         faults = "; ".join(
             f"{'.'.join(map(str, fault['loc'])) or 'the case'}: {fault['msg']}"
@@ -106,3 +102,15 @@ def _case(row: Row, model: type[BaseModel] | None, *, cells: bool) -> Any:
             for fault in error.errors()[:5]
         )
         raise DatasetError(row.line, f"this is not a valid {model.__name__}. {faults}.") from None
+
+
+def _as_fields(cells: dict[str, str], model: type[BaseModel]) -> dict[str, str]:
+    """A header finds its field in any letter case, and an empty cell leaves a field at its default."""
+    fields = {field.alias or name: field for name, field in model.model_fields.items()}
+    unmatched = {name.lower(): name for name in fields if name not in cells}
+    named = {
+        name if name in fields else unmatched.pop(name.lower(), name): cell for name, cell in cells.items()
+    }
+    return {
+        name: cell for name, cell in named.items() if cell or name not in fields or fields[name].is_required()
+    }

@@ -1,0 +1,162 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from niceeval.model import Assertion, UsageError
+from niceeval.results import Comparison, ResultsError, Side, compare
+from tests.support.stored import attempt, attempts, summary_of
+
+GOOD = "P " * 14
+
+
+def side(results, **plan):
+    if isinstance(results, str):
+        plan = {"evals": [f"e{n}" for n in range(len(results.split()))], **plan}
+        results = attempts(results)
+    return Side(summary_of(results, **plan))
+
+
+def verdict(a, b, max_drop=0.0):
+    found = compare(side(a), side(b), max_drop)
+    return found.verdict, found.exit_code
+
+
+def test_half_of_a_small_suite_breaking_is_worse():
+    found = compare(side(GOOD), side("F " * 7 + "P " * 7))
+    assert (found.verdict, found.exit_code, found.pairs) == ("worse", 1, 14)
+    assert (found.pass_rate.a, found.pass_rate.b, found.pass_rate.difference) == (1, 0.5, -0.5)
+    assert [flip.id for flip in found.regressed] == [f"e{n}" for n in range(7)]
+    assert found.conclusion == "B is worse than A, by 50 points."
+    assert Comparison.model_validate_json(found.model_dump_json()) == found
+
+
+@pytest.mark.parametrize(
+    ("a", "b", "expected"),
+    [
+        (GOOD, GOOD, ("no_clear_difference", 0)),
+        (GOOD, "F " + "P " * 13, ("no_clear_difference", 0)),
+        ("F " * 7 + "P " * 7, GOOD, ("better", 0)),
+        ("P P P", "F F F", ("too_little_data", 0)),
+        ("P" * 50, "F" * 50, ("too_little_data", 0)),
+        ("PPPPP " * 20, "PPPPF " * 20, ("worse", 1)),
+    ],
+)
+def test_verdicts(a, b, expected):
+    assert verdict(a, b) == expected
+
+
+def test_too_little_data_is_said_plainly():
+    assert compare(side("P P"), side("F F")).conclusion.startswith("Too little data to tell: with 2 evals")
+    assert "too little data to rule out" in compare(side(GOOD), side(GOOD)).conclusion
+
+
+def test_max_drop_must_be_clearly_passed():
+    flawed = "F " * 7 + "P " * 7
+    assert verdict(GOOD, flawed, 0.1) == ("worse", 1)
+    allowed = compare(side(GOOD), side(flawed), 0.3)
+    assert allowed.exit_code == 0
+    assert allowed.conclusion.endswith("but not clearly more than the 30 points allowed.")
+
+
+@pytest.mark.parametrize("max_drop", [-0.1, 5, float("nan")])
+def test_max_drop_is_a_share(max_drop):
+    with pytest.raises(UsageError, match="from 0 to 1"):
+        verdict(GOOD, GOOD, max_drop)
+
+
+@pytest.mark.parametrize("b", ["P " * 13, "P " * 13 + "S", "P " * 13 + "-"])
+def test_an_eval_that_b_left_out_skipped_or_never_started_is_a_gap(b):
+    found = compare(side(GOOD), side(b))
+    assert (found.verdict, found.exit_code, found.only_a) == ("incomplete", 3, ["e13"])
+
+
+def test_a_gap_wins_over_a_drop_which_is_still_told():
+    found = compare(side(GOOD), side("F " * 13))
+    assert found.exit_code == 3
+    assert found.conclusion.endswith("B is worse.")
+
+
+def test_new_evals_and_evals_that_both_skip_are_no_gap():
+    found = compare(side(GOOD + "S"), side(GOOD + "S F"))
+    assert (found.exit_code, found.pairs, found.only_b) == (0, 14, ["e15"])
+
+
+def test_sides_with_nothing_in_common():
+    assert verdict("S S", "P P") == ("incomplete", 3)
+
+
+def test_an_outage_is_neither_a_drop_nor_a_pass():
+    assert verdict(GOOD, "E " * 14) == ("incomplete", 3)
+    assert verdict("E " * 14, GOOD) == ("incomplete", 3)
+    assert verdict(GOOD, "E " * 3 + "P " * 11) == ("incomplete", 3)
+    assert verdict("P P " + "- " * 12, GOOD) == ("incomplete", 3)
+
+
+def test_a_stray_error_is_left_out_and_told():
+    found = compare(side(GOOD), side("E " + "P " * 13))
+    assert (found.exit_code, found.pairs, found.unpaired, found.regressed) == (0, 13, ["e0"], [])
+    assert "Left out of B: 1 attempt that errored." in found.notes
+
+
+@pytest.mark.parametrize(
+    ("a", "b"),
+    [("PPPPP " * 14, "PEEEE " * 14), (GOOD, "F F F F E E " + "P " * 8), ("P " * 100, "E " * 10 + "P " * 90)],
+)
+def test_errors_that_could_hide_a_drop_are_a_gap(a, b):
+    found = compare(side(a), side(b))
+    assert (found.exit_code, found.gaps) == (3, ["the attempts that errored could hide a drop"])
+
+
+def test_flips_are_ordered_by_size():
+    found = compare(side("PPP PPP FFF FFF PF"), side("PPF FFF PFF PPP FPPF"))
+    assert [(flip.id, flip.a_passed, flip.b_passed) for flip in found.regressed] == [
+        ("e1", 3, 0),
+        ("e0", 3, 2),
+    ]
+    assert [flip.id for flip in found.improved] == ["e3", "e2"]
+
+
+def test_early_exit_on_one_side_is_told():
+    found = compare(side("P P F"), side("FFP P FFF", early_exit=True))
+    assert found.pass_rate.difference == 0
+    assert "Early exit favours B: one pass in 3 attempts settles an eval." in found.notes
+
+
+def test_other_figures_pair_the_evals_that_have_them_on_both_sides():
+    def figures(name, n, **more):
+        soft = [Assertion(name="tone", severity="soft", outcome="passed", score=n / 10)]
+        return attempt(name, duration_ms=n, score=n, metrics={"steps": n}, assertions=soft, **more)
+
+    a = [figures("x", 1, estimated_cost_usd=1), figures("y", 3, estimated_cost_usd=9, tokens=5)]
+    b = [figures("x", 2, estimated_cost_usd=3), figures("y", 6, estimated_cost_usd=1, cost_complete=False)]
+    found = compare(side(a), side(b))
+    assert found.duration_ms == found.score == found.metrics["steps"]
+    assert (found.score.a, found.score.b, found.score.difference, found.score.evals) == (2, 4, 2, 2)
+    assert found.score.interval.high == pytest.approx(2 + 12.7062, abs=1e-4)
+    assert found.soft_scores["tone"].difference == pytest.approx(0.2)
+    assert (found.cost_usd.difference, found.cost_usd.evals, found.cost_usd.interval) == (2, 1, None)
+    assert found.tokens is None
+
+
+def test_a_side_names_the_experiments_there_are():
+    summary = summary_of([attempt(experiment="x"), attempt(experiment="y")])
+    for name in (None, "z"):
+        with pytest.raises(ResultsError, match="It has: x, y"):
+            Side(summary, name)
+
+
+words = st.lists(st.text("PPPFES", min_size=1, max_size=3), min_size=1, max_size=12).map(" ".join)
+
+
+@given(words, words)
+def test_swapping_the_sides_mirrors_the_figures(a, b):
+    there, back = compare(side(a), side(b)), compare(side(b), side(a))
+    assert [flip.id for flip in there.regressed] == [flip.id for flip in back.improved]
+    assert {there.exit_code, back.exit_code} != {1}
+
+
+@given(st.lists(st.sampled_from("PFFE"), min_size=4, max_size=30).map(" ".join))
+def test_turning_failures_into_errors_never_opens_the_gate(b):
+    a = "P " * len(b.split())
+    if verdict(a, b.replace("E", "F"))[1] == 1:
+        assert verdict(a, b)[1] != 0
