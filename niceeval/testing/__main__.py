@@ -11,7 +11,6 @@ from pathlib import Path
 from typing import Annotated, NoReturn
 
 import typer
-import yaml
 
 from niceeval.testing import Request, ScriptedModel, load_script
 
@@ -30,7 +29,7 @@ def main(
     """
     try:
         answer = load_script(script)
-    except (OSError, ValueError, RecursionError, yaml.YAMLError) as error:
+    except Exception as error:  # A Python script may raise anything.
         _refuse(f"{script}: cannot load this script: {error}")
 
     def keep(request: Request) -> None:
@@ -40,17 +39,20 @@ def main(
         try:
             log = stack.enter_context(open(record or os.devnull, "a"))
             model = stack.enter_context(ScriptedModel(answer, port=port, api_key=api_key, on_request=keep))
-            child = subprocess.Popen(command, env=os.environ | model.env) if command else None
         except OSError as error:
             _refuse(f"The scripted model did not start: {error}")
-        if child:
-            raise typer.Exit(_wait(child))
+        if command:
+            raise typer.Exit(_run(command, model.env))
         print("\n".join(f"export {name}={value}" for name, value in model.env.items()), flush=True)
         with contextlib.suppress(KeyboardInterrupt):
             threading.Event().wait()
 
 
-def _wait(child: subprocess.Popen[bytes]) -> int:
+def _run(command: list[str], env: dict[str, str]) -> int:
+    try:
+        child = subprocess.Popen(command, env=os.environ | env)
+    except OSError as error:
+        _refuse(f"Cannot run {command[0]}: {error.strerror}.")
     # The terminal sends Ctrl-C to the command too, which needs the model until it has ended.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, lambda *_: child.terminate())

@@ -1,6 +1,7 @@
 """Scripts: functions from a conversation to the next reply, and rules that make one."""
 
 import dataclasses
+import json
 import re
 import runpy
 from collections.abc import Callable, Mapping, Sequence
@@ -8,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import yaml
-from pydantic import Field, TypeAdapter
+from pydantic import Field, TypeAdapter, ValidationError
 from pydantic.dataclasses import dataclass
 
 from niceeval.testing.conversation import Conversation
@@ -37,20 +38,38 @@ class Rule:
 
 Answer = Callable[[Conversation], Reply | str]
 Script = Answer | Sequence[Rule | Mapping[str, Any]]
+_CLASSES = ("Reply", "Call", "Shell", "WriteFile", "str")
 
 
 def as_function(script: Script) -> Answer:
     if callable(script):
         return script
-    rules = TypeAdapter(list[Rule]).validate_python(script)
+    try:
+        rules = TypeAdapter(list[Rule]).validate_python(script)
+    except ValidationError as invalid:
+        raise ValueError(_explain(invalid)) from None
     return lambda conversation: _follow(rules, conversation)
+
+
+def _explain(invalid: ValidationError) -> str:
+    # Each alternative of a union complains. The author meant the one that got furthest and knows the keys.
+    errors = invalid.errors()
+    strange = [error for error in errors if "unexpected" in error["type"]]
+    misfits = {error["loc"][:-1] for error in strange}
+    likely = [error for error in errors if error["loc"][:-1] not in misfits]
+    error = max(likely + strange, key=lambda error: len(error["loc"]))
+    if not error["loc"]:
+        return "a script is a list of rules, each with `when` and `replies`"
+    steps = [step + 1 if isinstance(step, int) else step for step in error["loc"] if step not in _CLASSES]
+    return f"rule {' > '.join(map(str, steps))}: {error['msg'].removeprefix('Value error, ')}"
 
 
 def load_script(path: str | Path) -> Answer:
     """Reads a list of rules from YAML or JSON, or `script` from a Python file."""
     path = Path(path)
-    if path.suffix != ".py":
-        return as_function(yaml.safe_load(path.read_bytes()))
+    if path.suffix.lower() != ".py":
+        parse = json.loads if path.suffix.lower() == ".json" else yaml.safe_load
+        return as_function(parse(path.read_bytes()))
     names = runpy.run_path(str(path))
     if "script" not in names:
         raise ValueError("it defines no `script`, which is a function or a list of rules")
