@@ -19,7 +19,8 @@ MAX_BYTES = 100 << 20
 MAX_FILES = 10_000
 GIT_TIMEOUT = 120
 _SKIPPED = {".git", "__pycache__", ".venv", ".niceeval"}
-_FRONT_MATTER = re.compile(r"---[ \t]*\n(.*?)^---[ \t]*(?:\n|\Z)", re.DOTALL | re.MULTILINE)
+_FRONT_MATTER = re.compile(r"\s*---[ \t]*\n(.*?)^---[ \t]*(?:\n|\Z)", re.DOTALL | re.MULTILINE)
+_ONE_LINE_FIELD = re.compile(r"^([\w-]+):[ \t]+(.+)$(?!\n[ \t])", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -78,10 +79,9 @@ def find_skills(
         raise UsageError(f"Skill: {source} does not exist.")
     if root.is_file():
         documents = [root]
-    elif (root / "SKILL.md").is_file():
-        documents = [root / "SKILL.md"]
     else:
-        documents = [file for file in _walk(root, within) if file.name == "SKILL.md"]
+        documents = [file for file in _walk(root, within) if _is_main(file.name)]
+        documents = [file for file in documents if file.parent == root] or documents
     found: dict[str, Path] = {}
     # Repositories often hold copies of a skill, one for each agent: the shallowest is the original.
     for document in sorted(documents, key=lambda path: len(path.parts)):
@@ -96,46 +96,62 @@ def find_skills(
     return {name: _skill(name, found[name], found[name] != root, within) for name in names or found}
 
 
+def _is_main(name: str) -> bool:
+    return name.lower() == "skill.md"
+
+
 def _name(document: Path) -> str:
     try:
         given = _front_matter(document)[0].get("name")
     except UsageError:  # It is reported if this skill is chosen.
         given = None
-    return str(given or (document.parent.name if document.name == "SKILL.md" else document.stem))
+    return str(given or (document.parent.name if _is_main(document.name) else document.stem))
 
 
 def _skill(name: str, document: Path, with_folder: bool, within: Path | None) -> Bundle:
     files = dict(read_bundle(document.parent, within).files) if with_folder else {}
-    fields, body = _front_matter(document)
+    files.pop(document.name, None)
+    fields, header, body = _front_matter(document)
     if not re.fullmatch(r"\w[\w.-]{0,63}", name, re.ASCII):
         raise UsageError(f"Skill: {document} is named {name!r}. Give it a `name` of letters, digits and -.")
     summary = fields.get("description") or body.strip().partition("\n")[0].lstrip("# ")[:500]
     if not summary:
         raise UsageError(f"Skill: {document} is empty.")
-    # Some agents silently ignore a skill that lacks either field, or that begins with a BOM.
-    text = document.read_text("utf-8-sig")
+    # Some agents silently ignore a skill that lacks either field, or has anything before its header.
     if not (fields.get("name") and fields.get("description")):
-        header = yaml.safe_dump(
-            fields | {"name": name, "description": summary}, allow_unicode=True, width=2000
-        )
-        text = f"---\n{header}---\n{body}"
-    return Bundle(files | {"SKILL.md": File(text.encode())})
+        header = _yaml(fields | {"name": name, "description": summary})
+    return Bundle(files | {"SKILL.md": File(f"---\n{header}---\n{body}".encode())})
 
 
-def _front_matter(document: Path) -> tuple[dict[str, Any], str]:
+def _front_matter(document: Path) -> tuple[dict[str, Any], str, str]:
+    """Its fields, their text as valid YAML, and the rest."""
     try:
         if document.stat().st_size > MAX_BYTES:
             raise ValueError(f"it is over {MAX_BYTES >> 20} MiB")
         text = document.read_text("utf-8-sig")
-        header = _FRONT_MATTER.match(text)
-        fields = (yaml.safe_load(header[1]) if header else None) or {}
+        found = _FRONT_MATTER.match(text)
+        header = _ONE_LINE_FIELD.sub(_quoted, found[1]) if found else ""
+        fields = yaml.safe_load(header) or {}
         if not isinstance(fields, dict) or not all(
             isinstance(fields.get(key) or "", str) for key in ("name", "description")
         ):
             raise ValueError("its front matter must give `name` and `description` as text")
     except (OSError, ValueError, RecursionError, yaml.YAMLError) as error:
         raise UsageError(f"Skill: cannot read {document} as UTF-8 Markdown: {error}") from None
-    return fields, text[header.end() :] if header else text
+    return fields, header, text[found.end() :] if found else text
+
+
+def _quoted(field: re.Match[str]) -> str:
+    """People write `description: Use when: ...`, which some agents read and YAML does not."""
+    try:
+        yaml.safe_load(field[0])
+    except yaml.YAMLError:
+        return _yaml({field[1]: field[2]}).rstrip()
+    return field[0]
+
+
+def _yaml(fields: dict[str, Any]) -> str:
+    return yaml.safe_dump(fields, allow_unicode=True, sort_keys=False, width=2000)
 
 
 @contextmanager

@@ -3,6 +3,7 @@
 import re
 
 from niceeval.testing import Call, Reply, Shell, WriteFile
+from niceeval.testing.server import API_KEY
 
 
 def offered(conversation, *calls):
@@ -63,8 +64,10 @@ def steps(name, conversation):
             return [[Shell("touch child.txt; echo from-child")], *([finish] if finish else [])]
         case "touch":
             return [[Shell("touch first.txt")], [Shell("touch second.txt")]]
-        case "hang":
-            return [[Shell("echo early")], [Shell("sleep 200")]]
+        case "endless":
+            return [[Shell("echo one")], [Shell("echo two")], *[[Shell("sleep 5")], [Shell("sleep 6")]] * 50]
+        case "leak":
+            return [[Shell(f"echo {API_KEY} | tee key.txt")]]
         case "unknown":
             return [[Call("no_such_tool")]]
     return []
@@ -72,7 +75,7 @@ def steps(name, conversation):
 
 def script(conversation):
     tag = re.compile(
-        r"\[(work|again|attached|skill|plugin|mcp|delegate|child|touch|hang|unknown|stop|40\d|50\d)\]"
+        r"\[(work|again|attached|skill|plugin|mcp|delegate|child|touch|endless|leak|unknown|stop|40\d|50\d)\]"
     )
     turn = conversation.turn
     start = max((n for n, message in enumerate(turn) if tag.search(message.text)), default=None)

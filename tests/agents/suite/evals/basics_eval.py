@@ -22,8 +22,3 @@ async def work(t):
     t.check(second.message, equals("Done, after 1 job."))
     t.check([first.usage.output_tokens, second.usage.output_tokens], equals([80, 40]))
     t.check([change.path for change in t.sandbox.diff], equals(["hello.txt"]))
-
-
-@define_eval
-async def bad_key(t):
-    await t.send("[401]")
