@@ -1,0 +1,102 @@
+"""Prints what the agent does. Its text is masked and made printable, and never starts a line as ours does."""
+
+import os
+import sys
+from typing import Literal
+
+from rich.console import Console
+
+from niceeval.model import AgentEvent, Exchange, InputRequest, Pricer, Transcript
+from niceeval.model.text import printable, shorten, show
+from niceeval.reporters import figures
+from niceeval.results.secrets import Secrets, secrets_in
+
+SHORT = 300
+
+
+class Screen(Transcript):
+    """A transcript that shows each thing as it arrives."""
+
+    def __init__(self, verbose: bool) -> None:
+        super().__init__()
+        self.verbose = verbose
+        self._console = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
+        self._masked = Secrets(secrets_in(os.environ))
+        self._known = 0
+
+    def say(self, text: str, style: str = "dim", mark: str = "", depth: int = 0) -> None:
+        self._masked.keep(self.secrets[self._known :])
+        self._known = len(self.secrets)
+        lead = "  " * (depth + 1) + (f"{mark} " if mark else "")
+        lines = printable(self._masked.mask(text).replace("\r\n", "\n"))
+        self._console.print(lead + lines.replace("\n", "\n" + " " * len(lead)), style=style)
+
+    def add(self, event: AgentEvent, turn: Exchange | None = None) -> None:
+        super().add(event, turn)
+        if line := self._describe(event):
+            self.say(*line, depth=1 if event.parent_call_id else 0)
+
+    def log(self, source: Literal["eval", "adapter"], text: str) -> None:
+        self.say(self._cut(text), mark="log:")
+
+    def warn(self, text: str) -> None:
+        self.say(text, "yellow", "!")
+
+    def ask(self, request: InputRequest) -> None:
+        """Whole, since a person must see all that they approve."""
+        subject = request.action if request.input is None else f"{request.action} {_whole(request.input)}"
+        parts = (request.prompt, request.display, subject.strip())
+        self.say("\n".join(dict.fromkeys(filter(None, parts))) or request.id, "bold yellow", "?")
+        for number, option in enumerate(request.options, 1):
+            label = "" if option.label.casefold() in ("", option.id.casefold()) else f" ({option.label})"
+            self.say(f"{option.id}{label}", "yellow", f"{number}.", depth=1)
+
+    def end_turn(self, turn: Exchange, price: Pricer) -> None:
+        record = turn.record
+        if record.has_data:
+            self.say(self._value(record.data), "", "data:")
+        for name, data in self.evidence.artifacts.items():
+            self.say(f"{name}, {len(data):,} bytes", mark="attached:")
+        self.evidence.artifacts.clear()
+        spend = record.spend(price)
+        tokens = spend.usage.total_tokens if spend.usage else None
+        parts = [record.status, figures.duration(record.duration_ms)]
+        if tokens is None:
+            parts.append("tokens unknown")
+        else:
+            parts.append(f"{'' if spend.usage_complete else 'at least '}{figures.tokens(tokens)} tokens")
+        if spend.cost is not None:
+            parts.append(f"{'' if spend.cost_complete else 'at least '}{figures.dollars(spend.cost)}")
+        if record.coverage == "partial" and record.status in ("completed", "failed", "waiting"):
+            parts.append(f"events are missing: {record.coverage_note or 'no reason given'}")
+        self.say(f"[{', '.join(parts)}]", "dim" if record.status in ("completed", "waiting") else "red")
+
+    def _describe(self, event: AgentEvent) -> tuple[str, str, str] | None:
+        """Its text, style and mark. A request is shown when it can be answered."""
+        match event.type:
+            case "message":
+                return event.text, "", "●" if event.role == "assistant" else "user:"
+            case "action.called":
+                return f"{event.name} {self._value(event.input)}".rstrip(), "cyan", "→"
+            case "subagent.called":
+                return f"subagent {event.name}", "cyan", "→"
+            case "action.result" | "subagent.completed":
+                text = f"{event.status} {self._value(event.output)}".rstrip()
+                return text, "dim" if event.status == "completed" else "red", "←"
+            case "thinking":
+                return self._cut(event.text), "dim italic", "thinking:"
+            case "compaction":
+                return event.reason, "dim", "compacted:"
+            case "error":
+                return event.message, "red", "error:"
+        return None
+
+    def _value(self, value: object) -> str:
+        return "" if value is None else _whole(value) if self.verbose else show(value, SHORT)
+
+    def _cut(self, text: str) -> str:
+        return text if self.verbose else shorten(text, SHORT)
+
+
+def _whole(value: object) -> str:
+    return show(value, sys.maxsize - 1)
