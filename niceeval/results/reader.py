@@ -157,6 +157,10 @@ class Run:
         # Worked out again, so that an edited `artifactsDir` cannot lead outside the run.
         return self.folder / layout.attempt_dir(*attempt.key)
 
+    def checked_folder_of(self, attempt: AttemptResult) -> Path:
+        """The attempt's folder, unless a link leads it out of the run."""
+        return self._inside(self.folder_of(attempt))
+
     def evidence(self, attempt: AttemptResult) -> Evidence:
         """All but the artifacts, which `artifacts` lists."""
         folder = self.folder_of(attempt)

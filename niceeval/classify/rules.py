@@ -1,0 +1,34 @@
+"""The causes that an attempt's result settles by itself."""
+
+from __future__ import annotations
+
+from niceeval.classify.labels import Category, Classification
+from niceeval.model import AttemptResult, ErrorKind
+from niceeval.model.text import shorten
+
+MAX_REASON = 500
+
+# Not `eval`: its code may have raised over a mistake of its own, or over what the agent left.
+_ERRORS: dict[ErrorKind | None, tuple[Category, str]] = {
+    "timeout": ("timeout", "It ran out of time"),
+    "adapter": ("infra", "The adapter broke"),
+    "sandbox": ("infra", "The sandbox broke"),
+    "evidence": ("infra", "Evidence was missing"),
+    "replay": ("infra", "It could not be replayed"),
+}
+
+
+def by_rule(attempt: AttemptResult) -> Classification | None:
+    """None for a failed assertion too, since an outage can reach the eval looking like a wrong answer."""
+    if attempt.outcome == "errored" and attempt.error_kind in _ERRORS:
+        category, cause = _ERRORS[attempt.error_kind]
+        return _label(category, cause, attempt.error)
+    for item in attempt.assertions if attempt.outcome == "failed" else ():
+        if item.name.startswith("limits.") and item.outcome == "failed":
+            return _label("model", f"The agent breached {item.name}", item.detail)
+    return None
+
+
+def _label(category: Category, cause: str, detail: str | None) -> Classification:
+    reason = f"{cause}: {detail.splitlines()[0]}" if detail else f"{cause}."
+    return Classification(category=category, by="rule", reason=shorten(reason, MAX_REASON))

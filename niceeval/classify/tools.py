@@ -1,0 +1,100 @@
+"""What a model may do with an attempt's folder: list, read and grep, and nothing outside it."""
+
+from __future__ import annotations
+
+import os
+import re
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from niceeval.classify.labels import FILE
+from niceeval.model.text import repair, show
+
+PAGE = 12_000
+MAX_LISTED = 200
+MAX_MATCHES = 20
+MAX_FILE_BYTES = 64 << 20
+_AROUND = 150
+
+
+def tool(name: str, description: str, required: dict[str, Any], **optional: Any) -> dict[str, Any]:
+    parameters = {"type": "object", "properties": required | optional, "required": list(required)}
+    return {
+        "type": "function",
+        "function": {"name": name, "description": description, "parameters": parameters},
+    }
+
+
+_TEXT = {"type": "string"}
+TOOLS = [
+    tool("list", "Lists the attempt's files, with their sizes.", {}),
+    tool(
+        "read",
+        f"Reads {PAGE} characters of a file, from `offset`. A negative one counts from the end.",
+        {"path": _TEXT},
+        offset={"type": "integer"},
+    ),
+    tool(
+        "grep",
+        "Finds plain text, in any letter case, in one file or in all. Gives each match's offset.",
+        {"text": _TEXT},
+        path=_TEXT,
+    ),
+]
+
+
+class Folder:
+    """A path is only ever looked up among the files found beforehand, and those hold no link."""
+
+    def __init__(self, root: Path) -> None:
+        found = (Path(parent, name) for parent, _, names in os.walk(root) for name in names)
+        self._files = {
+            repair(path.relative_to(root).as_posix()): path
+            for path in sorted(found)
+            if path.is_file() and not path.is_symlink() and path != root / FILE
+        }
+
+    def call(self, name: Any, arguments: Any) -> str:
+        """A mistake gets an answer too, so that the model can try again."""
+        given = arguments if isinstance(arguments, dict) else {}
+        path, offset, text = given.get("path"), given.get("offset") or 0, given.get("text")
+        if path and not (isinstance(path, str) and path in self._files) and name != "list":
+            return f"There is no file {show(path, 200)}. Use a path as list gives it."
+        try:
+            if name == "list":
+                return self.listing()
+            if name == "read" and path and type(offset) is int:
+                return self._read(path, offset)
+            if name == "grep" and text and isinstance(text, str):
+                return self._grep(text, [path] if path else list(self._files))
+        except OSError as error:
+            return f"That cannot be read: {error.strerror}."
+        return "That call fits none of list(), read(path, offset) and grep(text, path)."
+
+    def listing(self) -> str:
+        lines = [f"{name} ({path.stat().st_size} bytes)" for name, path in self._files.items()]
+        more = [f"and {len(lines) - MAX_LISTED} more"] if len(lines) > MAX_LISTED else []
+        return "\n".join(lines[:MAX_LISTED] + more) or "The attempt left no files."
+
+    def _read(self, name: str, offset: int) -> str:
+        text = self._text(name)
+        start, end, _ = slice(offset, None).indices(len(text))
+        page = text[start : start + PAGE]
+        return f"Characters {start} to {start + len(page)} of {end}:\n{page}"
+
+    def _grep(self, text: str, names: list[str]) -> str:
+        # Plain text, since a model's pattern could take for ever.
+        pattern = re.compile(re.escape(text[:_AROUND]), re.IGNORECASE)
+        matches = (
+            f"{name} at {hit.start()}: {hit.string[max(hit.start() - _AROUND, 0) : hit.end() + _AROUND]}"
+            for name in names
+            for hit in pattern.finditer(self._text(name))
+        )
+        lines = list(islice(matches, MAX_MATCHES + 1))
+        more = ["There are more matches."] if len(lines) > MAX_MATCHES else []
+        return "\n".join(lines[:MAX_MATCHES] + more) or "No match."
+
+    def _text(self, name: str) -> str:
+        with self._files[name].open("rb") as file:
+            return file.read(MAX_FILE_BYTES).decode(errors="replace")
