@@ -82,6 +82,8 @@ REFUSED = {
     "open-semicolons.csv": ('q;a\n"z;w\nu;v\n', "line 2: a quote in this row is not closed"),
     "title.csv": ("Questions\nq,a\nx,y\n", "line 2: .*If line 1 is a title, delete it"),
     "title-semicolons.csv": ("Questions\nq;a\nx;y\n", "line 2: .*If line 1 is a title, delete it"),
+    "totals.csv": ("id,q,n\n1,x,2\nTotal,,2\n", "line 3: this looks like a row of totals"),
+    "fenced.json": ("```json\n[{}]\n```\n", "line 1: this is a Markdown code fence"),
     "either.csv": ("a;b,c\n1;2,3\n", 'line 1: .* by "," or by ";".*sep=,'),
     "declared.csv": ("sep=;\na;b\n1\n", "line 3: this row has 1 cell"),
     "latin.csv": ("q\nx\nCafé\n".encode("cp1252"), "line 3: this is not utf-8 text.*encoding="),
@@ -123,6 +125,18 @@ def test_a_refusal_names_the_file_the_line_and_the_cause(load, name):
     content, message = REFUSED[name]
     with pytest.raises(UsageError, match=f"{name}.*{message}"):
         load(name, content)
+
+
+def test_a_header_with_capitals_also_answers_in_lower_case(load):
+    [case] = load("a.csv", "Question,ANSWER\nx,\n")
+    assert case == {"Question": "x", "ANSWER": ""}
+    assert (case["question"], case.get("answer"), "answer" in case) == ("x", "", True)
+    assert (case.get("other", 1), "other" in case) == (1, False)
+
+
+def test_a_case_may_be_called_total(load):
+    assert load("a.csv", "id,q,n\ntotal,Add them,\n") == [{"id": "total", "q": "Add them", "n": ""}]
+    assert load("a.csv", "word,letters\nsum,3\n") == [{"word": "sum", "letters": "3"}]
 
 
 def test_a_title_set_apart_by_a_spreadsheet_is_passed_over(load):

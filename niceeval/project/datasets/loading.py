@@ -76,6 +76,8 @@ def _read(file: Path, encoding: str) -> str:
 
 
 def _parse(text: str, extension: str) -> list[Row]:
+    if text.startswith("```"):
+        raise DatasetError(1, "this is a Markdown code fence. Delete it, and the one at the end.")
     if extension in _TABLES:
         return read_table(text, _TABLES[extension])
     if extension in (".yaml", ".yml"):
@@ -107,7 +109,7 @@ def _case(row: Row, model: type[BaseModel] | None, *, cells: bool) -> Any:
 def _as_fields(cells: dict[str, str], model: type[BaseModel]) -> dict[str, str]:
     """A header finds its field in any letter case, and an empty cell leaves a field at its default."""
     fields = {field.alias or name: field for name, field in model.model_fields.items()}
-    unmatched = {name.lower(): name for name in fields if name not in cells}
+    unmatched = {name.lower(): name for name in fields.keys() - cells.keys()}
     named = {
         name if name in fields else unmatched.pop(name.lower(), name): cell for name, cell in cells.items()
     }

@@ -9,12 +9,14 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
+from typing import Any
 
 from niceeval.model.text import count, show
 from niceeval.project.datasets.rows import MAX_BYTES, DatasetError, Row
 
 _SEPARATORS = ",;\t|"
 _DECLARATION = re.compile(r'"?sep=([^\w"\n])"?[,;\t]*(?=\n|$)', re.IGNORECASE)
+_TOTALS = re.compile(r"((grand )?totals?|sum):?", re.IGNORECASE)
 # A header is looked for in this many rows.
 _HEAD = 12
 
@@ -97,7 +99,35 @@ def _cases(text: str, separator: str) -> list[Row]:
     names = _names(header)
     # Exports that were joined repeat their header.
     rows = [row for row in rows if len(names) == 1 or row.value != header.value]
-    return [Row(row.line, _case(row, names, header)) for row in rows]
+    if rows and _is_totals(rows[-1].value):
+        raise DatasetError(rows[-1].line, "this looks like a row of totals, which is not a case. Delete it.")
+    kind = dict if all(name == name.lower() for name in names.values()) else _AnyCase
+    return [Row(row.line, kind(_case(row, names, header))) for row in rows]
+
+
+def _is_totals(cells: list[str]) -> bool:
+    """Such a label, then sums under some columns and nothing under the others."""
+    label, *rest = (cell.strip() for cell in cells)
+    return bool(_TOTALS.fullmatch(label)) and "" in rest and not any(map(str.isalpha, "".join(rest)))
+
+
+class _AnyCase(dict[str, str]):
+    """A row whose header has capitals. It keeps them, and answers to each name in lower case too."""
+
+    def __missing__(self, key: str) -> str:
+        alike = [cell for name, cell in self.items() if name.lower() == key]
+        if len(alike) != 1:
+            raise KeyError(key)
+        return alike[0]
+
+    def __contains__(self, key: object) -> bool:
+        return self.get(key) is not None
+
+    def get(self, key: Any, default: Any = None, /) -> Any:
+        try:
+            return self[key]
+        except KeyError:
+            return default
 
 
 def _count_titles(head: list[Row]) -> int:

@@ -73,6 +73,8 @@ def read_yaml(text: str) -> list[Row]:
         return [_row(loader, node) for nodes in lists for node in nodes]
     except yaml.MarkedYAMLError as error:
         mark = error.problem_mark or error.context_mark
+        if "nesting depth" in str(error.problem):  # The parser looks ahead, and has a limit of its own.
+            raise DatasetError(mark.line + 1 if mark else 1, TOO_DEEP) from None
         start = f" from line {error.context_mark.line + 1}" if error.context_mark else ""
         context = f" ({error.context}{start})" if error.context else ""
         cause = f"this is not YAML: {error.problem}{context}."
