@@ -24,6 +24,7 @@ from niceeval.model.events import Command
 from niceeval.model.text import shorten
 from niceeval.results.o11y import behaviour
 from niceeval.sandbox import CommandResult, CommandTimeout, OutputTooLarge, SandboxError, Workspace
+from niceeval.sandbox.patch import added_lines, is_partial
 
 RESULTS_FILE = "__niceeval__/results.json"
 DIFF = "the diff"
@@ -159,12 +160,15 @@ class EvalSandbox:
         """No line that the agent added has this text or pattern."""
 
         def check() -> Finding:
-            for change in self.diff:
-                hunks = change.patch.partition("\n@@")[2].split("\n")[1:]
-                added = "\n".join(line[1:] for line in hunks if line.startswith("+"))
-                for text in (*added.split("\n"), added):
+            diff = self.diff
+            for change in diff:
+                added = list(added_lines(change.patch))
+                for text in (*added, "\n".join(added)) if added else ():
                     if has_text(text, pattern):
                         return Finding(0, f"{change.path} gained: {shorten(text, 300)}")
+            for change in diff:
+                if change.change != "deleted" and is_partial(change.patch):
+                    return Finding(None, f"the diff does not show what {change.path} gained")
             return HOLDS
 
         return self._assert("not_in_diff", check, pattern)

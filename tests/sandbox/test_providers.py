@@ -2,6 +2,7 @@
 
 import asyncio
 import pickle
+import signal
 import subprocess
 import sys
 
@@ -120,6 +121,15 @@ async def test_the_runners_environment_stays_out(provider, monkeypatch):
     monkeypatch.setenv("RUNNER_KEY", "hush")
     async with open_workspace(provider) as ws:
         assert "hush" not in (await ws.run("env")).stdout
+
+
+async def test_a_runner_in_the_background_passes_on_no_ignored_signal(provider):
+    before = signal.signal(signal.SIGINT, signal.SIG_IGN)
+    try:
+        async with open_workspace(provider) as ws:
+            assert (await ws.shell("kill -INT $$; exit 0")).exit_code == 130
+    finally:
+        assert signal.signal(signal.SIGINT, before) is signal.SIG_IGN
 
 
 def test_providers_are_plain_values():

@@ -2,11 +2,13 @@
 
 import asyncio
 import os
+import signal
 import subprocess
 import sys
 import tempfile
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+import threading
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, contextmanager
 from pathlib import Path
 from shlex import quote
 
@@ -52,15 +54,31 @@ def spawn(argv: list[str], env: dict[str, str]) -> tuple[subprocess.Popen[bytes]
     (stdin, to_stdin), (from_stdout, stdout), (from_stderr, stderr) = os.pipe(), os.pipe(), os.pipe()
     ours = (to_stdin, from_stdout, from_stderr)
     try:
-        child = subprocess.Popen(
-            argv, stdin=stdin, stdout=stdout, stderr=stderr, env=env, cwd="/", start_new_session=True
-        )
+        with _signals_not_ignored():
+            child = subprocess.Popen(
+                argv, stdin=stdin, stdout=stdout, stderr=stderr, env=env, cwd="/", start_new_session=True
+            )
     except OSError as error:
         close_all(*ours)
         raise SandboxError(f"cannot start {argv[0]}: {error.strerror}.") from None
     finally:
         close_all(stdin, stdout, stderr)
     return child, ours
+
+
+@contextmanager
+def _signals_not_ignored() -> Iterator[None]:
+    """`&` and `nohup` make the runner ignore these. A child inherits that, but not a handler."""
+    numbers = (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT)
+    allowed = threading.current_thread() is threading.main_thread()
+    ignored = [number for number in numbers if allowed and signal.getsignal(number) is signal.SIG_IGN]
+    for number in ignored:
+        signal.signal(number, lambda *_: None)
+    try:
+        yield
+    finally:
+        for number in ignored:
+            signal.signal(number, signal.SIG_IGN)
 
 
 def close_all(*descriptors: int) -> None:

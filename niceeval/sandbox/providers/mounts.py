@@ -39,7 +39,7 @@ def view_arguments(mounts: Sequence[str], project: Path, blank: Path) -> Iterato
         if os.path.realpath(mount) == "/":
             raise SandboxError("bubblewrap(mounts=) cannot show all of /. Name the folders that are needed.")
     shown = {str(folder): str(folder) for folder in SYSTEM} | {m: os.path.realpath(m) for m in mounts}
-    own = (project, project / ".env", Path.home(), tempfile.gettempdir())
+    own = (project, project / ".env", Path.home(), Path(tempfile.gettempdir()))
     private = [path for path in (*map(os.path.realpath, own), *_closed_in_etc()) if os.path.exists(path)]
     covers = {
         at + secret.removeprefix(real)
