@@ -13,7 +13,7 @@ from niceeval.judges import Judge, chat
 from niceeval.judges.options import OPENAI_URL, JudgeError, credentials
 from niceeval.judges.panel import MAX_MATERIAL
 from niceeval.judges.usage import usage_of
-from niceeval.model import JudgeQuestion, ModelUsage
+from niceeval.model import JudgeQuestion, ModelUsage, UsageError
 from niceeval.testing import Call, Reply, ScriptedModel, Tokens
 from tests.support.judges import Response, completion, stand_in, verdict
 
@@ -267,7 +267,7 @@ async def test_a_redirect_is_not_followed_and_a_quoted_key_is_masked(ask, monkey
 
 @pytest.mark.parametrize("options", [{"api_key_env": KEY}, {"api_key": KEY}, {"base_url": "localhost:1"}])
 def test_a_mistaken_setting_is_refused_without_quoting_it(options):
-    with pytest.raises(ValidationError) as refusal:
+    with pytest.raises((ValidationError, UsageError)) as refusal:
         Judge(model="m", **options)
     assert KEY not in str(refusal.value)
 

@@ -39,7 +39,7 @@ def test_the_terminal_report():
     assert done.exit_code == 1
     assert {
         f"A local, run {OLD}",
-        "pass rate 100% 50% -50 points -71 to -16.5 14",
+        "pass rate 100% 50% -50 points -73.6 to -13.9 14",
         "cost each $0.25 $0.10 -$0.15 -$0.15 to -$0.15 14",
         "Worse in B: 7 evals",
         "e0 1/1 → 0/1",

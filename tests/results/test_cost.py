@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pydantic import ValidationError
 
-from niceeval.model import ModelUsage
+from niceeval.model import ModelUsage, UsageError
 from niceeval.results.cost import Price, PriceList
 
 MILLION = 1_000_000
@@ -91,7 +91,7 @@ def test_long_requests_are_billed_as_long():
 
 @pytest.mark.parametrize("fields", [{"input": -1}, {"input": float("nan")}, {"input": 1, "cached": 1}])
 def test_a_bad_price_is_refused(fields):
-    with pytest.raises(ValidationError):
+    with pytest.raises((ValidationError, UsageError)):
         Price(output=1, **fields)
 
 

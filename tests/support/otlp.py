@@ -1,9 +1,25 @@
 """Builds and posts OTLP exports."""
 
 import secrets
+import sys
 import time
 
 import aiohttp
+
+from tests.support.toolchains import install_once, run_installer
+
+EXPORTER = ("opentelemetry-sdk==1.46.2", "opentelemetry-exporter-otlp-proto-http==1.46.1")
+
+
+def real_exporter():
+    """A PYTHONPATH with OpenTelemetry's own SDK and exporter, whose pins differ from the runner's."""
+
+    def install(folder):
+        run_installer(
+            sys.executable, "-m", "uv", "pip", "install", "--compile", "--target", folder, *EXPORTER
+        )
+
+    return str(install_once("otel-1.46", install))
 
 
 def span(name, headers=None, *, parent=None, start=None, ms=1, **attributes):

@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 import pytest
 from pydantic import ValidationError
 
-from niceeval.model import Tracing
+from niceeval.model import Tracing, UsageError
 from niceeval.telemetry import Telemetry, collection
 from niceeval.telemetry.hub import PATIENCE
 from tests.support.otlp import send, span
@@ -232,5 +232,5 @@ async def test_the_agent_is_given_the_url_that_reaches_the_receiver(open_hub, ur
     [{"port": 70000}, {"host": "0.0.0.0"}, {"url": "http://a"}, {"port": 1, "url": "a:1"}, {"prot": 1}],
 )
 def test_settings_that_cannot_work_are_refused(options):
-    with pytest.raises(ValidationError):
+    with pytest.raises((ValidationError, UsageError)):
         Telemetry(**options)

@@ -1,57 +1,59 @@
 import asyncio
 import gzip
 import json
+import subprocess
+import sys
 from urllib.parse import urlsplit
 
 import pytest
-from google.rpc.status_pb2 import Status
-from opentelemetry import trace
-from opentelemetry.exporter.otlp.proto.http import Compression
-from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
-from opentelemetry.sdk.trace import TracerProvider
-from opentelemetry.sdk.trace.export import BatchSpanProcessor
-from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
+from google.protobuf.empty_pb2 import Empty
+from google.protobuf.unknown_fields import UnknownFieldSet
 
 from niceeval.model import Tracing
 from niceeval.telemetry.receiver import MAX_BODY_BYTES
-from tests.support.otlp import export, post, send, span
+from tests.support.otlp import export, post, real_exporter, send, span
 
 JSON = {"content-type": "application/json"}
 PROTOBUF = {"content-type": "application/x-protobuf"}
 GZIP = {"content-encoding": "gzip"}
 
 
-@pytest.mark.parametrize("compression", list(Compression))
-async def test_the_real_exporter_is_understood(open_hub, warnings, compression):
-    def work(endpoint, headers):
-        provider = TracerProvider(shutdown_on_exit=False)
-        provider.add_span_processor(BatchSpanProcessor(OTLPSpanExporter(endpoint, compression=compression)))
-        tracer = provider.get_tracer("agent")
-        attributes = {"gen_ai.operation.name": "chat", "n": 2**60 + 1, "stops": ["a"], "hot": 0.5, "ok": True}
-        with (
-            pytest.raises(KeyError),
-            tracer.start_as_current_span("run", TraceContextTextMapPropagator().extract(headers)),
-        ):
-            tracer.start_span("chat", attributes=attributes).end()
-            raise KeyError("order")
-        provider.shutdown()
-        return attributes
+ATTRIBUTES = {"gen_ai.operation.name": "chat", "n": 2**60 + 1, "stops": ["a"], "hot": 0.5, "ok": True}
+AGENT = f"""
+import os, contextlib
+from opentelemetry.exporter.otlp.proto.http import Compression
+from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
+from opentelemetry.sdk.trace import TracerProvider
+from opentelemetry.sdk.trace.export import BatchSpanProcessor
+from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
 
-    before = trace.get_tracer_provider()
+turn = TraceContextTextMapPropagator().extract(os.environ)
+for compression in Compression:
+    provider = TracerProvider()
+    exporter = OTLPSpanExporter(os.environ["URL"], compression=compression)
+    provider.add_span_processor(BatchSpanProcessor(exporter))
+    tracer = provider.get_tracer("agent")
+    with contextlib.suppress(KeyError), tracer.start_as_current_span(compression.value, turn):
+        tracer.start_span("chat", attributes={ATTRIBUTES}).end()
+        raise KeyError("order")
+    provider.shutdown()
+"""
+
+
+async def test_the_real_exporter_is_understood(open_hub, warnings):
+    path = real_exporter()
     async with open_hub().attempt(Tracing(shared_receiver=True), "bot") as traces, traces.turn(1) as headers:
-        attributes = await asyncio.to_thread(work, traces.endpoint, headers)
+        env = {"PYTHONPATH": path, "URL": traces.endpoint, **headers}
+        await asyncio.to_thread(subprocess.run, [sys.executable, "-c", AGENT], env=env, check=True)
 
-    run, chat = traces.spans
-    assert headers["traceparent"] == f"00-{run.trace_id}-{run.parent_span_id}-01"
-    assert (chat.kind, chat.turn, chat.parent_span_id, chat.attributes) == (
-        "model",
-        1,
-        run.span_id,
-        attributes,
-    )
-    assert (run.attributes["otel.status_code"], run.attributes["exception.type"]) == ("ERROR", "KeyError")
+    runs, chats = traces.spans[::2], traces.spans[1::2]
+    assert {run.name for run in runs} == {"none", "gzip", "deflate"}
+    for run, chat in zip(runs, chats, strict=True):
+        assert headers["traceparent"] == f"00-{run.trace_id}-{run.parent_span_id}-01"
+        assert (chat.kind, chat.turn, chat.parent_span_id) == ("model", 1, run.span_id)
+        assert chat.attributes == ATTRIBUTES
+        assert (run.attributes["otel.status_code"], run.attributes["exception.type"]) == ("ERROR", "KeyError")
     assert not warnings
-    assert trace.get_tracer_provider() is before
 
 
 async def test_json_may_be_chunked_and_compressed(open_hub):
@@ -107,14 +109,16 @@ async def test_a_bad_export_is_refused_with_one_warning_and_harms_no_other(open_
 async def test_a_refusal_is_a_status_that_exporters_can_read(open_hub):
     async with open_hub().attempt(None, "bot") as traces:
         status, body = await post(traces.endpoint.removesuffix("v1/traces"), data=b"", headers=PROTOBUF)
-    assert (status, Status.FromString(body).message) == (404, "it went to /, and spans go to /v1/traces")
+    [field] = UnknownFieldSet(Empty.FromString(body))  # google.rpc.Status has its message in field 2.
+    assert (status, field.field_number, field.data) == (404, 2, b"it went to /, and spans go to /v1/traces")
 
 
 async def test_an_exporter_that_stalls_does_not_hold_up_the_attempt(open_hub):
     async with open_hub().attempt(None, "bot") as traces:
         reader, writer = await asyncio.open_connection("127.0.0.1", urlsplit(traces.endpoint).port)
         writer.write(
-            b"POST /v1/traces HTTP/1.1\r\nHost: x\r\nContent-Type: application/json\r\nContent-Length: 9\r\n\r\n{"
+            b"POST /v1/traces HTTP/1.1\r\nHost: x\r\nContent-Type: application/json\r\n"
+            b"Content-Length: 9\r\n\r\n{"
         )
         await send(traces.endpoint, span("good"))
     assert await reader.read() == b""
