@@ -80,10 +80,7 @@ def send_request(
         session_key=turn.session,
         text=turn.text,
         files=[pb.Attachment(name=file.name, mime_type=file.mime_type, data=file.data) for file in files],
-        responses=[
-            pb.InputResponse(request_id=each.request_id, option_id=each.option_id, text=each.text)
-            for each in turn.responses
-        ],
+        responses=[pb.InputResponse(**dict(each)) for each in turn.responses],
         trace_headers=headers,
         turn=turn.turn,
     )

@@ -130,7 +130,7 @@ def called(turns: Turns, calls: Sequence[ToolCall | SubagentCall], wanted: Wante
     return Finding(0, f"closest call: {_describe(closest)}   {'; '.join(wanted.misses(closest)[:3])}")
 
 
-def at_most_calls(turns: Turns, limit: int) -> Finding:
+def at_most_calls(turns: Turns, limit: float) -> Finding:
     calls = calls_in(turns)
     if len(calls) <= limit:
         return absence(turns)

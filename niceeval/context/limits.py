@@ -11,7 +11,7 @@ from niceeval.model import Options
 
 
 class Limits(Options):
-    """Watched over the whole attempt while the agent works. A breach cancels the turn and fails the attempt."""
+    """Watched over the whole attempt as it streams. A breach cancels the turn and fails the attempt."""
 
     tool_calls: NonNegativeInt | None = None
     tokens: NonNegativeInt | None = None

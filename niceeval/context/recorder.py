@@ -101,7 +101,7 @@ class Recorder:
                 self.replayed.remove(answer)
                 return answer.value
         when = "was recorded at another point of the eval" if alike else "was not recorded"
-        self.stop(AttemptError("replay", f"the eval now asks for {question}, which {when}"))
+        return self.stop(AttemptError("replay", f"the eval now asks for {question}, which {when}"))
 
     def expect_await(self, coroutine: Coroutine[Any, Any, T], name: str) -> Coroutine[Any, Any, T]:
         self._coroutines.append((coroutine, name, self.here()))

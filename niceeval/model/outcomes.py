@@ -79,6 +79,7 @@ class AttemptResult(Record):
     """Why each earlier try was given up. Their evidence is in `try<n>/`, and their spend is counted here."""
     judge_usage: Usage | None = rare()
     judge_cost_usd: float | None = rare()
+    judge_cost_complete: bool = rare(True)
     altered: bool = rare(False)
     """The stored evidence has a masked or cut value, so it differs from what the assertions saw."""
     fingerprint: str | None = rare()

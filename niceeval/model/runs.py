@@ -55,6 +55,8 @@ class Settings(Record):
     early_exit: bool | None = None
     endpoint: list[str] = Field(default_factory=list)
     keep_sandbox: bool = False
+    failed: bool = False
+    cached: bool = False
 
 
 class GitState(Record):

@@ -34,7 +34,7 @@ def launch(
         if not isinstance(value, str):
             raise UsageError(f"launch: env[{name!r}] must be text, not {type(value).__name__}.")
     folder = from_caller(cwd or ".")
-    program, *arguments = map(os.fspath, argv)
+    program, *arguments = (os.fspath(part) for part in argv)
     if "/" in program or program.endswith(".py"):
         # Links stay as they are, or a virtual environment's Python would lose its packages.
         places = [os.path.abspath(start / Path(program).expanduser()) for start in (from_caller("."), folder)]

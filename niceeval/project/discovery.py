@@ -2,22 +2,25 @@
 
 from __future__ import annotations
 
+import copy
 import inspect
 import os
 import sys
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property, partial
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 from dotenv import load_dotenv
 
+from niceeval.context import EvalContext
 from niceeval.model import EvalInfo, UsageError
 from niceeval.model.base import hint
 from niceeval.project.datasets import case_ids
 from niceeval.project.definitions import Config, EvalDefinition, EvalOptions, Experiment, defined
-from niceeval.project.inputs import watch_reads
+from niceeval.project.inputs import loading_module, watch_reads
 from niceeval.project.loading import load
 
 CONFIG_FILE = "niceeval_config.py"
@@ -38,17 +41,31 @@ class Eval:
     def options(self) -> EvalOptions:
         return self.definition.options
 
+    def fresh_arguments(self) -> tuple[Any, ...]:
+        """A copy where one can be made, so that what an attempt does to its case reaches no other."""
+        try:
+            return copy.deepcopy(self.arguments)
+        except Exception:
+            return self.arguments
+
+    def bound_to(self, t: EvalContext) -> Callable[[], Awaitable[object]]:
+        return partial(self.definition.function, t, *self.fresh_arguments())
+
     def info(self) -> EvalInfo:
-        function = self.definition.function
-        return EvalInfo(
-            id=self.id,
-            description=inspect.cleandoc(function.__doc__ or ""),
-            tags=list(self.options.tags),
-            file=self.file,
-            line=_first_line(self.definition, self.file),
-            pass_rate=self.options.pass_rate,
-            metadata=self.options.metadata,
-        )
+        return _describe(self.definition, self.file).model_copy(update={"id": self.id})
+
+
+@cache
+def _describe(definition: EvalDefinition, file: str) -> EvalInfo:
+    return EvalInfo(
+        id="",
+        description=inspect.cleandoc(definition.function.__doc__ or ""),
+        tags=list(definition.options.tags),
+        file=file,
+        line=_first_line(definition, file),
+        pass_rate=definition.options.pass_rate,
+        metadata=definition.options.metadata,
+    )
 
 
 def under(prefix: str, name: str) -> bool:
@@ -72,8 +89,9 @@ class Suite:
     def __init__(self, start: Path | None = None) -> None:
         self.root = find_root((start or Path.cwd()).resolve())
         self.sources: dict[str, str] = {}
-        self.read_by: dict[str, set[str]] = {}
-        """The suite's other files that each eval file read while it loaded."""
+        self.experiment_files: dict[str, str] = {}
+        self.read_by: dict[Path | None, set[str]] = {}
+        """The suite's files that each module read while it loaded."""
         sys.path.insert(0, str(self.root))
         try:
             load_dotenv(self.root / ".env", encoding="utf-8-sig")
@@ -88,7 +106,7 @@ class Suite:
     def config(self) -> Config:
         if not (self.root / CONFIG_FILE).exists():
             return Config()
-        config = getattr(load(self.root, self.root / CONFIG_FILE)[0], "config", None)
+        config = getattr(self._load(self.root / CONFIG_FILE)[0], "config", None)
         if not isinstance(config, Config):
             raise UsageError(f"{CONFIG_FILE}: it needs a line `config = define_config(...)`.")
         return config
@@ -123,18 +141,22 @@ class Suite:
                 for key, experiment in self._experiments_in(name, file):
                     if found.setdefault(key, experiment) is not experiment:
                         raise UsageError(f"experiments/{name}.py: another file has the id {key} too.")
+                    self.experiment_files[key] = f"experiments/{name}.py"
         for each in wanted:
             if not any(under(each, key) for key in found):
                 raise UsageError(f"No experiment is called {each!r}. {hint(each, {**files, **found})}")
         return {key: item for key, item in found.items() if not wanted or any(under(w, key) for w in wanted)}
+
+    def _load(self, file: Path) -> tuple[ModuleType, str]:
+        with watch_reads(self.root, lambda path: self.read_by.setdefault(loading_module(), set()).add(path)):
+            return load(self.root, file)
 
     def _evals_in(self, file: Path) -> Iterator[Eval]:
         relative = file.relative_to(self.root).as_posix()
         made: list[EvalDefinition] = []
         token = defined.set(made)
         try:
-            with watch_reads(self.root) as self.read_by[relative]:
-                module, self.sources[relative] = load(self.root, file)
+            module, self.sources[relative] = self._load(file)
         finally:
             defined.reset(token)
         named = {
@@ -145,8 +167,8 @@ class Suite:
         for definition in made:
             if definition.function.__module__ == module.__name__ and definition not in named.values():
                 raise UsageError(
-                    f"{relative}:{_first_line(definition, relative)}: this eval would never run, since it has "
-                    "no name of its own at the top of the file. Does a later one have the same name?"
+                    f"{relative}:{_first_line(definition, relative)}: this eval would never run, since it "
+                    "has no name of its own at the top of the file. Does a later one have the same name?"
                 )
         if not named:
             raise UsageError(f"{relative}: it defines no eval. Put @define_eval on an async function.")
@@ -155,7 +177,7 @@ class Suite:
             yield from _expand(f"{prefix}/{name}", relative, definition)
 
     def _experiments_in(self, name: str, file: Path) -> Iterator[tuple[str, Experiment]]:
-        module, _ = load(self.root, file)
+        module, _ = self._load(file)
         one, many = getattr(module, "experiment", None), getattr(module, "experiments", None)
         if isinstance(many, Mapping) and many and all(isinstance(item, Experiment) for item in many.values()):
             if isinstance(one, Experiment):

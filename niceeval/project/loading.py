@@ -45,8 +45,8 @@ def _cause(error: BaseException) -> str:
         return str(error)
     if isinstance(error, ValidationError):
         problems = (
-            f"{'.'.join(map(str, problem['loc'])) or error.title}: {problem['msg'].removeprefix('Value error, ')}"
-            for problem in error.errors()
+            f"{'.'.join(map(str, each['loc'])) or error.title}: {each['msg'].removeprefix('Value error, ')}"
+            for each in error.errors()
         )
         return "; ".join(problems) + "."
     if isinstance(error, SystemExit):

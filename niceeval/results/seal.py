@@ -9,7 +9,6 @@ from pydantic import BaseModel
 from pydantic_core import PydanticSerializationError, to_json
 
 from niceeval.model import AttemptResult, Evidence
-from niceeval.model.text import repair
 from niceeval.results.layout import EVIDENCE_FILES, artifact_file
 from niceeval.results.secrets import Secrets
 
@@ -101,7 +100,7 @@ class _Sealer:
         return plain
 
     def _mask(self, text: str) -> str:
-        masked = self._secrets.mask(repair(text))
+        masked = self._secrets.clean(text)
         self.altered |= masked != text
         return masked
 

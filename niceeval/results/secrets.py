@@ -6,6 +6,8 @@ import json
 import re
 from collections.abc import Iterable, Mapping
 
+from niceeval.model.text import repair
+
 MASK = "[masked]"
 MIN_LENGTH = 4
 # An adapter may make a secret for each attempt, so only the latest are held against other attempts.
@@ -51,6 +53,10 @@ class Secrets:
             if secret[:_STUB] in text:
                 text = _mask_stubs(text.replace(secret, MASK), secret)
         return text
+
+    def clean(self, text: str) -> str:
+        """Masked, and valid Unicode."""
+        return self.mask(repair(text))
 
     def mask_bytes(self, data: bytes) -> bytes:
         for secret in self._longest_first():

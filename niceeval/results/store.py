@@ -6,6 +6,7 @@ import contextlib
 import fcntl
 import os
 import secrets
+import shutil
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -77,6 +78,19 @@ class RunStore:
                 made = parent
             with open(path, "wb") as file:
                 file.write(data)
+
+    def set_aside(self, folder: str) -> None:
+        """Moves what the folder holds into its next `try<n>/`."""
+        home = self.folder / folder
+        if loose := [path for path in home.glob("*") if not path.name.startswith("try")]:
+            aside = home / f"try{len(list(home.glob('try*'))) + 1}"
+            aside.mkdir()
+            for path in loose:
+                path.rename(aside / path.name)
+
+    def copy(self, source: Path, folder: str) -> None:
+        if source.is_dir():
+            shutil.copytree(source, self.folder / folder, symlinks=True, dirs_exist_ok=True)
 
     def append(self, result: AttemptResult) -> None:
         line = memoryview(to_json(result, by_alias=True) + b"\n")

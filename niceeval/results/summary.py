@@ -29,6 +29,7 @@ class Totals(Record):
     cost_covers: int = 0
     judge_usage: Usage | None = None
     judge_cost_usd: float | None = None
+    judge_cost_complete: bool = True
 
     @property
     def finished(self) -> int:
@@ -119,6 +120,7 @@ def _totals(results: Sequence[AttemptResult], unstarted: int) -> Totals:
         cost_covers=sum(result.cost_complete for result in results),
         judge_usage=add_usage(result.judge_usage for result in results),
         judge_cost_usd=add_costs(result.judge_cost_usd for result in results),
+        judge_cost_complete=all(result.judge_cost_complete for result in results),
     )
 
 

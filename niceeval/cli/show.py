@@ -1,0 +1,97 @@
+"""`niceeval show`"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import fields
+from typing import Annotated, Any
+
+import typer
+from pydantic.alias_generators import to_camel
+from pydantic_core import to_json
+
+from niceeval.model import AttemptResult, UsageError
+from niceeval.model.text import count
+from niceeval.reporters.figures import one_line
+from niceeval.reporters.lines import Line, headline, indented, name_of, reasons
+from niceeval.reporters.terminal import Terminal
+from niceeval.reporters.transcript import attempt_lines, diff_lines
+from niceeval.reporters.waterfall import waterfall
+from niceeval.results import Run, open_results
+
+MAX_LISTED = 100
+
+
+def command(
+    name: Annotated[
+        str,
+        typer.Argument(metavar="[RUN_OR_ATTEMPT]", help="A run's id, or [RUN/][EXPERIMENT/]EVAL[/aN]."),
+    ] = "latest",
+    full: Annotated[bool, typer.Option("--full", help="Leave nothing out.")] = False,
+    diff: Annotated[bool, typer.Option("--diff", help="Show the attempt's changes to its sandbox.")] = False,
+    trace: Annotated[bool, typer.Option("--trace", help="Show the attempt's spans as a waterfall.")] = False,
+    json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
+) -> None:
+    """Show a stored run, or one attempt's assertions and transcript."""
+    run, attempts = open_results().find(name)
+    if attempts is None and (diff or trace):
+        attempts = run.attempts
+        if len(attempts) != 1:
+            raise UsageError(f"--diff and --trace need an attempt. `niceeval show {run.id}` lists them.")
+    terminal = Terminal()
+    if json:
+        found = run.summary if attempts is None else [_as_json(run, each) for each in attempts]
+        one = found[0] if isinstance(found, list) and len(found) == 1 else found
+        print(to_json(one, by_alias=True, indent=2, inf_nan_mode="null", ensure_ascii=True).decode())
+    elif attempts is None:
+        terminal.lines(_run_lines(run, full))
+        terminal.summary(run.summary)
+    else:
+        for index, attempt in enumerate(attempts):
+            terminal.lines([Line()] * bool(index))
+            _show_attempt(terminal, run, attempt, full, diff, trace)
+
+
+def _run_lines(run: Run, full: bool) -> Iterator[Line]:
+    info = run.info
+    origin = f"  rescored from {info.rescored_from}" if info.rescored_from else ""
+    yield Line(
+        f"Run {run.id}", "bold", one_line(f"{info.suite}  {info.started_at:%Y-%m-%d %H:%M} UTC{origin}")
+    )
+    for notice in run.notices:
+        yield from indented(notice, 0, "yellow")
+    listed = run.attempts
+    if not full and len(listed) > MAX_LISTED:
+        listed = [each for each in listed if each.outcome in ("failed", "errored")][:MAX_LISTED]
+    for attempt in listed:
+        yield headline(attempt, info)
+        if attempt.outcome in ("failed", "errored"):
+            yield from reasons(attempt, info.settings.strict)
+    if hidden := len(run.attempts) - len(listed):
+        yield Line(f"… {count(hidden, 'more attempt')}; --full lists them", "dim")
+
+
+def _show_attempt(
+    terminal: Terminal, run: Run, attempt: AttemptResult, full: bool, diff: bool, trace: bool
+) -> None:
+    evidence = run.evidence(attempt)
+    terminal.lines([headline(attempt, run.info)])
+    name = name_of(attempt, run.info)
+    if diff:
+        terminal.lines(diff_lines(evidence.diff) if evidence.diff else [Line(f"{name} changed no file.")])
+    if trace:
+        terminal.lines([] if evidence.trace else [Line(f"{name} has no trace.")])
+        for row in waterfall(evidence.trace, terminal.width) if evidence.trace else ():
+            terminal.print(row)
+    if not (diff or trace):
+        terminal.lines(attempt_lines(attempt, evidence, full=full))
+        terminal.lines([Line(), Line(one_line(f"Stored in {run.folder_of(attempt)}"), "dim")])
+
+
+def _as_json(run: Run, attempt: AttemptResult) -> dict[str, Any]:
+    evidence = run.evidence(attempt)
+    parts = {
+        "o11y" if f.name == "o11y" else to_camel(f.name): getattr(evidence, f.name) for f in fields(evidence)
+    }
+    artifacts = [path.name for path in run.artifacts(attempt)]
+    return {"runId": run.id, **attempt.model_dump(), **parts, "artifacts": artifacts}

@@ -1,0 +1,71 @@
+"""What a file of code rests on: the local modules that it imports, and the files that they read."""
+
+from __future__ import annotations
+
+import ast
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+from niceeval.project.discovery import Suite
+from niceeval.project.inputs import file_digest
+
+
+class Sources:
+    def __init__(self, suite: Suite) -> None:
+        self._suite = suite
+        self._needs: dict[Path, list[Path]] = {}
+
+    def digests(self, file: Path) -> list[str]:
+        found = [file]
+        for each in found:
+            if each not in self._needs:
+                self._needs[each] = self._needed_by(each)
+            found += [path for path in self._needs[each] if path not in found]
+        return [file_digest(path) for path in found]
+
+    def _needed_by(self, file: Path) -> list[Path]:
+        try:
+            tree = ast.parse(file.read_bytes() if file.suffix == ".py" else "")
+        except (SyntaxError, ValueError, OSError):
+            return []
+        root = self._suite.root
+        places = []
+        for level, name in _imported(tree):
+            parts = name.split(".")
+            for start in file.parents[level - 1 : level] if level else (root, file.parent):
+                places += [start.joinpath(*parts[: n + 1]) for n in range(len(parts))]
+        modules = (path for place in places for path in (Path(f"{place}.py"), place / "__init__.py"))
+        read = {root / path for path in self._suite.read_by.get(file, ())}
+        # Each case has a digest of its own, so that editing one row leaves the others' results standing.
+        read -= {(file.parent / name).resolve() for name in _only_cases(tree)}
+        return [*filter(os.path.isfile, dict.fromkeys(modules)), *sorted(read)]
+
+
+def _imported(tree: ast.AST) -> Iterator[tuple[int, str]]:
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Import):
+            yield from ((0, alias.name) for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            yield from ((node.level, f"{node.module or ''}.{alias.name}".lstrip(".")) for alias in node.names)
+
+
+def _only_cases(tree: ast.AST) -> set[str]:
+    """The files whose rows go from `load_cases` to `cases=`, straight or by one name, and nowhere else."""
+    nodes = list(ast.walk(tree))
+    given = [node.value for node in nodes if isinstance(node, ast.keyword) and node.arg == "cases"]
+    loads = [node for node in nodes if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Load)]
+    for node in nodes:
+        match node:
+            case ast.Assign(targets=[ast.Name(id=name)], value=value):
+                uses = [each for each in loads if each.id == name]
+                given += [value] if uses and all(each in given for each in uses) else []
+    names: dict[ast.AST, str] = {}
+    for value in given:
+        match value:
+            case ast.Call(
+                func=ast.Name(id="load_cases"), args=[ast.Constant(value=str(name)) as literal, *_]
+            ):
+                names[literal] = name
+    elsewhere = {node.value for node in nodes if isinstance(node, ast.Constant) and node not in names}
+    return {name for name in names.values() if name not in elsewhere}

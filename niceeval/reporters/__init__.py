@@ -1,0 +1,7 @@
+"""What tells of a run: the console, files, and services."""
+
+from niceeval.reporters.braintrust import Braintrust
+from niceeval.reporters.files import Json, JUnit
+from niceeval.results.reporter import Reporter
+
+__all__ = ["Braintrust", "JUnit", "Json", "Reporter"]

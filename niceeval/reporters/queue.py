@@ -1,0 +1,132 @@
+"""Gives each reporter a thread and a queue, so that none holds up an attempt or another reporter."""
+
+from __future__ import annotations
+
+import asyncio
+import copy
+import inspect
+import threading
+from collections import deque
+from collections.abc import Awaitable, Collection, Sequence
+from typing import Any
+
+from niceeval.model import AttemptResult, RunInfo
+from niceeval.results import Summary
+from niceeval.results.summary import summarize
+
+PATIENCE_SECONDS = 120
+# Waking for each attempt would take the interpreter from the run thousands of times a second.
+BATCH_SECONDS = 0.05
+
+
+class Mailbox:
+    """Calls one object's methods in order, on a thread of its own."""
+
+    def __init__(self, receiver: object, name: str) -> None:
+        self.failure: str | None = None
+        self._receiver = receiver
+        self._name = name
+        self._calls: deque[tuple[str, tuple[Any, ...]]] = deque()
+        self._closing = threading.Event()
+        self._made = 0
+        self._loop: asyncio.AbstractEventLoop | None = None
+        self._thread = threading.Thread(target=self._work, name=f"reporter-{name}", daemon=True)
+        self._thread.start()
+
+    def post(self, method: str, *arguments: Any) -> None:
+        self._calls.append((method, arguments))
+
+    def close(self, patience: float | None = PATIENCE_SECONDS) -> None:
+        """Waits for as long as it makes progress."""
+        self._closing.set()
+        made = -1
+        while self._thread.is_alive() and made < self._made:
+            made = self._made
+            self._thread.join(patience)
+        if self._thread.is_alive():
+            self.failure = f"The reporter {self._name} did not answer for {patience:g} s, and was left."
+
+    def _work(self) -> None:
+        closing = False
+        while not closing:
+            closing = self._closing.wait(BATCH_SECONDS)
+            while self._calls:
+                method, arguments = self._calls.popleft()
+                try:
+                    self._call(method, arguments)
+                except BaseException as error:
+                    cause = f"{type(error).__name__}: {error}"
+                    self.failure = self.failure or f"The reporter {self._name} failed in {method}: {cause}"
+                self._made += 1
+
+    def _call(self, method: str, arguments: tuple[Any, ...]) -> None:
+        if inspect.isawaitable(returned := getattr(self._receiver, method)(*arguments)):
+            self._loop = self._loop or asyncio.new_event_loop()
+            self._loop.run_until_complete(returned)
+
+
+class _Guest:
+    """Shows a user's reporter copies, and only of the evals that it is for."""
+
+    def __init__(self, reporter: object, evals: Collection[str] | None) -> None:
+        self._reporter = reporter
+        self._evals = evals
+        self._info: RunInfo
+
+    def on_run_start(self, info: RunInfo) -> Awaitable[None] | None:
+        self._info = copy.deepcopy(info)
+        if (evals := self._evals) is not None:
+            for experiment in self._info.plan:
+                experiment.evals = [name for name in experiment.evals if name in evals]
+            self._info.plan = [experiment for experiment in self._info.plan if experiment.evals]
+        return self._tell("on_run_start", self._info)
+
+    def on_attempt_complete(self, result: AttemptResult) -> Awaitable[None] | None:
+        mine = self._evals is None or result.id in self._evals
+        return self._tell("on_attempt_complete", result) if mine else None
+
+    def on_run_complete(self, summary: Summary, info: RunInfo) -> Awaitable[None] | None:
+        if self._evals is not None:
+            summary = summarize(info.model_copy(update={"plan": self._info.plan}), summary.results)
+        return self._tell("on_run_complete", summary)
+
+    def _tell(self, method: str, news: object) -> Awaitable[None] | None:
+        callback = getattr(self._reporter, method, None)
+        return callback(copy.deepcopy(news)) if callback else None
+
+
+class Broadcast:
+    """Passes a run's news to the console and to the user's reporters, each with its evals or None for all."""
+
+    def __init__(self, console: object, reporters: Sequence[tuple[object, Collection[str] | None]]) -> None:
+        self._console = Mailbox(console, "console")
+        self._guests = [Mailbox(_Guest(each, evals), type(each).__name__) for each, evals in reporters]
+
+    def run_started(self, info: RunInfo, earlier: list[AttemptResult]) -> None:
+        self._console.post("on_run_start", info, earlier)
+        for guest in self._guests:
+            guest.post("on_run_start", info)
+
+    def attempt_started(self, key: tuple[str, str, int]) -> None:
+        self._console.post("on_attempt_start", key)
+
+    def attempt_stopped(self, key: tuple[str, str, int]) -> None:
+        self._console.post("on_attempt_stop", key)
+
+    def attempt_completed(self, result: AttemptResult) -> None:
+        for mailbox in (self._console, *self._guests):
+            mailbox.post("on_attempt_complete", result)
+
+    def note(self, text: str) -> None:
+        self._console.post("on_note", text)
+
+    def finish(self, summary: Summary, info: RunInfo) -> list[str]:
+        """Returns what went wrong with reporters, once they are done."""
+        for guest in self._guests:
+            guest.post("on_run_complete", summary, info)
+        self._console.post("on_run_complete", summary)
+        # A pager may hold the console for as long as its reader likes.
+        self._console.close(None)
+        for guest in self._guests:
+            guest.close()
+        return [mailbox.failure for mailbox in (self._console, *self._guests) if mailbox.failure]

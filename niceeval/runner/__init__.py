@@ -1,0 +1,1 @@
+"""Plans a run, schedules its attempts and keeps their results."""

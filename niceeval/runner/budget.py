@@ -1,0 +1,52 @@
+"""Keeps spending within a limit, also while many attempts are in flight."""
+
+from __future__ import annotations
+
+import math
+from collections import Counter
+
+from niceeval.model import AttemptResult
+
+
+class Budget:
+    """An attempt in flight holds back the most that one of its experiment has cost."""
+
+    def __init__(self, limit: float, name: str) -> None:
+        self._limit = limit
+        self._name = name
+        self._spent = 0.0
+        self._unknown: str | None = None
+        self._in_flight: Counter[str] = Counter()
+        self._priced: Counter[str] = Counter()
+        self._dearest: dict[str, float] = {}
+
+    def refusal(self) -> str | None:
+        """Why no more attempts may start."""
+        if self._unknown:
+            return (
+                f"{self._name} of ${self._limit:g} cannot hold, since the cost of {self._unknown} is unknown."
+            )
+        if self._spent >= self._limit:
+            return f"{self._name} of ${self._limit:g} is spent."
+        return None
+
+    def has_room(self, experiment: str) -> bool:
+        held = sum(n * self._dearest.get(name, math.inf) for name, n in self._in_flight.items() if n)
+        # The width grows with the evidence, so one cheap first attempt cannot open the gates.
+        known_enough = self._in_flight[experiment] <= self._priced[experiment]
+        return known_enough and round(self._spent + held, 12) < self._limit
+
+    def reserve(self, experiment: str) -> None:
+        self._in_flight[experiment] += 1
+
+    def release(self, experiment: str) -> None:
+        self._in_flight[experiment] -= 1
+
+    def charge(self, result: AttemptResult) -> None:
+        if (cost := result.estimated_cost_usd) is not None:
+            self._spent = round(self._spent + cost, 12)
+            self._priced[result.experiment] += 1
+            self._dearest[result.experiment] = max(cost, self._dearest.get(result.experiment, 0))
+        # A run that is resumed could otherwise never go on: a turn that was cut off has no full usage.
+        if not result.cost_complete and result.error_kind != "interrupted":
+            self._unknown = self._unknown or result.id

@@ -1,0 +1,57 @@
+"""What a run would do, and why."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from niceeval.client import AdapterDown
+from niceeval.model import AttemptResult, Identity
+from niceeval.results import Run
+from niceeval.runner.executor import Executor, Voice
+from niceeval.runner.plan import Arm, Job, Plan
+from niceeval.runner.reuse import Cache, is_settled
+
+
+async def meet_agents(plan: Plan, executor: Executor) -> dict[Arm, Identity | AdapterDown]:
+    """Only an adapter can say its version, so each is started and stopped again."""
+    found: dict[Arm, Identity | AdapterDown] = {}
+    await executor.open("", Voice())
+    try:
+        for arm in plan.arms:
+            try:
+                found[arm] = await executor.describe(arm)
+            except AdapterDown as error:
+                found[arm] = error
+    finally:
+        await executor.close()
+    return found
+
+
+def forecast(
+    arm: Arm, cache: Cache | None, agent: Identity | AdapterDown | None, resumed: Run | None
+) -> Iterator[tuple[Job, bool, str]]:
+    """Each attempt, whether it would run, and why."""
+    have: dict[tuple[str, str, int], tuple[str, AttemptResult]] = {}
+    reasons: dict[tuple[str, str, int], str] = {}
+    if cache and isinstance(agent, Identity):
+        found, missing = cache.find(arm, agent)
+        have = {job.key: (run.id, result) for job, (run, result) in found.items()}
+        reasons = {job.key: reason for job, reason in missing.items()}
+    if resumed:
+        have |= {result.key: (resumed.id, result) for result in resumed.attempts if is_settled(result)}
+    usual = (
+        "the adapter does not answer" if isinstance(agent, AdapterDown) else "unfinished" if resumed else ""
+    )
+    for chain in arm.chains():
+        settled = any(job.key in have and have[job.key][1].outcome == "passed" for job in chain)
+        for job in chain:
+            if job.key in have:
+                yield job, False, f"{have[job.key][1].outcome} in {have[job.key][0]}"
+            elif settled:
+                yield job, False, "another attempt has passed"
+            else:
+                yield (
+                    job,
+                    True,
+                    reasons.get(job.key, usual) if job is chain[0] else "unless one passes before it",
+                )

@@ -1,0 +1,72 @@
+"""Holds an attempt to its time, and lets it be stopped from outside."""
+
+from __future__ import annotations
+
+import asyncio
+import time
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, contextmanager
+
+from niceeval.model import AttemptError
+
+
+def interrupted() -> AttemptError:
+    return AttemptError("interrupted", "the run was interrupted")
+
+
+class Guard:
+    """Only what runs inside `step` is ever cancelled, so cleanup is never cut short."""
+
+    def __init__(self, seconds: float) -> None:
+        self.used = 0.0
+        """Seconds that have counted against the timeout."""
+        self._seconds = seconds
+        self._error: AttemptError | None = None
+        self._timeout: asyncio.Timeout | None = None
+        self._since: float | None = None
+        self._pauses = 0
+
+    @asynccontextmanager
+    async def step(self, doing: str) -> AsyncIterator[None]:
+        """Raises AttemptError once time is up or `abort` is called."""
+        if self._error:
+            raise self._error
+        timeout = asyncio.timeout(None)
+        try:
+            async with timeout:
+                self._timeout = timeout
+                self._wind()
+                yield
+        except TimeoutError:
+            if not timeout.expired():
+                raise
+            raise self._error or AttemptError(
+                "timeout", f"timed out after {self._seconds:g} s {doing}"
+            ) from None
+        finally:
+            self._timeout = None
+            self._wind()
+
+    @contextmanager
+    def paused(self) -> Iterator[None]:
+        """Stops the clock while the attempt queues."""
+        self._pauses += 1
+        self._wind()
+        try:
+            yield
+        finally:
+            self._pauses -= 1
+            self._wind()
+
+    def abort(self, error: AttemptError) -> None:
+        self._error = self._error or error
+        self._wind()
+
+    def _wind(self) -> None:
+        now = time.monotonic()
+        if self._since is not None:
+            self.used += now - self._since
+        self._since = now if self._timeout and not self._pauses else None
+        if self._timeout and not self._timeout.expired():
+            deadline = None if self._pauses else now + self._seconds - self.used
+            self._timeout.reschedule(now if self._error else deadline)

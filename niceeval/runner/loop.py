@@ -1,0 +1,119 @@
+"""Drives a run on an event loop, through Ctrl-C and whatever an eval does to that loop."""
+
+from __future__ import annotations
+
+import asyncio
+import gc
+import os
+import signal
+import sys
+import threading
+import time
+import traceback
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any, Protocol
+
+from niceeval.context import StopEval
+from niceeval.model.callers import suite_frames
+from niceeval.results import Summary
+from niceeval.runner.evaluate import explain
+from niceeval.runner.ledger import Ledger
+
+BEAT_SECONDS = 0.25
+STALL_BEATS = 6
+# A wrapper such as `make` may pass on the very signal that the terminal sent us too.
+ECHO_SECONDS = 0.3
+
+
+class Work(Protocol):
+    async def run(self) -> None: ...
+    def interrupt(self) -> None: ...
+
+
+def drive(work: Work, ledger: Ledger, root: Path) -> Summary:
+    """The loop is left open, since closing it would wait for tasks that evals have abandoned."""
+
+    def interrupt() -> None:
+        ledger.info.interrupted = True
+        ledger.note("Stopping: the attempts in flight are being stored. Interrupt again to leave at once.")
+        work.interrupt()
+
+    def stray(_: object, context: dict[str, Any]) -> None:
+        error = context.get("exception")
+        if error and not isinstance(error, StopEval):
+            ledger.warn(f"A task that nothing awaited failed: {explain(root, error)}")
+
+    # Results pile up and none is garbage, so frequent collections would only slow a long run.
+    gc.freeze()
+    gc.set_threshold(50_000, 20, 100)
+    loop = asyncio.new_event_loop()
+    asyncio.set_event_loop(loop)
+    loop.set_exception_handler(stray)
+    task = loop.create_task(work.run())
+    with _signals(lambda: loop.call_soon_threadsafe(interrupt)), _watch_stalls(loop, ledger, root):
+        while not task.done():
+            # These break out of the loop when a task of an eval raises one.
+            with suppress(SystemExit, KeyboardInterrupt):
+                loop.run_until_complete(asyncio.wait([task]))
+        if error := task.exception():
+            ledger.problem(f"niceeval failed:\n{''.join(traceback.format_exception(error))}")
+        return ledger.finish()
+
+
+@contextmanager
+def _signals(interrupt: Callable[[], object]) -> Iterator[None]:
+    """Not the loop's own handlers, which never run while an eval blocks it."""
+    first: list[float] = []
+
+    def handle(*_: object) -> None:
+        if not first:
+            first.append(time.monotonic())
+            interrupt()
+        elif time.monotonic() - first[0] > ECHO_SECONDS:
+            # Finished attempts are on disk, and adapters and sandboxes end when this process does.
+            if os.isatty(1):
+                os.write(1, b"\x1b[?25h\n")
+            os._exit(130)
+
+    numbers = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+    # Under nohup, hanging up is to be ignored.
+    heeded = [n for n in numbers if n != signal.SIGHUP or signal.getsignal(n) != signal.SIG_IGN]
+    before = {number: signal.signal(number, handle) for number in heeded}
+    try:
+        yield
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)
+
+
+@contextmanager
+def _watch_stalls(loop: asyncio.AbstractEventLoop, ledger: Ledger, root: Path) -> Iterator[None]:
+    """Names the line of an eval that keeps every other attempt waiting."""
+    main, done, answered = threading.get_ident(), threading.Event(), threading.Event()
+
+    def watch() -> None:
+        missed = 0
+        answered.set()
+        while not done.wait(BEAT_SECONDS):
+            missed = 0 if answered.is_set() else missed + 1
+            answered.clear()
+            loop.call_soon_threadsafe(answered.set)
+            if missed == STALL_BEATS and (
+                frames := suite_frames(root, traceback.extract_stack(sys._current_frames()[main]))
+            ):
+                text = (
+                    f"{frames[0][0]} blocked the event loop for over a second, which holds up every attempt. "
+                    f"Await the call `{frames[-1][1]}`, or wrap it in asyncio.to_thread."
+                )
+                ledger.note(text)
+                loop.call_soon_threadsafe(ledger.warn, text)
+
+    thread = threading.Thread(target=watch, name="niceeval-stalls", daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        done.set()
+        thread.join()

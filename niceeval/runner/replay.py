@@ -1,0 +1,98 @@
+"""Stands in for the agent and the judges when a stored attempt is graded again."""
+
+from __future__ import annotations
+
+import asyncio
+from collections import defaultdict, deque
+from collections.abc import Callable, Sequence
+
+from niceeval.judges import Judge, Judges
+from niceeval.model import (
+    AgentEvent,
+    Attachment,
+    AttemptError,
+    Evidence,
+    Exchange,
+    JudgeCall,
+    JudgeQuestion,
+    Transcript,
+    TurnRecord,
+)
+from niceeval.model.text import show
+from niceeval.results.secrets import Secrets
+
+_ANSWER = ("status", "data", "has_data", "session_id", "coverage", "coverage_note", "usage", "duration_ms")
+
+
+class RecordedAgent:
+    """Answers each session's turns as they were answered, provided that the same is asked."""
+
+    def __init__(self, stored: Evidence, transcript: Transcript, secrets: Secrets) -> None:
+        self._transcript = transcript
+        self._secrets = secrets
+        self._waiting: dict[str, deque[TurnRecord]] = defaultdict(deque)
+        self._events: dict[int, list[AgentEvent]] = defaultdict(list)
+        self._latest = 0
+        for record in stored.turns:
+            self._waiting[record.session].append(record)
+        for event in stored.events:
+            if event.type != "command":
+                self._events[event.turn].append(event)
+
+    async def send(self, turn: Exchange, files: Sequence[Attachment], enough: Callable[[], bool]) -> None:
+        asked = turn.record
+        asked.status = "lost"
+        recorded = self._match(asked)
+        self._latest = max(self._latest, recorded.turn)
+        # Lets parallel sessions begin in the order that they did.
+        await asyncio.sleep(0)
+        # The first event of a turn is the eval's own prompt.
+        for event in self._events[recorded.turn][1:]:
+            self._transcript.add(event.model_copy(update={"turn": asked.turn}), turn)
+        for name in _ANSWER:
+            setattr(asked, name, getattr(recorded, name))
+        if recorded.status not in ("completed", "failed", "waiting") and not enough():
+            raise AttemptError("replay", f"turn {recorded.turn} was cut short when it was recorded")
+
+    def skipped(self) -> AttemptError | None:
+        """A later turn may owe its answer to one that is no longer sent."""
+        for waiting in self._waiting.values():
+            if waiting and waiting[0].turn < self._latest:
+                text = show(waiting[0].text, 200)
+                return AttemptError(
+                    "replay", f"the eval no longer sends {text}, which came before other turns"
+                )
+        return None
+
+    def _match(self, asked: TurnRecord) -> TurnRecord:
+        text = show(asked.text, 200)
+        if not self._waiting[asked.session]:
+            raise AttemptError("replay", f"the eval now sends {text}, which was not recorded")
+        recorded = self._waiting[asked.session].popleft()
+        if recorded.text not in (asked.text, self._secrets.mask(asked.text)):
+            raise AttemptError(
+                "replay", f"the eval now sends {text}, where it sent {show(recorded.text, 200)}"
+            )
+        for what in ("files", "responses"):
+            if getattr(asked, what) != getattr(recorded, what):
+                raise AttemptError(
+                    "replay", f"the eval now sends {text} with other {what} than were recorded"
+                )
+        return recorded
+
+
+class RecordedJudge:
+    """Asks a judge only what no stored call has answered."""
+
+    def __init__(self, calls: list[JudgeCall], judges: Judges, judge: Judge | None) -> None:
+        self._calls = [call for call in calls if call.score is not None]
+        self._judges = judges
+        self._judge = judge
+
+    async def ask(self, question: JudgeQuestion, model: str | None) -> JudgeCall:
+        wanted = self._judges.model_for(self._judge, model)
+        for call in self._calls:
+            if (call.question, call.model) == (question, wanted):
+                self._calls.remove(call)
+                return call.model_copy(update={"reused": True})
+        return await self._judges.ask(self._judge, question, model)

@@ -1,0 +1,172 @@
+"""Grades a stored run with today's evals, as a new run. No adapter, fixture or sandbox is started."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import asdict
+
+from niceeval.context import EvalContext, EvalSandbox, Recorder
+from niceeval.context.sandbox import DIFF
+from niceeval.judges import Judges
+from niceeval.model import (
+    Answer,
+    Assertion,
+    AttemptError,
+    AttemptResult,
+    Evidence,
+    ExperimentInfo,
+    UsageError,
+)
+from niceeval.model.text import count
+from niceeval.project import Eval, Suite
+from niceeval.results import Results, ResultsError, Run
+from niceeval.results.cost import PriceList
+from niceeval.results.seal import seal_attempt
+from niceeval.runner.attempt import FIXTURE, set_up
+from niceeval.runner.evaluate import await_judges, run_eval
+from niceeval.runner.executor import warn_of_unpriced
+from niceeval.runner.guard import Guard, interrupted
+from niceeval.runner.ledger import Ledger, Listener
+from niceeval.runner.plan import known_secrets
+from niceeval.runner.replay import RecordedAgent, RecordedJudge
+from niceeval.runner.verdict import add_closing_gates, conclude
+
+_NOT_THE_EVALS = ("adapter", "sandbox", "timeout", "interrupted")
+_SPEND = ("usage", "estimated_cost_usd", "usage_complete", "cost_complete")
+_ALTERED = "a stored value of this attempt was masked or cut"
+
+
+class Rescore:
+    def __init__(self, suite: Suite, results: Results, run: Run, strict: bool | None, listener: Listener):
+        self._suite = suite
+        self._named, self._source = run, _recording(results, run)
+        self._secrets = known_secrets(suite)
+        self._prices, self._judges = PriceList(suite.config.pricing), Judges()
+        self._guards: set[Guard] = set()
+        info = self._source.info
+        gone = {name for each in info.plan for name in each.evals if name not in suite.evals}
+        plan = [
+            each.model_copy(update={"evals": [n for n in each.evals if n not in gone]}) for each in info.plan
+        ]
+        self._plan = {each.id: each for each in plan if each.evals}
+        if not self._plan:
+            raise UsageError(f"None of the evals of run {run.id} is in the suite any more.")
+        self._strict = run.info.settings.strict if strict is None else strict
+        self.ledger = Ledger.create(
+            suite,
+            self._secrets,
+            listener,
+            rescored_from=self._source.id,
+            settings=info.settings.model_copy(update={"strict": self._strict}),
+            adapters=info.adapters,
+            plan=list(self._plan.values()),
+        )
+        if gone:
+            self.ledger.warn(
+                f"Left out, as no longer in the suite: {count(len(gone), 'eval')}, such as {min(gone)}."
+            )
+
+    async def run(self) -> None:
+        attempts = (stored for stored in self._source.attempts if stored.id in self._suite.evals)
+        try:
+            await asyncio.gather(*(self._work(attempts) for _ in range(self._suite.config.max_concurrency)))
+        finally:
+            await self._judges.close()
+        warn_of_unpriced(self._prices, self.ledger.warn)
+
+    def interrupt(self) -> None:
+        for guard in self._guards:
+            guard.abort(interrupted())
+
+    async def _work(self, attempts: Iterator[AttemptResult]) -> None:
+        for stored in attempts:
+            if self.ledger.info.interrupted or self.ledger.broken:
+                return
+            if stored.error_kind in _NOT_THE_EVALS:
+                self.ledger.adopt(stored.model_copy(update={"fingerprint": None}), self._source)
+            else:
+                await asyncio.create_task(self._grade(stored, self._suite.evals[stored.id]))
+
+    async def _grade(self, stored: AttemptResult, item: Eval) -> None:
+        config, unreadable = self._suite.config, None
+        try:
+            evidence = self._source.evidence(stored)
+        except ResultsError as error:
+            evidence, unreadable = Evidence(), AttemptError("replay", str(error))
+        calls = list(evidence.judge_calls)
+        if self._named is not self._source:
+            with suppress(ResultsError):
+                calls += self._named.evidence(stored).judge_calls
+        judge = RecordedJudge(calls, self._judges, item.options.judge or config.judge)
+        recorder = Recorder(
+            self._suite.root, self._prices.cost, judge.ask, [*evidence.answers], broke=unreadable
+        )
+        self._guards.add(guard := Guard(item.options.timeout or config.timeout))
+        try:
+            if not unreadable:
+                await self._replay(item, self._plan[stored.experiment], evidence, recorder, guard)
+        except AttemptError as error:
+            recorder.broke = recorder.broke or error
+        await await_judges(recorder, guard)
+        self._guards.remove(guard)
+        if stored.altered:
+            _withhold(recorder, stored.assertions)
+        add_closing_gates(item.options, recorder)
+        self._store(stored, evidence, recorder)
+
+    async def _replay(
+        self, item: Eval, experiment: ExperimentInfo, evidence: Evidence, recorder: Recorder, guard: Guard
+    ) -> None:
+        answers, kept = recorder.replayed or [], recorder.transcript.evidence
+        kept.manifest, kept.diff, kept.trace = evidence.manifest, evidence.diff, evidence.trace
+        fixture = next((answer for answer in answers if answer.question == FIXTURE), None)
+        if item.options.fixture and fixture is None:
+            raise AttemptError("replay", "the eval has a fixture, whose value was not recorded")
+        kept.answers += [fixture] if fixture else []
+        sandbox = None
+        if (identity := self._source.info.adapters.get(experiment.id)) and identity.kind == "sandbox":
+            last = Answer(question=DIFF, after_turn=len(evidence.turns), value=[*map(asdict, evidence.diff)])
+            recorder.replayed = [*answers, last]
+            sandbox = EvalSandbox(recorder, None)
+        await set_up(item.options.setup, sandbox, recorder, guard)
+        agent = RecordedAgent(evidence, recorder.transcript, self._secrets)
+        value = fixture.model_copy(deep=True).value if fixture else None
+        t = EvalContext(recorder, agent, experiment, item.options.limits, value, sandbox)
+        await run_eval(item.bound_to(t), recorder, guard)
+        if not any(assertion.fails_attempt(self._strict) for assertion in recorder.assertions):
+            recorder.broke = recorder.broke or agent.skipped()
+
+    def _store(self, stored: AttemptResult, evidence: Evidence, recorder: Recorder) -> None:
+        same = ("agent", "agent_version", "model", "started_at", "duration_ms", "retried", "altered")
+        facts = {name: getattr(stored, name) for name in same}
+        result = conclude(stored.key, recorder, self._strict, reused_from=self._source.id, **facts)
+        # Today's prices apply only if all that was paid for has been replayed.
+        if stored.retried or recorder.broke or len(recorder.transcript.turns) != len(evidence.turns):
+            result = result.model_copy(update={name: getattr(stored, name) for name in _SPEND})
+        result, files = seal_attempt(result, recorder.transcript.evidence, self._secrets)
+        self.ledger.keep(result, files)
+        self.ledger.record(result)
+
+
+def _recording(results: Results, run: Run) -> Run:
+    """A rescore holds only the turns that it asked for, so the run that it came from is the better source."""
+    if run.info.rescored_from in results.run_ids():
+        with suppress(ResultsError):
+            return results.run(str(run.info.rescored_from))
+    return run
+
+
+def _withhold(recorder: Recorder, before: list[Assertion]) -> None:
+    """Of findings on altered evidence, only those that the whole evidence gave too are trusted."""
+
+    def mark(assertion: Assertion) -> object:
+        return assertion.name, assertion.call, assertion.expected, assertion.score
+
+    trusted = set(map(mark, before))
+    for assertion in recorder.assertions:
+        if assertion.score is not None and mark(assertion) not in trusted:
+            assertion.outcome, assertion.score, assertion.optional = "unavailable", None, False
+            assertion.detail = f"{_ALTERED}, so only a new run can tell"
+    recorder.transcript.warn(f"It was rescored though {_ALTERED}.")

@@ -1,0 +1,102 @@
+"""What an attempt's findings come to."""
+
+from __future__ import annotations
+
+from math import fsum
+from typing import Any
+
+from niceeval.context import Recorder
+from niceeval.context.handles import Finding, record
+from niceeval.context.limits import record_limits
+from niceeval.context.sandbox import DIFF
+from niceeval.model import AttemptError, AttemptResult, Outcome, Spend
+from niceeval.project.definitions import EvalOptions
+from niceeval.results.layout import attempt_dir
+from niceeval.results.o11y import behaviour
+from niceeval.runner.plan import Key
+
+
+def add_closing_gates(options: EvalOptions, recorder: Recorder) -> None:
+    """Those that the eval's options set, which judge the attempt as a whole."""
+    record_limits(options.limits, recorder)
+    cut_short = recorder.broke or recorder.raised or recorder.skip_reason is not None
+    if options.min_score is not None and not cut_short:
+        record(recorder, f"min_score({options.min_score:g})", _reaches(options.min_score, recorder))
+
+
+def outcome(recorder: Recorder, strict: bool) -> tuple[Outcome, AttemptError | None]:
+    if recorder.broke:
+        return "errored", recorder.broke
+    if any(assertion.fails_attempt(strict) for assertion in recorder.assertions):
+        return "failed", None
+    if recorder.raised:
+        return "errored", recorder.raised
+    for assertion in recorder.assertions:
+        if assertion.outcome == "unavailable" and not assertion.optional:
+            return "errored", AttemptError("evidence", f"{assertion.name} is unavailable: {assertion.detail}")
+    if recorder.skip_reason is not None:
+        return "skipped", None
+    if not recorder.transcript.turns and not recorder.assertions:
+        return "errored", AttemptError("eval", "the eval sent nothing and checked nothing")
+    return "passed", None
+
+
+def conclude(key: Key, recorder: Recorder, strict: bool, **facts: Any) -> AttemptResult:
+    """The attempt's result, with `facts` as further fields. Its evidence is made ready to store."""
+    transcript, evidence = recorder.transcript, recorder.transcript.evidence
+    verdict, error = outcome(recorder, strict)
+    if recorder.raised and verdict == "failed":
+        transcript.warn(f"The eval also raised: {recorder.raised}")
+    spend = recorder.spend()
+    judged = [Spend.of(call.usage, recorder.price) for call in evidence.judge_calls if not call.reused]
+    judging = Spend.total(judged) if judged else Spend()
+    earned, unknown, possible = _points(recorder)
+    if transcript.turns:
+        evidence.o11y = behaviour(transcript.turns, spend)
+    # diff.json holds the last one.
+    last_diff = (DIFF, len(transcript.turns))
+    evidence.answers = [each for each in evidence.answers if (each.question, each.after_turn) != last_diff]
+    return AttemptResult(
+        id=key[1],
+        experiment=key[0],
+        attempt=key[2],
+        outcome=verdict,
+        error=str(error) if error else None,
+        error_kind=error.kind if error else None,
+        stack=(error.stack or None) if error else None,
+        skip_reason=recorder.skip_reason,
+        usage=spend.usage,
+        estimated_cost_usd=spend.cost,
+        usage_complete=spend.usage_complete,
+        cost_complete=spend.cost_complete,
+        judge_usage=judging.usage,
+        judge_cost_usd=judging.cost,
+        judge_cost_complete=judging.cost_complete,
+        score=earned if possible and not (unknown or recorder.broke or recorder.raised) else None,
+        max_score=possible or None,
+        metrics=recorder.metrics,
+        metric_units=recorder.metric_units or None,
+        artifacts_dir=attempt_dir(*key),
+        assertions=recorder.assertions,
+        warnings=tuple(transcript.warnings),
+        **facts,
+    )
+
+
+def _points(recorder: Recorder) -> tuple[float, float, float]:
+    """Those earned, those that could not be scored, and all that there were."""
+    scored = [(each.points, each.score) for each in recorder.assertions if each.points]
+    return (
+        round(fsum(points * score for points, score in scored if score is not None), 9),
+        fsum(points for points, score in scored if score is None),
+        fsum(points for points, _ in scored),
+    )
+
+
+def _reaches(least: float, recorder: Recorder) -> Finding:
+    earned, unknown, possible = _points(recorder)
+    if not possible:
+        return Finding(None, "no assertion has .points(n)")
+    if earned < least <= earned + unknown:
+        return Finding(None, f"it scored {earned:g}, and {unknown:g} more points could not be judged")
+    return Finding(earned >= least, f"it scored {earned:g} of {possible:g}")
