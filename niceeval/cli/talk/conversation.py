@@ -60,9 +60,13 @@ class Conversation:
                 stack.callback(self._show_output)
                 stack.push_async_callback(self._adapter.close)
                 return await self._talk(await self._open(stack))
-        except (AdapterDown, AttemptError, SandboxError) as error:
+        except AdapterDown as error:
+            # The advice names an experiment's options, which this command has flags for.
+            advice = str(error).replace("token_env=", "--token-env").replace("tls=True", "--tls")
+            self._screen.say(advice.replace("launch(...)", "the command"), "red", "✗")
+        except (AttemptError, SandboxError) as error:
             self._show_error(error)
-            return BROKEN
+        return BROKEN
 
     async def _open(self, stack: AsyncExitStack) -> Lease:
         partner, screen = self._partner, self._screen
