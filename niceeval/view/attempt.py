@@ -49,7 +49,6 @@ class Attempts:
                 "reasoningEffort": plan.reasoning_effort,
                 "flags": json.dumps(plan.flags, ensure_ascii=False) if plan.flags else None,
             },
-            "runStartedAt": run.info.started_at,
             "siblings": [(each.attempt, each.outcome) for each in near if each.key[:2] == result.key[:2]],
             "previousMiss": self._miss(bisect_left(self._misses, place) - 1),
             "nextMiss": self._miss(bisect_right(self._misses, place)),

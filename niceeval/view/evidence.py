@@ -7,7 +7,7 @@ from dataclasses import asdict
 from functools import cache, partial
 from os.path import lexists
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeVar, get_type_hints
 
 from pydantic import TypeAdapter, ValidationError
 
@@ -41,10 +41,9 @@ class AttemptFolder:
         return found.model_dump() if found else None
 
     def evidence(self) -> dict[str, Any]:
-        evidence = Evidence()
-        for field, name in layout.EVIDENCE_FILES.items():
-            if part := self._read(name, partial(_part, field)):
-                setattr(evidence, field, getattr(part, field))
+        files = layout.EVIDENCE_FILES.items()
+        parts = {field: self._read(name, partial(_part, field)) for field, name in files}
+        evidence = Evidence(**{field: part for field, part in parts.items() if part is not None})
         return {
             "notices": self._notices,
             "conversation": conversation(evidence),
@@ -67,12 +66,12 @@ class AttemptFolder:
         return None
 
 
-def _part(field: str, content: Any) -> Evidence:
+def _part(field: str, content: Any) -> Any:
     if field == "events" and isinstance(content, list):
         content = [
             each for each in content if not isinstance(each, dict) or str(each.get("type")) in EVENT_CLASSES
         ]
-    return _evidence_type().validate_python({field: content})
+    return _type_of(field).validate_python(content)
 
 
 def _span(span: Span) -> dict[str, Any]:
@@ -81,5 +80,5 @@ def _span(span: Span) -> dict[str, Any]:
 
 
 @cache
-def _evidence_type() -> TypeAdapter[Evidence]:
-    return TypeAdapter(Evidence)
+def _type_of(field: str) -> TypeAdapter[Any]:
+    return TypeAdapter(get_type_hints(Evidence)[field])

@@ -16,6 +16,7 @@ from niceeval.view.site import Site
 # Any port, for the sake of `ssh -L`. The name is what gives away a page that has rebound its DNS.
 _OWN_HOST = re.compile(r"(127\.0\.0\.1|localhost|\[::1\])(:\d+)?", re.IGNORECASE)
 _DOCUMENTS = "/data/"
+_CRASHED = b'{"unavailable": "This is a fault in niceeval. The terminal of `niceeval view` has the details."}'
 
 
 class Server(ThreadingTCPServer):
@@ -50,12 +51,20 @@ class _Handler(BaseHTTPRequestHandler):
         elif path == "/":
             self._send(self.server.page.html.encode(), "text/html")
         elif path.startswith(_DOCUMENTS):
-            self._send(self.server.site.document(unquote(path.removeprefix(_DOCUMENTS))), "application/json")
+            self._send_document(unquote(path.removeprefix(_DOCUMENTS)))
         else:
             self._send(b"There is nothing here.\n", status=HTTPStatus.NOT_FOUND)
 
     def log_message(self, format: str, *args: Any) -> None:
         """Requests are not worth a line of the user's terminal."""
+
+    def _send_document(self, name: str) -> None:
+        try:
+            document = self.server.site.document(name)
+        except Exception:
+            self._send(_CRASHED, "application/json", HTTPStatus.INTERNAL_SERVER_ERROR)
+            raise
+        self._send(document, "application/json")
 
     def _send(self, body: bytes, kind: str = "text/plain", status: HTTPStatus = HTTPStatus.OK) -> None:
         self.send_response(status)

@@ -10,13 +10,15 @@ import { h } from "./dom.js";
 import { atLeast, cost, date, duration, number, shortRun, tokens } from "./format.js";
 import { caveats, reason } from "./reason.js";
 import { attemptName, link, linkWith } from "./route.js";
+import { runEntry } from "./sides.js";
 import { markedSources } from "./source.js";
 import { badge, icon, notice, tone } from "./status.js";
 import { trace } from "./trace.js";
 import { facts, picker } from "./widgets.js";
 
 /** @type {View} */
-export async function attemptView({ parts: [run, ...rest], query }) {
+export async function attemptView({ parts: [run, ...rest], query }, index) {
+  const entry = runEntry(index, run);
   const name = rest.join("/");
   const [attempt, sources] = await Promise.all([load("attempt", run, name), load("sources", run)]);
   const { result } = attempt;
@@ -39,7 +41,7 @@ export async function attemptView({ parts: [run, ...rest], query }) {
   return {
     title: result.id,
     content: [
-      heading(run, attempt),
+      heading(entry, attempt),
       reason(attempt),
       caveats(attempt),
       h(
@@ -102,10 +104,10 @@ export function attemptFacts({ result, tokens: total }) {
 }
 
 /**
- * @param {string} run
+ * @param {Index["runs"][0]} entry
  * @param {Attempt} attempt
  */
-function heading(run, attempt) {
+function heading({ id: run, startedAt }, attempt) {
   const { result, siblings } = attempt;
   const side = { run, experiment: result.experiment };
   /** @type {(name: Maybe<string>, text: string, key: string) => Child} */
@@ -130,7 +132,7 @@ function heading(run, attempt) {
       h(
         "nav",
         { "aria-label": "Place" },
-        h("a", { href: link("", { run }) }, `Run ${shortRun(run)}, ${date(attempt.runStartedAt)}`),
+        h("a", { href: link("", { run }) }, `Run ${shortRun(run)}, ${date(startedAt)}`),
         h("span", result.experiment),
         h("span", `attempt ${result.attempt}`),
       ),

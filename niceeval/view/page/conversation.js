@@ -7,7 +7,7 @@ import { excerpt, fold, labelled, list } from "./widgets.js";
 
 /** @param {(Turn | Command)[]} blocks */
 export function conversation(blocks) {
-  if (!blocks.length) return h("p.card.empty", "Nothing was sent to the agent.");
+  if (!blocks.length) return h("p.card.empty", "There is no conversation to show.");
   const sessions = new Set(blocks.flatMap((block) => (block.type === "turn" ? [block.session] : [])));
   return list(
     "div.conversation",

@@ -121,7 +121,6 @@ interface Attempt extends Evidence {
   result: AttemptResult;
   eval: EvalInfo | null;
   plan: { adapter: string; reasoningEffort: string | null; flags: string | null };
-  runStartedAt: string;
   siblings: [attempt: number, outcome: string][];
   previousMiss: string | null;
   nextMiss: string | null;

@@ -56,13 +56,14 @@ async function pageFor(route) {
 
 /** @param {Index} index */
 function welcome(index) {
+  const title = index.unreadable.length ? "No results to show" : "No results yet";
   return {
-    title: "No results yet",
+    title,
     content: [
       unreadableNotices(index),
       h(
         "div.card.welcome",
-        h("h1", "No results yet"),
+        h("h1", title),
         h("p.lead", "Run your suite's experiments, then reload this page."),
         h("pre.code", "niceeval exp"),
         h("p.lead", prose("With no suite yet, `niceeval init` writes one to start from.")),

@@ -1,0 +1,3 @@
+from niceeval import define_experiment, launch
+
+experiment = define_experiment(agent=launch("../adapter.py"), model="large", runs=2, exclude=["shop/returns"])

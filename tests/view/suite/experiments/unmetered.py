@@ -1,0 +1,5 @@
+from niceeval import define_experiment, launch
+
+experiment = define_experiment(
+    agent=launch("../adapter.py"), flags={"unmetered": True}, evals=["shop/status", "shop/thrift"]
+)
