@@ -167,7 +167,7 @@ def _metrics(result: AttemptResult) -> dict[str, float]:
     """A lower bound is left out, since Braintrust would take it for the whole."""
     found = {f"metric:{name}": value for name, value in result.metrics.items()} | {
         "estimated_cost": cost_of(result),
-        "judge_cost": result.judge_cost_usd,
+        "judge_cost": result.judge_cost_usd if result.judge_cost_complete else None,
         "score": result.score,
         "max_score": result.max_score,
     }

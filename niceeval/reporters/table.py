@@ -5,10 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 
 from rich.cells import cell_len
-from rich.console import Group, RenderableType
+from rich.console import Console, Group, RenderableType
 from rich.constrain import Constrain
-from rich.padding import Padding
-from rich.table import Column, Table
 from rich.text import Text
 
 from niceeval.model.text import count
@@ -26,13 +24,18 @@ def closing_table(summary: Summary, width: int) -> RenderableType:
     """A row for each experiment, then whatever else there is to say of each."""
     parts: list[RenderableType] = [*_rows(summary, width)]
     for item in summary.experiments:
-        details = Table.grid(Column(style="dim", no_wrap=True), Column(overflow="fold"), padding=(0, _GAP))
-        for label, text in _details(item):
-            details.add_row(label, Text(text))
-        if details.row_count:
+        if details := list(_details(item)):
             title = [Text(one_line(item.id), "bold")] if len(summary.experiments) > 1 else []
-            parts += [Text(), *title, Padding(details, (0, 0, 0, _GAP), expand=False)]
+            parts += [Text(), *title, *_labelled(details, width)]
     return Constrain(Group(*parts), width)
+
+
+def _labelled(details: list[tuple[str, str]], width: int) -> Iterator[Text]:
+    indent = max(len(label) for label, _ in details) + 2 * _GAP
+    for label, text in details:
+        for index, line in enumerate(Text(text).wrap(Console(), max(width - indent, 10), overflow="fold")):
+            line.rstrip()
+            yield Text.assemble((f"{' ' * _GAP}{'' if index else label}".ljust(indent), "dim"), line)
 
 
 def _rows(summary: Summary, width: int) -> Iterator[Text]:
@@ -106,7 +109,8 @@ def _details(item: ExperimentSummary) -> Iterator[tuple[str, str]]:
         yield "lower bound", bounds
     if item.judge_usage or item.judge_cost_usd is not None:
         used = item.judge_usage.total_tokens if item.judge_usage else None
-        yield "judges", f"tokens {tokens(used)}, cost {dollars(item.judge_cost_usd)}, apart from the agent's"
+        cost = _bounded(dollars, item.judge_cost_usd, not item.judge_cost_complete)
+        yield "judges", f"tokens {tokens(used)}, cost {cost}, apart from the agent's"
     if stats.reused:
         yield (
             "reused",
@@ -150,10 +154,11 @@ def _bounds(item: ExperimentSummary) -> str:
 
 
 def _means(means: dict[str, Mean], units: dict[str, str]) -> str:
+    """The most used first, since the list may be cut."""
     return _listed(
         [
             _covering(mean, one_line(f"{name}: {number(mean.value)} {units.get(name, '')}".rstrip()))
-            for name, mean in means.items()
+            for name, mean in sorted(means.items(), key=lambda item: -item[1].of)
         ]
     )
 

@@ -42,6 +42,7 @@ class AttemptRow(RowKey):
     cost_complete: bool
     judge_tokens: int | None
     judge_cost_usd: float | None
+    judge_cost_complete: bool
     score: float | None
     max_score: float | None
     reused_from: str | None
@@ -97,6 +98,7 @@ def attempt_rows(run: RunInfo, attempts: Iterable[AttemptResult]) -> Iterator[At
             "cost_complete": result.cost_complete and result.estimated_cost_usd is not None,
             "judge_tokens": result.judge_usage.total_tokens if result.judge_usage else None,
             "judge_cost_usd": result.judge_cost_usd,
+            "judge_cost_complete": result.judge_cost_complete,
             "score": result.score,
             "max_score": result.max_score,
             "reused_from": result.reused_from,
