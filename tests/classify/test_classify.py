@@ -13,6 +13,7 @@ from niceeval.judges import Judge
 from niceeval.model import Assertion, UsageError
 from niceeval.results import ResultsError, Run
 from niceeval.results.store import RunStore
+from tests.support import pages
 from tests.support.judges import Response, completion, stand_in
 from tests.support.stored import attempt, store_run
 
@@ -94,6 +95,34 @@ def test_the_configs_judge_looks_labels_and_is_paid_once(suite, run):
     assert (listed["tool_call_id"], listed["content"]) == ("c0", f"events.json ({len(EVENTS)} bytes)")
     assert read["content"].endswith(EVENTS)
     assert grepped["content"].startswith(f"events.json at {EVENTS.index('Overloaded')}: ")
+
+
+def test_the_documented_command_on_a_real_run(suite):
+    source = """
+        @define_eval
+        async def status(t):
+            await t.send("API Error: 529 Overloaded")
+            t.message_includes("shipped")
+
+        @define_eval
+        async def crashes(t):
+            await t.send(script(do("throw", message="boom")))
+
+        @define_eval(timeout=0.5)
+        async def slow(t):
+            await t.send(script(do("sleep", seconds=600)))
+
+        @define_eval(limits=Limits(tool_calls=0))
+        async def greedy(t):
+            await t.send(script(call("search")))
+    """
+    look = completion(("grep", {"text": "529", "path": "events.json"}))
+    with stand_in(look, says("infra", 'The only reply is "API Error: 529 Overloaded".')) as server:
+        suite.evals(source, "orders").config(f'judge=Judge(model="gpt-5-mini", base_url="{server.url}")')
+        suite.run("exp", code=3)
+        [ran] = pages.check_commands("classify.md", suite)
+    assert "API Error: 529 Overloaded" in server.bodies[1]["messages"][-1]["content"]
+    assert ": 1 model, 2 infra, 1 timeout." in ran.stdout
 
 
 def test_an_outage_exits_3_and_stores_nothing(suite, run):

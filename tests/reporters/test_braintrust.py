@@ -2,6 +2,7 @@
 
 import json
 import os
+import subprocess
 import sys
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -12,6 +13,7 @@ from niceeval.model import Assertion, EvalInfo, Usage, UsageError
 from niceeval.model.runs import GitState
 from niceeval.reporters.braintrust import BATCH, Braintrust
 from niceeval.results.summary import summarize
+from tests.support import pages
 from tests.support.stored import START, attempt, attempts, info_for
 
 KEY = "dummy-braintrust-key"
@@ -209,3 +211,30 @@ def test_without_the_package_the_error_names_the_extra(monkeypatch):
     monkeypatch.setitem(sys.modules, "braintrust", None)
     with pytest.raises(UsageError, match=r"niceeval\[braintrust\]"):
         Braintrust()
+
+
+def test_the_documented_config_reports_a_run_and_an_outage_changes_no_verdict(service, suite):
+    suite.write(pages.files("export.md")).evals("""
+        @define_eval(cases=[{"id": "hi"}, {"id": "bye"}], tags=["smoke"])
+        async def greets(t, case):
+            await t.send(script(say("hi"), usage(100, 20, costUSD=0.25)))
+            t.message_includes(case["id"]).label("greeting")
+            t.check(1, equals(1)).points(2).label("tone")
+            t.metric("steps", 3)
+    """)
+    suite.run("exp", code=1)
+
+    rows = {row["input"]: row for row in service.rows.values()}
+    assert (service.projects, list(service.experiments)) == ({"support"}, [f"local-{suite.latest.id}"])
+    assert rows["a/greets/hi"]["scores"] == {"gate:greeting": 1, "tone": 1, "passed": 1}
+    assert rows["a/greets/bye"]["scores"] == {"gate:greeting": 0, "tone": 1, "passed": 0}
+    metrics = {"tokens": 120, "estimated_cost": 0.25, "score": 2, "max_score": 2, "metric:steps": 3}
+    assert metrics.items() <= rows["a/greets/hi"]["metrics"].items()
+    assert rows["a/greets/hi"]["metadata"]["agent"] == "scripted"
+
+    report = subprocess.run([sys.executable, "report.py"], cwd=suite.root, capture_output=True, text=True)
+    assert "0 a/greets/hi passed 0.25" in " ".join(report.stdout.split()), report.stderr
+    assert report.stdout.endswith("a/greets/bye ['message', 'message']\n")
+
+    service.refusing = "/logs3"
+    assert "Braintrust did not take 1 attempt" in suite.run("exp", "local", "a/greets/hi", code=0).output

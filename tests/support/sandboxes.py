@@ -3,6 +3,8 @@
 import io
 import json
 import os
+import re
+import shutil
 import subprocess
 import tarfile
 import tempfile
@@ -71,6 +73,21 @@ def busybox_files():
         for applet in set(applets) - {"busybox"}:
             add(f"bin/{applet}", type=tarfile.SYMTYPE, linkname="busybox")
     return buffer.getvalue()
+
+
+def import_python(engine, name):
+    """Makes an image of BusyBox and the system's Python, to stand in for one that cannot be pulled."""
+    python = shutil.which("python3", path="/usr/bin") or missing("the system has no python3")
+    ask = [python, "-c", "import os; print(os.path.dirname(os.__file__))"]
+    library = subprocess.run(ask, capture_output=True, text=True, check=True).stdout.strip()
+    linked = subprocess.run(["ldd", python], capture_output=True, text=True, check=True).stdout
+    buffer = io.BytesIO(busybox_files())
+    with tarfile.open(fileobj=buffer, mode="a", dereference=True) as archive:
+        for path in (python, *re.findall(r"/\S+", linked)):
+            archive.add(path)
+        for path in Path(library).rglob("*.py"):
+            archive.add(path)
+    engine.api.import_image_from_data(buffer.getvalue(), *name.split(":"))
 
 
 @contextmanager

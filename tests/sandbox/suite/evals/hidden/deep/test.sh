@@ -1,0 +1,1 @@
+grep -qx fixed code.txt
