@@ -10,7 +10,7 @@ import sys
 import threading
 import time
 import traceback
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Coroutine, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, Protocol
@@ -19,6 +19,7 @@ from niceeval.context import StopEval
 from niceeval.model.callers import suite_frames
 from niceeval.results import Summary
 from niceeval.runner.evaluate import explain
+from niceeval.runner.executor import Voice
 from niceeval.runner.ledger import Ledger
 
 BEAT_SECONDS = 0.25
@@ -33,33 +34,40 @@ class Work(Protocol):
 
 
 def drive(work: Work, ledger: Ledger, root: Path) -> Summary:
-    """The loop is left open, since closing it would wait for tasks that evals have abandoned."""
-
     def interrupt() -> None:
         ledger.info.interrupted = True
         ledger.note("Stopping: the attempts in flight are being stored. Interrupt again to leave at once.")
         work.interrupt()
 
+    loop = asyncio.new_event_loop()
+    with _signals(lambda: loop.call_soon_threadsafe(interrupt)):
+        if error := spin(loop, work.run(), Voice(ledger.warn, ledger.note), root).exception():
+            ledger.problem(f"niceeval failed:\n{''.join(traceback.format_exception(error))}")
+        return ledger.finish()
+
+
+def spin(
+    loop: asyncio.AbstractEventLoop, main: Coroutine[Any, Any, None], voice: Voice, root: Path
+) -> asyncio.Task[None]:
+    """Runs `main` to its end. The loop stays open, since closing it would wait for what evals abandoned."""
+
     def stray(_: object, context: dict[str, Any]) -> None:
         error = context.get("exception")
         if error and not isinstance(error, StopEval):
-            ledger.warn(f"A task that nothing awaited failed: {explain(root, error)}")
+            voice.warn(f"A task that nothing awaited failed: {explain(root, error)}")
 
     # Results pile up and none is garbage, so frequent collections would only slow a long run.
     gc.freeze()
     gc.set_threshold(50_000, 20, 100)
-    loop = asyncio.new_event_loop()
     asyncio.set_event_loop(loop)
     loop.set_exception_handler(stray)
-    task = loop.create_task(work.run())
-    with _signals(lambda: loop.call_soon_threadsafe(interrupt)), _watch_stalls(loop, ledger, root):
+    task = loop.create_task(main)
+    with _watch_stalls(loop, voice, root):
         while not task.done():
             # These break out of the loop when a task of an eval raises one.
             with suppress(SystemExit, KeyboardInterrupt):
                 loop.run_until_complete(asyncio.wait([task]))
-        if error := task.exception():
-            ledger.problem(f"niceeval failed:\n{''.join(traceback.format_exception(error))}")
-        return ledger.finish()
+    return task
 
 
 @contextmanager
@@ -89,7 +97,7 @@ def _signals(interrupt: Callable[[], object]) -> Iterator[None]:
 
 
 @contextmanager
-def _watch_stalls(loop: asyncio.AbstractEventLoop, ledger: Ledger, root: Path) -> Iterator[None]:
+def _watch_stalls(loop: asyncio.AbstractEventLoop, voice: Voice, root: Path) -> Iterator[None]:
     """Names the line of an eval that keeps every other attempt waiting."""
     main, done, answered = threading.get_ident(), threading.Event(), threading.Event()
 
@@ -107,8 +115,8 @@ def _watch_stalls(loop: asyncio.AbstractEventLoop, ledger: Ledger, root: Path) -
                     f"{frames[0][0]} blocked the event loop for over a second, which holds up every attempt. "
                     f"Await the call `{frames[-1][1]}`, or wrap it in asyncio.to_thread."
                 )
-                ledger.note(text)
-                loop.call_soon_threadsafe(ledger.warn, text)
+                voice.note(text)
+                loop.call_soon_threadsafe(voice.warn, text)
 
     thread = threading.Thread(target=watch, name="niceeval-stalls", daemon=True)
     thread.start()
