@@ -17,7 +17,7 @@ def same(expected: Any, actual: Any) -> bool:
 def differences(expected: Any, actual: Any, path: str = "", *, exact: bool = False) -> list[str]:
     """Empty when they match.
 
-    Unless `exact`, a dict is matched by the keys given, and a leaf may be a pattern, a matcher or a predicate.
+    Unless `exact`, a dict is matched by the keys given, and a leaf may be a pattern, matcher or predicate.
     """
     if isinstance(expected, Mapping) and isinstance(actual, Mapping):
         found = []
