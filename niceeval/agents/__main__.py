@@ -8,4 +8,5 @@ from niceeval.agents.options import VARIABLE, Options
 from niceeval_sdk import serve
 
 if __name__ == "__main__":
-    serve(define(sys.argv[1], Options.model_validate_json(os.environ.pop(VARIABLE, "{}"))))
+    options = Options.model_validate_json(os.environ.pop(VARIABLE, "{}"))
+    serve(define(sys.argv[1], options, launched=True))

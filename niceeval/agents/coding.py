@@ -84,7 +84,8 @@ class CodingAgent(abc.ABC):
 
     async def take(self, line: str, conversation: Conversation, ctx: AgentContext, source: str = "") -> None:
         if not line.startswith(self.deltas):
-            ctx.attach(f"{conversation.name}{'-journal' if source else ''}.jsonl", line + "\n")
+            file = f"-{posixpath.basename(source)}" if source else ".jsonl"
+            ctx.attach(conversation.name + file, line + "\n")
         conversation.converter.feed(line, source)
 
     def pauses(self, converter: LineConverter) -> bool:
@@ -146,12 +147,19 @@ class CodingAgent(abc.ABC):
                 while (await self._follow(conversation, ctx)).status == "waiting":
                     converter.answer(())
         if conversation.process is None:
-            env = self.env | (ctx.telemetry.env if ctx.telemetry and self.tracing else {}) | self.options.env
+            env = self.env | self._tracing_env(ctx) | self.options.env
             argv = *self.program.argv, *self.arguments(conversation)
             conversation.process = await ctx.sandbox.spawn(*argv, env=env)
         text = input.text + await self._deliver(input.files)
         await self.begin(conversation.process, conversation, TurnInput(text, input.files))
         return await self._follow(conversation, ctx)
+
+    def _tracing_env(self, ctx: AgentContext) -> dict[str, str]:
+        env = dict(ctx.telemetry.env) if ctx.telemetry and self.tracing else {}
+        if self.options.approvals:
+            # A process that waits goes on in later turns, whose spans would carry this turn's context.
+            env.pop("TRACEPARENT", None)
+        return env
 
     def _open(self, ctx: AgentContext) -> Conversation:
         self._conversations += 1

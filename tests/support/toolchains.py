@@ -44,6 +44,11 @@ def node22() -> Path:
     return install_once("node22", functools.partial(_from_conda_forge, "nodejs=22")) / "bin"
 
 
+def ripgrep() -> Path:
+    """The folder that holds `rg`."""
+    return install_once("ripgrep", functools.partial(_from_conda_forge, "ripgrep")) / "bin"
+
+
 def python312() -> Path:
     """The folder that holds `python3.12`."""
     return install_once("python312", functools.partial(_from_conda_forge, "python=3.12")) / "bin"

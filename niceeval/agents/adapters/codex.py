@@ -21,8 +21,8 @@ class Adapter(CodingAgent):
         span_rules=[
             SpanRule("session_task.turn", "invoke_agent"),
             SpanRule("handle_responses", "chat", ["gen_ai.usage.input_tokens"]),
-            SpanRule("exec_command", "execute_tool"),
-            SpanRule("apply_patch", "execute_tool"),
+            # A call's span has the tool's name.
+            SpanRule("*", "execute_tool", ["tool_name", "tool_source"], {"gen_ai.tool.name": "tool_name"}),
         ]
     )
 

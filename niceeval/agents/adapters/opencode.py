@@ -20,7 +20,10 @@ class Adapter(CodingAgent):
     name, converter = "opencode", OpenCode
     skills_folder = ".config/opencode/skills"
     tracing = Tracing(
-        env=lambda endpoint: {"OTEL_EXPORTER_OTLP_ENDPOINT": endpoint.removesuffix("/v1/traces")},
+        env=lambda endpoint: {
+            "OTEL_EXPORTER_OTLP_ENDPOINT": endpoint.removesuffix("/v1/traces"),
+            "OTEL_BSP_SCHEDULE_DELAY": "20",  # It exits without sending its last batch.
+        },
         span_rules=[
             SpanRule("ai.streamText.doStream", "chat", (), {"gen_ai.request.model": "ai.model.id"}),
             SpanRule("ai.toolCall", "execute_tool", (), {"gen_ai.tool.name": "ai.toolCall.name"}),

@@ -2,8 +2,11 @@
 
 import re
 
-from niceeval.testing import Call, Reply, Shell, WriteFile
+from niceeval.testing import Call, Reply, Shell, Tokens, WriteFile
 from niceeval.testing.server import API_KEY
+
+STEPS = "work|again|attached|skill|plugin|mcp|delegate|child|touch|endless|leak|compact|unknown|stop"
+TAG = re.compile(rf"\[({STEPS}|[45]0\d)\]")
 
 
 def offered(conversation, *calls):
@@ -21,10 +24,12 @@ def load_skill(conversation, name, path):
 
 def forecast(conversation):
     names = "mcp__weather__forecast", "weather_forecast", "mcp_weather_forecast"
-    calls = offered(conversation, *(Call(name, {"city": "Oslo"}) for name in names))
+    calls = [Call(name, {"city": "Oslo"}) for name in names]
     if "exec" in conversation.tools:
-        return [Call("exec", "text(await tools.mcp__weather__forecast({city: 'Oslo'}))")]
-    return calls or [Call("mcp__weather.forecast", {"city": "Oslo"})]
+        return [[Call("exec", "text(await tools.mcp__weather__forecast({city: 'Oslo'}))")]]
+    if "ToolSearch" in conversation.tools:
+        return [[Call("ToolSearch", {"query": f"select:{names[0]}"})], calls[:1]]
+    return [offered(conversation, *calls) or [Call("mcp__weather.forecast", {"city": "Oslo"})]]
 
 
 def delegate(conversation):
@@ -55,7 +60,7 @@ def steps(name, conversation):
             path = "~/.codex/plugins/cache/harbour/greeter/1.2.0/skills/greet/SKILL.md"
             return [load_skill(conversation, "greeter:greet", path)]
         case "mcp":
-            return [forecast(conversation)]
+            return forecast(conversation)
         case "delegate":
             wait = offered(conversation, Call("collaboration.wait_agent"))
             return [delegate(conversation), *([wait] if wait else [])]
@@ -74,18 +79,17 @@ def steps(name, conversation):
 
 
 def script(conversation):
-    tag = re.compile(
-        r"\[(work|again|attached|skill|plugin|mcp|delegate|child|touch|endless|leak|unknown|stop|40\d|50\d)\]"
-    )
     turn = conversation.turn
-    start = max((n for n, message in enumerate(turn) if tag.search(message.text)), default=None)
+    start = max((n for n, message in enumerate(turn) if TAG.search(message.text)), default=None)
     if start is None:
-        return f"I remember: {tag.findall(conversation.text)}"
-    names = tag.findall(turn[start].text)
+        return f"I remember: {TAG.findall(conversation.text)}"
+    names = TAG.findall(turn[start].text)
     if names[-1].isdigit():
         return Reply(error=int(names[-1]))
     plan = [calls for name in names for calls in steps(name, conversation)]
     step = sum(message.role == "assistant" for message in turn[start:])
+    if names == ["compact"] and conversation.tools:
+        return Reply(" ".join(map(str, range(20_000))), tokens=Tokens(input=1_100_000, output=20))
     if step < len(plan):
         return Reply(calls=plan[step], **({} if step else {"thinking": "Plan it.", "text": "On it."}))
     return f"Done, after {sum('[work]' in message.text for message in conversation.messages)} job."

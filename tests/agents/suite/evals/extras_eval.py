@@ -11,6 +11,7 @@ async def everything(t):
         "attached",
         "skill",
         "unknown",
+        "leak",
         *(name for name in ("plugin", "mcp", "delegate") if name in can),
     ]
     turn = await t.send_file("notes.txt", " ".join(f"[{name}]" for name in wanted))
@@ -26,7 +27,16 @@ async def everything(t):
         turn.called_tool("agent_task", status="completed", count=1)
         turn.event("subagent.completed", count=1)
         turn.called_tool("shell", output=re.compile("from-child"), count=1)
-    t.check([change.path for change in t.sandbox.diff], equals(["child.txt"] if "delegate" in can else []))
+    t.check(
+        [change.path for change in t.sandbox.diff], equals(["child.txt"] * ("delegate" in can) + ["key.txt"])
+    )
 
     stranger = await t.new_session().send("What did I ask?")
     t.check(stranger.message, equals("I remember: []"))
+
+
+@define_eval
+async def compaction(t):
+    await t.send("[compact]")
+    await t.send("Go on.")
+    t.event("compaction", count=1)

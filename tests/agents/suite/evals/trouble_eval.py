@@ -19,6 +19,6 @@ async def endless(t):
 
 @define_eval
 async def out_of_turns(t):
-    turn = await t.send("[work]", may_fail=True)
+    turn = await t.send("[endless]", may_fail=True)
     t.check(turn.status, equals("failed"))
     t.check(turn.usage.requests, equals(2))

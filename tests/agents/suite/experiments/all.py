@@ -1,5 +1,11 @@
+import json
+import os
+
 from niceeval import define_experiment
-from niceeval.agents import McpServer, Plugin, Skill, bub, claude_code, codex, gemini, opencode, pi
+from niceeval.agents import McpServer, Plugin, Skill, acp, bub, claude_code, codex, gemini, opencode, pi
+
+CLAUDE, GPT, GEMINI = "claude-sonnet-4-6", "gpt-5.5", "gemini-2.5-pro"
+EVERYONE = ["basics", "extras/everything", "trouble/bad_key", "trouble/endless"]
 
 skills = [Skill("../skills/tidy")]
 env = {"SKY": "sleet", "WEATHER_TOKEN": "hunter2-hunter2"}
@@ -8,27 +14,50 @@ extras = {"skills": skills, "mcp_servers": servers}
 plugins = [Plugin("greeter", "../marketplace")]
 
 
-def experiment(agent, model, *can, **options):
-    evals = options.pop("evals", ["basics", "extras"])
-    return define_experiment(agent=agent, model=model, flags={"can": can}, evals=evals, retries=0, **options)
+def experiment(agent, model, can="", evals=EVERYONE):
+    flags = {"can": can.split()}
+    evals = [*evals, *["extras/compaction"] * ("compact" in can)]
+    return define_experiment(
+        agent=agent, model=model, reasoning_effort="low", flags=flags, evals=evals, retries=0
+    )
 
+
+def over_acp(program, **options):
+    command = ["sh", "-c", f'exec "$NICEEVAL_SHARED"/agents/{program}']
+    return define_experiment(agent=acp(command, mcp_servers=servers, **options), evals=["acp"], retries=0)
+
+
+opencode_config = {
+    "model": f"openai/{GPT}",
+    "permission": {"bash": "ask"},
+    "provider": {"openai": {"options": {"baseURL": os.environ["OPENAI_BASE_URL"]}}},
+}
+opencode_env = {
+    "OPENCODE_CONFIG_CONTENT": json.dumps(opencode_config),
+    "OPENCODE_PURE": "1",
+    "OPENCODE_DISABLE_AUTOUPDATE": "1",
+    "OPENCODE_DISABLE_MODELS_FETCH": "1",
+    "npm_config_offline": "true",
+}
 
 experiments = {
     "claude_code": experiment(
-        claude_code(plugins=plugins, **extras),
-        "claude-sonnet-4-6",
-        *("mcp", "delegate", "plugin", "think"),
-        reasoning_effort="low",
+        claude_code(plugins=plugins, **extras), CLAUDE, "mcp delegate plugin think compact"
     ),
-    "codex": experiment(codex(**extras), "gpt-5.5", "mcp", "think", reasoning_effort="low"),
-    "codex-scripts": experiment(
-        codex(plugins=plugins, **extras), None, "mcp", "delegate", "plugin", "think", reasoning_effort="low"
+    "codex": experiment(codex(**extras), GPT, "mcp think compact"),
+    # Its default model calls tools from JavaScript.
+    "codex-scripts": experiment(codex(plugins=plugins, **extras), None, "mcp delegate plugin think"),
+    "bub": experiment(bub(skills=skills, plugins=["../bub_plugin"]), GPT, "delegate"),
+    "pi": experiment(pi(**extras), f"openai/{GPT}", "mcp think compact"),
+    "opencode": experiment(opencode(**extras), GPT, "mcp delegate think compact"),
+    "gemini": experiment(gemini(**extras), GEMINI, "mcp delegate think"),
+    "outage": define_experiment(agent=claude_code(), model=CLAUDE, evals=["trouble/outage"], retries=1),
+    "approvals": experiment(claude_code(approvals=["Bash"]), CLAUDE, evals=["approvals"]),
+    "acp": over_acp(
+        "opencode-*/node_modules/.bin/opencode acp", api_key_env="OPENAI_API_KEY", env=opencode_env
     ),
-    "bub": experiment(bub(skills=skills), "gpt-5.5", "delegate", reasoning_effort="low"),
-    "pi": experiment(pi(**extras), "openai/gpt-5.5", "mcp", "think", reasoning_effort="low"),
-    "opencode": experiment(opencode(**extras), "gpt-5.5", "mcp", "delegate", "think", reasoning_effort="low"),
-    "gemini": experiment(
-        gemini(**extras), "gemini-2.5-pro", "mcp", "delegate", "think", reasoning_effort="low"
-    ),
-    "approvals": experiment(claude_code(approvals=["Bash"]), "claude-sonnet-4-6", evals=["approvals"]),
+    **{
+        f"brief/{agent.__name__}": experiment(agent(max_turns=2), model, evals=["trouble/out_of_turns"])
+        for agent, model in [(claude_code, CLAUDE), (bub, GPT), (gemini, GEMINI)]
+    },
 }

@@ -1,0 +1,6 @@
+from bub import hookimpl
+
+
+@hookimpl
+def system_prompt():
+    return "Say ahoy."
