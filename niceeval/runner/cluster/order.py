@@ -1,0 +1,110 @@
+"""What a worker is told, so that it makes the runner's plan again and can tell if it has."""
+
+from __future__ import annotations
+
+import os
+import socket
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from dotenv import dotenv_values
+
+from niceeval.model import Endpoint, Launch, Settings, UsageError
+from niceeval.project.datasets import case_digest
+from niceeval.results.secrets import secrets_in
+from niceeval.runner.plan import Plan
+
+FORWARD_VARIABLE = "NICEEVAL_RAY_ENV"
+
+
+@dataclass(frozen=True, slots=True)
+class Order:
+    archive: bytes = field(repr=False)
+    root: Path
+    folder: Path
+    """The runner's working folder, from the root."""
+    host: str
+    settings: Settings
+    evals: dict[str, list[str]]
+    """By experiment."""
+    outline: dict[str, str | None]
+    variables: dict[str, str] = field(repr=False)
+    inherits: bool
+    """Whether `variables` add to the node's own, or take their place."""
+    expected: list[str]
+    """The names in `.env`."""
+
+
+def make_order(plan: Plan, archive: bytes, own_cluster: bool) -> Order:
+    root, settings, agent = plan.suite.root, plan.settings, plan.arms[0].agent
+    if settings.endpoint and isinstance(agent, Endpoint):
+        settings = settings.model_copy(update={"endpoint": list(agent.addresses)})
+    return Order(
+        archive=archive,
+        root=root,
+        folder=Path.cwd().relative_to(root) if Path.cwd().is_relative_to(root) else Path(),
+        host=socket.gethostname(),
+        settings=settings,
+        evals={arm.info.id: arm.info.evals for arm in plan.arms},
+        outline=outline(plan),
+        variables=dict(os.environ) if own_cluster else _forwarded(),
+        inherits=not own_cluster,
+        expected=[
+            name for name, value in dotenv_values(root / ".env", encoding="utf-8-sig").items() if value
+        ],
+    )
+
+
+def take_variables(order: Order) -> None:
+    urls = _urls_of(list(order.variables))
+    for name in [name for name in os.environ if not order.inherits or name.endswith(urls)]:
+        del os.environ[name]
+    os.environ.update(order.variables)
+
+
+def outline(plan: Plan) -> dict[str, str | None]:
+    """Digests, by name, of what a suite's files may work out differently on another machine."""
+    root = str(plan.suite.root)
+    # A path into the suite differs by right.
+    return {name: None if root in repr(value) else case_digest(value) for name, value in _parts(plan)}
+
+
+def _parts(plan: Plan) -> Iterator[tuple[str, object]]:
+    config = plan.suite.config
+    yield "the config's pricing", config.pricing
+    for arm in plan.arms:
+        info, where = arm.info, f"of experiment {arm.info.id}"
+        yield f"the list of evals {where}", sorted(info.evals)
+        yield f"the model {where}", (info.model, info.reasoning_effort)
+        yield f"the sandbox {where}", repr(arm.definition.sandbox or config.sandbox)
+        yield f"the agent {where}", info.adapter
+        yield from ((f"the flag {name} {where}", value) for name, value in info.flags.items())
+        variables = dict(arm.agent.env) if isinstance(arm.agent, Launch) else {}
+        hidden = secrets_in(variables)
+        yield from (
+            (f"env[{name!r}] {where}", value) for name, value in variables.items() if value not in hidden
+        )
+    for item in {item: None for arm in plan.arms for item in arm.evals}:
+        options, judge = item.options, item.options.judge or config.judge
+        yield (
+            f"the eval {item.id}",
+            (item.arguments, options.limits, options.min_score, judge and judge.model),
+        )
+
+
+def _forwarded() -> dict[str, str]:
+    names = os.environ.get(FORWARD_VARIABLE, "").replace(",", " ").split()
+    for name in names:
+        if name not in os.environ:
+            shown = name.partition("=")[0]
+            raise UsageError(
+                f"{FORWARD_VARIABLE} takes names of variables that are set here, and {shown} is not one."
+            )
+    urls = _urls_of(names)
+    return {name: value for name, value in os.environ.items() if name in names or name.endswith(urls)}
+
+
+def _urls_of(names: list[str]) -> tuple[str, ...]:
+    """A key goes only to the URL that it was set for, so the two travel together."""
+    return tuple(f"{name.removesuffix('_API_KEY')}_BASE_URL" for name in names if name.endswith("_API_KEY"))

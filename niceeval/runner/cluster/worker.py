@@ -1,0 +1,164 @@
+"""The process on a node that runs attempts. It answers the pool's calls until its stdin ends."""
+
+from __future__ import annotations
+
+import asyncio
+import os
+import secrets
+import signal
+import socket
+import tempfile
+import threading
+import time
+import traceback
+from collections.abc import Callable
+from contextlib import AsyncExitStack, suppress
+from functools import partial
+from typing import Any
+
+from niceeval import __version__
+from niceeval.client import AdapterDown, Busy
+from niceeval.client.channels import is_local
+from niceeval.client.process import MAX_LOG, Output
+from niceeval.model import Endpoint, Identity, Launch, UsageError
+from niceeval.project import Suite
+from niceeval.results.seal import seal
+from niceeval.results.secrets import Secrets, secrets_in
+from niceeval.runner.cluster.bundle import unpack
+from niceeval.runner.cluster.link import Link
+from niceeval.runner.cluster.order import FORWARD_VARIABLE, Order, outline, take_variables
+from niceeval.runner.executor import LocalExecutor, Try, Voice
+from niceeval.runner.plan import Job, Key, Plan, known_secrets, make_plan
+from niceeval.sandbox.providers.local import private_folder
+
+BEAT_SECONDS = 1
+
+
+class Worker:
+    """Each public coroutine is a call that the pool makes. All text that leaves is masked first."""
+
+    def __init__(self, link: Link) -> None:
+        self._link = link
+        self._secrets = Secrets(secrets_in(os.environ))
+        self._voice = Voice(partial(self._say, "warn"), partial(self._say, "note"))
+        self._stack = AsyncExitStack()
+        self._tasks: set[asyncio.Task[None]] = set()
+        self._printed = tempfile.TemporaryFile()  # noqa: SIM115 - it lasts as long as the process
+        for stream in (1, 2):
+            os.dup2(self._printed.fileno(), stream)
+
+    def take(self, number: int, method: str, *arguments: object) -> None:
+        task = asyncio.create_task(self._answer(number, partial(getattr(self, method), *arguments)))
+        self._tasks.add(task)
+        task.add_done_callback(self._tasks.remove)
+
+    async def version(self) -> str:
+        return __version__
+
+    async def load(self, order: Order, run_id: str) -> None:
+        take_variables(order)
+        self._secrets.keep(secrets_in(os.environ))
+        if lacking := [name for name in order.expected if name not in os.environ]:
+            self._voice.warn(
+                f".env stays on this machine, and a node lacks its {', '.join(lacking)}. "
+                f"Set what is needed on each node, or name it in {FORWARD_VARIABLE}."
+            )
+        home, _ = await self._stack.enter_async_context(private_folder(f"niceeval-{secrets.token_hex(6)}"))
+        # Under its whole path, the suite keeps its name, and a path that climbs out of it finds nothing.
+        self._home, root = home / "work", home / "work" / order.root.relative_to("/")
+        unpack(order.archive, root)
+        (root / order.folder).mkdir(parents=True, exist_ok=True)
+        os.chdir(root / order.folder)
+        plan = _same_plan(Suite(root), order)
+        self._secrets = known_secrets(plan.suite, plan.arms)
+        self._is_runners_machine = order.host == socket.gethostname()
+        self._arms, self._evals = {arm.info.id: arm for arm in plan.arms}, plan.suite.evals
+        self._executor = LocalExecutor(plan, self._secrets)
+        await self._executor.open(run_id, self._voice)
+
+    async def describe(self, experiment: str) -> Identity:
+        arm = self._arms[experiment]
+        if isinstance(arm.agent, Launch):
+            self._check_within(arm.agent)
+        elif not self._is_runners_machine:
+            _check_reachable(arm.agent)
+        return seal(await self._executor.describe(arm), self._secrets)
+
+    async def run(self, key: Key) -> Try:
+        return await self._executor.run(Job(self._arms[key[0]], self._evals[key[1]], key[2]))
+
+    async def interrupt(self) -> None:
+        self._executor.interrupt()
+
+    async def close(self) -> dict[str, str]:
+        async with self._stack:
+            logs = await self._executor.close()
+        printed, file = Output(), self._printed.fileno()
+        for offset in range(0, os.fstat(file).st_size, MAX_LOG):
+            printed.add(os.pread(file, MAX_LOG, offset))
+        return logs | ({"evals.log": self._secrets.mask(printed.text())} if printed.text() else {})
+
+    async def _answer(self, number: int, call: Callable[[], Any]) -> None:
+        try:
+            answer = await call()
+        except Busy as busy:
+            answer = Busy(busy.retry_after)
+        except (AdapterDown, UsageError) as error:
+            answer = AdapterDown(self._secrets.clean(str(error)))
+        except Exception:
+            answer = RuntimeError(self._secrets.clean(f"niceeval failed there:\n{traceback.format_exc()}"))
+        self._link.send("answer", number, answer)
+
+    def _say(self, kind: str, text: str) -> None:
+        self._link.send(kind, self._secrets.clean(text))
+
+    def _check_within(self, launch: Launch) -> None:
+        for path in (str(launch.cwd), *launch.argv):
+            if path.startswith(f"{self._home}/") and not os.path.lexists(path):
+                raise AdapterDown(
+                    f"`{launch}` needs {path.removeprefix(str(self._home))}, which did not travel with the "
+                    "suite's folder. Move it there, or give an absolute path that each node has."
+                )
+
+
+def _same_plan(suite: Suite, order: Order) -> Plan:
+    plan = make_plan(suite, order.settings).narrowed(order.evals)
+    ours = outline(plan)
+    for name in order.outline | ours:
+        if ours.get(name, "absent") != order.outline.get(name, "absent"):
+            raise UsageError(
+                f"{name} comes out differently there. If it rests on a variable, name that in "
+                f"{FORWARD_VARIABLE}. It must not rest on chance, the suite's path or a file that stays here."
+            )
+    return plan
+
+
+def _check_reachable(endpoint: Endpoint) -> None:
+    for address in filter(is_local, endpoint.addresses):
+        raise AdapterDown(
+            f"{address} is an address on the runner's machine. "
+            "Give one that every node can reach, or use launch(...)."
+        )
+
+
+def _beat(link: Link) -> None:
+    while True:
+        link.send("beat")
+        time.sleep(BEAT_SECONDS)
+
+
+def main() -> None:
+    # Ray blocks SIGINT, which adapters and sandboxes would inherit.
+    signal.pthread_sigmask(signal.SIG_SETMASK, ())
+    link, loop = Link.to_parent(), asyncio.new_event_loop()
+    worker = Worker(link)
+    threading.Thread(target=_beat, args=(link,), daemon=True).start()
+    # Adapters, sandboxes and the suite's copy go when this process does.
+    link.listen(lambda *call: loop.call_soon_threadsafe(worker.take, *call), partial(os._exit, 0))
+    while True:
+        with suppress(SystemExit, KeyboardInterrupt):
+            loop.run_forever()
+
+
+if __name__ == "__main__":
+    main()
