@@ -38,7 +38,7 @@ class ConsoleReporter:
         self._outcomes: Counter[str] = Counter()
         self._cost: float | None = None
         self._running: dict[Key, float] = {}
-        self._errors: dict[str, str] = {}
+        self._errors: dict[tuple[Line, ...], str] = {}
         self._warned: set[str] = set()
         self._began = time.monotonic()
 
@@ -94,12 +94,15 @@ class ConsoleReporter:
             self._terminal.lines([Line(f"See more with: niceeval show {name_of(missed, self._info)}", "dim")])
 
     def _reasons(self, result: AttemptResult) -> list[Line]:
-        if result.error and len(result.error) > 120:
+        if self._expanded == MAX_EXPANDED:
+            return []
+        lines = tuple(reasons(result, self._info.settings.strict))
+        if result.error and len(lines) > 2:
             name = name_of(result, self._info)
-            if (first := self._errors.setdefault(result.error, name)) != name:
+            if (first := self._errors.setdefault(lines, name)) != name:
                 return [Line(f"  the same error as {first}", "dim")]
         self._expanded += 1
-        return list(reasons(result, self._info.settings.strict)) if self._expanded <= MAX_EXPANDED else []
+        return list(lines)
 
     def _progress(self) -> Text:
         now, outcomes, running = time.monotonic(), dict(self._outcomes), dict(self._running)

@@ -50,7 +50,9 @@ def _filled(case: TestCase, result: AttemptResult, strict: bool) -> TestCase:
         failure.text = f"{printable(first.location or '')}\n{details}".lstrip()
         case.result = [failure]
     elif result.outcome == "errored":
-        _without_verdict(case, result.error or "", result.error_kind, f"{details}\n{result.stack or ''}")
+        _without_verdict(case, result.error or "", result.error_kind, details)
+        if result.stack:
+            case.system_err = printable(result.stack)
     elif result.outcome == "skipped":
         case.result = [Skipped(printable(result.skip_reason or ""))]
     units = result.metric_units or {}

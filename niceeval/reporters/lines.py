@@ -11,6 +11,7 @@ from niceeval.reporters.figures import dollars, duration, number, one_line, toke
 
 MAX_MISSES = 10
 MAX_ERROR_LINES = 25
+STACK_ENDS = 6
 
 MARKS = {"passed": "✓", "failed": "✗", "errored": "!", "skipped": "-", "unavailable": "?"}
 COLOURS = {"passed": "green", "failed": "red", "errored": "yellow", "skipped": "dim", "unavailable": "yellow"}
@@ -45,8 +46,9 @@ def figures_of(result: AttemptResult) -> str:
     parts = [duration(result.duration_ms)]
     if result.usage and (used := result.usage.total_tokens) is not None:
         parts.append(f"{'' if result.usage_complete else '≥'}{tokens(used)} tokens")
-    if result.estimated_cost_usd is not None:
-        parts.append(f"{'' if result.cost_complete else '≥'}{dollars(result.estimated_cost_usd)}")
+    # "At least next to nothing" says nothing.
+    if (cost := result.estimated_cost_usd) is not None and (result.cost_complete or cost >= 0.0001):
+        parts.append(f"{'' if result.cost_complete else '≥'}{dollars(cost)}")
     if result.max_score is not None:
         parts.append(f"score {number(result.score)} of {number(result.max_score)}")
     if result.retried:
@@ -81,6 +83,11 @@ def reasons(result: AttemptResult, strict: bool) -> Iterator[Line]:
     """Why it did not pass: what was wanted, beside what happened."""
     if result.error and result.error_kind != "evidence":
         yield from indented(shorten(result.error, 4000), most=MAX_ERROR_LINES)
+    if result.stack and result.error_kind == "adapter":
+        # Python puts the cause last, and other languages first.
+        stack = result.stack.strip().split("\n")
+        ends = stack if len(stack) <= 2 * STACK_ENDS else [*stack[:STACK_ENDS], "…", *stack[-STACK_ENDS:]]
+        yield from indented("\n".join(shorten(line, 300) for line in ends), 4, "dim")
     missed = misses_of(result, strict)
     for index, each in enumerate(missed[:MAX_MISSES]):
         in_headline = index == 0 and result.outcome == "failed"

@@ -1,0 +1,3 @@
+from niceeval import define_experiment, launch
+
+experiment = define_experiment(agent=launch("../adapter.py"))

@@ -1,0 +1,99 @@
+"""`--cached`, `--failed` and `--dry`."""
+
+import json
+
+import pytest
+
+from niceeval.project.sources import Sources
+
+FILES = {
+    "helper.py": "from deeper import WORD",
+    "deeper.py": "from pathlib import Path\nWORD = Path(__file__).with_name('word.txt').read_text()",
+    "word.txt": "one",
+    "evals/rows.csv": "id,text\nx,1\ny,2\n",
+    "evals/sent.txt": "one",
+}
+EVALS = {
+    "rows": "@define_eval(cases=load_cases('rows.csv'))\nasync def e(t, c):\n    await t.send(c['text'])",
+    "helped": "import helper\n@define_eval\nasync def e(t):\n    await t.send(helper.WORD)",
+    "helped2": "import helper\n@define_eval\nasync def e(t):\n    assert not helper.WORD",
+    "file": "@define_eval\nasync def e(t):\n    await t.send_file('sent.txt')",
+}
+ALL = {"rows/e/x", "rows/e/y", "helped/e", "helped2/e", "file/e"}
+
+
+@pytest.fixture
+def ran(suite):
+    for name, source in EVALS.items():
+        suite.evals(source, name)
+    suite.write(FILES).run("exp", code=1)
+    return suite
+
+
+def repeated(suite, *flags):
+    suite.run("exp", "--cached", *flags, code=1)
+    return {each.id for each in suite.latest.attempts if not each.reused_from}
+
+
+def test_only_what_is_affected_runs_again(ran):
+    first = ran.latest.id
+    assert repeated(ran.experiment("timeout=99, max_concurrency=2")) == set()
+    assert repeated(ran.write({"evals/rows.csv": "id,text\nx,1\ny,3\nz,4\n"})) == {"rows/e/y", "rows/e/z"}
+    assert repeated(ran.write({"word.txt": "two"})) == {"helped/e", "helped2/e"}
+    assert repeated(ran.write({"deeper.py": "WORD = 'three'"})) == {"helped/e", "helped2/e"}
+    ran.write({"evals/sent.txt": "two"})
+    assert "run   file/e  evals/sent.txt has changed" in ran.run("exp", "--cached", "--dry", code=0).stdout
+    assert repeated(ran) == {"file/e"}
+    ran.run("clean", "--keep", 1, code=0)
+    kept = ran.results["rows/e/x"]
+    assert (kept.reused_from, ran.latest.evidence(kept).events[0].text) == (first, "1")
+
+
+def test_the_experiment_counts_and_more_runs_add_attempts(ran):
+    ran.run("exp", "--cached", "--runs", 2, code=1)
+    assert {(each.attempt, bool(each.reused_from)) for each in ran.latest.attempts} == {(1, True), (2, False)}
+    assert repeated(ran, "--strict") == ALL
+    assert repeated(ran.experiment("flags={'a': 1}")) == ALL
+
+
+def test_the_adapters_version_counts_and_errors_are_never_reused(suite):
+    adapter = """
+        import os
+        from niceeval_sdk import Turn, define_agent, serve
+        serve(define_agent(name="a", version=os.environ["V"], send=lambda input, ctx: Turn()))
+    """
+    suite.write({"adapter.py": adapter}).experiment(agent="launch('../adapter.py')").evals("""
+        @define_eval
+        async def good(t):
+            await t.send("hi")
+
+        @define_eval
+        async def bad(t):
+            raise KeyError
+    """)
+    for version, reused in (("1", []), ("1", ["a/good"]), ("2", []), ("", []), ("", [])):
+        suite.run("exp", "--cached", env={"V": version}, code=3)
+        assert [each.id for each in suite.latest.attempts if each.reused_from] == reused
+
+
+def test_failed_repeats_the_misses(ran):
+    assert "run   helped2/e  missed last time" in ran.run("exp", "--failed", "--dry", code=0).stdout
+    ran.write({"word.txt": ""}).evals(EVALS["helped"], "helped2").run("exp", "--failed", code=0)
+    assert list(ran.results) == ["helped2/e"]
+    assert json.loads((ran.latest.folder / "run.json").read_text())["settings"]["failed"]
+    assert "nothing to repeat" in ran.run("exp", "--failed", code=2).stderr
+
+
+@pytest.mark.parametrize(
+    ("source", "counts"),
+    [
+        ("f(cases=load_cases('r.csv'))", False),
+        ("ROWS = load_cases('r.csv')\nf(cases=ROWS)", False),
+        ("ROWS = load_cases('r.csv')\nf(cases=ROWS)\nSHOTS = ROWS[:2]", True),
+        ("f(cases=load_cases('r.csv'))\nTEXT = open('r.csv')", True),
+    ],
+)
+def test_a_dataset_counts_whole_unless_it_only_gives_cases(tmp_path, source, counts):
+    (file := tmp_path / "a_eval.py").write_text(source)
+    suite = type("Suite", (), {"root": tmp_path, "read_by": {file: {"r.csv"}}})
+    assert len(Sources(suite).digests(file)) == 1 + counts
