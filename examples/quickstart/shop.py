@@ -23,14 +23,20 @@ async def fresh_shop(case: object = None) -> AsyncIterator[dict[str, str]]:
     """A database of its own for each attempt, since attempts run in parallel."""
     with TemporaryDirectory(prefix="shop-") as folder:
         database = f"{folder}/shop.db"
-        with closing(sqlite3.connect(database)) as connection:
+        with closing(_connect(database, "rwc")) as connection:
             connection.executescript(SEED)
         yield {"database": database}
 
 
+def _connect(database: str, mode: str = "rw") -> sqlite3.Connection:
+    connection = sqlite3.connect(f"{Path(database).as_uri()}?mode={mode}", uri=True)
+    connection.execute("PRAGMA synchronous = OFF")  # the data is thrown away, so never wait for the disk
+    connection.row_factory = sqlite3.Row
+    return connection
+
+
 def query(database: str, sql: str, *values: object) -> list[dict[str, Any]]:
-    with closing(sqlite3.connect(f"{Path(database).as_uri()}?mode=rw", uri=True)) as connection, connection:
-        connection.row_factory = sqlite3.Row
+    with closing(_connect(database)) as connection, connection:
         return [dict(row) for row in connection.execute(sql, values)]
 
 

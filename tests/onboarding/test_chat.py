@@ -7,6 +7,7 @@ import select
 import signal
 import termios
 from contextlib import contextmanager
+from pathlib import Path
 
 import pytest
 
@@ -150,6 +151,17 @@ def test_an_endpoint_needs_its_token_and_leave_to_use_a_sandbox(suite, tmp_path_
         assert "● hello [masked]" in shown(ran)
 
 
+def test_it_waits_for_room_at_a_full_endpoint(suite, tmp_path_factory):
+    with adapter_at(tmp_path_factory.mktemp("s") / "s", *SCRIPTED, SCRIPTED_MAX_CONCURRENCY="1") as address:
+        with suite.start("chat", "--endpoint", address) as first:
+            assert "Talking to scripted" in first.stdout.readline()
+            second = suite.start("chat", "--endpoint", address)
+            waiting = second.stdout.readline()
+            finish(first)
+        assert "● at last" in shown(finish(second, "at last\n"))
+        assert "busy" in waiting
+
+
 @pytest.mark.parametrize(
     ("arguments", "code", "message"),
     [
@@ -184,6 +196,12 @@ class Terminal:
     def type(self, text):
         os.write(self.keys, text.encode())
 
+    def signal(self, number):
+        # Python's readline misses a signal that comes between its prompt and its wait for a key.
+        state = Path(f"/proc/{self.process.pid}/stat")
+        wait_for(lambda: not state.exists() or state.read_text().rpartition(") ")[2].startswith("S"))
+        self.process.send_signal(number)
+
     def expect(self, *texts):
         def arrived():
             if select.select([self.keys], [], [], 0)[0]:
@@ -215,15 +233,15 @@ def test_on_a_terminal_ctrl_c_cancels_a_turn_then_a_question_then_the_chat(suite
         user.expect("> ")
         user.type(f"{ENDLESS}\n")
         user.expect("● working")
-        user.process.send_signal(signal.SIGINT)
+        user.signal(signal.SIGINT)
         user.expect("[cancelled", "8 tokens", "> ")
         user.type(f"{script(ask(), end('waiting'))}\n")
         user.expect("answer> ")
-        user.process.send_signal(signal.SIGINT)
+        user.signal(signal.SIGINT)
         user.expect("> ")
         user.type("ello\x01h\n")  # Ctrl-A goes to the line's start
         user.expect("● hello", "> ")
-        user.process.send_signal(signal.SIGINT)
+        user.signal(signal.SIGINT)
         assert user.process.wait(60) == 130
 
 
@@ -235,6 +253,6 @@ def test_a_chat_that_is_terminated_tears_its_attempt_down(tmp_path):
     suite = Suite.scripted(tmp_path).write({"tidy.py": source}).experiment(agent='launch("../tidy.py")')
     with terminal(suite) as user:
         user.expect("> ")
-        user.process.terminate()
+        user.signal(signal.SIGTERM)
         user.expect("log: tidied")
         assert user.process.wait(60) == 130

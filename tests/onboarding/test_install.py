@@ -14,6 +14,7 @@ from tests.support.system import REPO, need
 from tests.support.toolchains import run_installer
 
 UV = (sys.executable, "-m", "uv", "--quiet")
+SOURCES = ["wheel", pytest.param("git", marks=pytest.mark.slow)]
 
 
 class Installed:
@@ -64,14 +65,14 @@ def git(repository, tmp_path_factory):
     return Installed(tmp_path_factory.mktemp("git") / "venv", f"git+{repository.as_uri()}")
 
 
-@pytest.mark.parametrize("source", ["wheel", "git"])
+@pytest.mark.parametrize("source", SOURCES)
 def test_it_runs_a_copy_of_the_quickstart(request, tmp_path, source):
     suite = Suite.example("quickstart", tmp_path)
     request.getfixturevalue(source).run(suite.root, "exp", "local")
     assert [attempt.outcome for attempt in suite.latest.attempts] == ["passed"] * 15
 
 
-@pytest.mark.parametrize("source", ["wheel", "git"])
+@pytest.mark.parametrize("source", SOURCES)
 def test_agents_md_leads_to_the_docs_that_it_carries(request, tmp_path, source):
     installed = request.getfixturevalue(source)
     installed.run(tmp_path, "init")
@@ -89,14 +90,13 @@ def test_agents_md_names_no_machine_when_the_environment_is_in_the_project(wheel
     assert "\n`venv/lib/" in (wheel.folder.parent / "AGENTS.md").read_text()
 
 
+@pytest.mark.parametrize("source", SOURCES)
 @pytest.mark.parametrize(
-    ("source", "language", "check"),
+    ("language", "check"),
     [
-        ("wheel", "python", []),
-        ("wheel", "typescript", ["npm", "run", "check"]),
-        ("wheel", "go", ["go", "vet", "./..."]),
-        pytest.param("git", "typescript", ["npm", "run", "check"], marks=pytest.mark.slow),
-        pytest.param("git", "go", ["go", "vet", "./..."], marks=pytest.mark.slow),
+        ("python", []),
+        pytest.param("typescript", ["npm", "run", "check"], marks=pytest.mark.slow),
+        pytest.param("go", ["go", "vet", "./..."], marks=pytest.mark.slow),
     ],
 )
 def test_init_then_exp_passes_with_no_other_step(request, tmp_path, source, language, check):

@@ -90,9 +90,12 @@ class Conversation:
     async def _lease(self, stack: AsyncExitStack, start: AttemptStart) -> Lease:
         told = False
         while True:
-            server = await stack.enter_async_context(self._adapter.server())
             try:
-                return await stack.enter_async_context(Lease(server, start, self._screen, self._on_lost))
+                async with AsyncExitStack() as held:
+                    server = await held.enter_async_context(self._adapter.server())
+                    lease = await held.enter_async_context(Lease(server, start, self._screen, self._on_lost))
+                    stack.push_async_exit(held.pop_all())
+                    return lease
             except Busy as busy:
                 if not told:
                     self._screen.say("The adapter is busy. Waiting for room.")

@@ -27,7 +27,7 @@ class Keyboard:
         self.on_interrupt: Callable[[], object] | None = None
         """What the next Ctrl-C does in place of leaving."""
         self._prompts: queue.SimpleQueue[tuple[str, Future[str]] | None] = queue.SimpleQueue()
-        self._reading = self._leaving = False
+        self._reading = False
 
     async def read(self, prompt: str) -> str:
         """Raises EOFError or Interrupted."""
@@ -47,8 +47,7 @@ class Keyboard:
                 action, self.on_interrupt = self.on_interrupt, None
                 if action and number == signal.SIGINT and self.is_terminal:
                     action()
-                elif not self._leaving:
-                    self._leaving = True
+                else:
                     task.cancel()
 
             def on_signal(number: int, _: object) -> None:
