@@ -205,7 +205,8 @@ class RayExecutor:
 def _refuse_what_cannot_work(plan: Plan) -> None:
     if not all(map(importlib.util.find_spec, ("ray", "opentelemetry.metrics"))):
         raise UsageError(
-            "--executor ray needs Ray. Install niceeval's `ray` extra, or run: pip install ray opentelemetry-api"
+            "--executor ray needs niceeval's `ray` extra. Install that, "
+            "or run: pip install ray opentelemetry-api"
         )
     if plan.settings.keep_sandbox:
         raise UsageError(
