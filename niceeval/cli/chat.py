@@ -18,6 +18,7 @@ from niceeval.project.adapters import parse_address
 from niceeval.project.definitions import Config, Experiment
 from niceeval.project.discovery import Suite
 from niceeval.results.cost import PriceList
+from niceeval.runner.plan import TOKEN_VARIABLE
 
 
 def command(
@@ -55,7 +56,8 @@ def command(
 
     agent: Launch | Endpoint | None = _launch(argv) if argv else None
     if endpoint:
-        agent = Endpoint((parse_address(endpoint, Path.cwd()),))
+        usual_token = TOKEN_VARIABLE if os.environ.get(TOKEN_VARIABLE) else None
+        agent = Endpoint((parse_address(endpoint, Path.cwd()),), usual_token)
     if agent and not names:
         name, experiment, config, root = "chat", Experiment(agent=agent), Config(), Path.cwd()
     else:

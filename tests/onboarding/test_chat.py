@@ -145,8 +145,9 @@ def test_an_endpoint_needs_its_token_and_leave_to_use_a_sandbox(suite, tmp_path_
     with adapter_at(path, *SCRIPTED, NICEEVAL_TOKEN=env["T"], SCRIPTED_KIND="sandbox") as address:
         arguments = ["--endpoint", address]
         assert "--token-env" in chat(suite, arguments=arguments, code=3).stdout
+        usual = {"NICEEVAL_TOKEN": env["T"]}
+        assert "--allow-sandbox" in chat(suite, arguments=arguments, env=usual, code=2).stderr
         arguments += ["--token-env", "T"]
-        assert "--allow-sandbox" in chat(suite, arguments=arguments, env=env, code=2).stderr
         ran = chat(suite, "hello open-sesame", arguments=["local", *arguments, "--allow-sandbox"], env=env)
         assert "● hello [masked]" in shown(ran)
 
