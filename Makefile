@@ -1,6 +1,7 @@
 PYTHON ?= python3
 export PATH := $(CURDIR)/.venv/bin:$(PATH)
 SDKS := sdk_node sdk_go
+LINTED := tests/view examples/shared-adapter examples/frameworks
 
 .PHONY: demo test test-slow lint generate check-generated lock install
 
@@ -9,7 +10,7 @@ demo: install
 
 test: lint check-generated
 	for sdk in $(SDKS); do $(MAKE) -C $$sdk test || exit 1; done
-	pytest -n auto -m "not slow"
+	pytest -n auto --dist loadfile -m "not slow"
 
 # Real coding agents, frameworks, Docker and Ray.
 test-slow: install
@@ -21,6 +22,7 @@ lint: install
 	mypy
 	lint-imports
 	buf lint proto
+	for folder in $(LINTED); do $(MAKE) -C $$folder lint || exit 1; done
 
 generate: install
 	scripts/generate.sh

@@ -17,6 +17,7 @@ from niceeval.context.session import Sending, Session, StrPath
 from niceeval.expect.matcher import Matcher, require_matcher
 from niceeval.model import Exchange, ExperimentInfo, InputRequest, ModelUsage, UsageError
 from niceeval.model.text import as_json, show
+from niceeval.sandbox import CommandResult
 
 T = TypeVar("T")
 
@@ -103,7 +104,9 @@ class EvalContext(Scope):
         if inspect.isawaitable(value):
             raise UsageError("the value to check has not been awaited. Put `await` before it.")
         match = require_matcher(matcher).match(value)
-        finding = Finding(match.score, match.detail, matcher.expected, show(value))
+        # A command's result reads better as its detail does.
+        actual = None if match.detail and isinstance(value, CommandResult) else show(value)
+        finding = Finding(match.score, match.detail, matcher.expected, actual)
         return record(self._recorder, matcher.name, finding, None, matcher.threshold if match.applies else 1)
 
     def require(self, value: T, matcher: Matcher) -> T:

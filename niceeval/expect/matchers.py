@@ -41,7 +41,13 @@ def has_text(text: str, part: str | re.Pattern[str]) -> bool:
 
 def excludes(part: Any) -> Matcher:
     """The opposite of `includes`. None fails both."""
-    return Matcher(f"excludes({show(part, 80)})", (~includes(part)).match)
+    opposite = ~includes(part)
+
+    def match(value: Any) -> Match:
+        found = opposite.match(value)
+        return Match(0, f"it includes {show(part, 80)}") if found.applies and not found.score else found
+
+    return Matcher(f"excludes({show(part, 80)})", match)
 
 
 def equals(expected: Any) -> Matcher:

@@ -14,6 +14,8 @@ Outcome = Literal["passed", "failed", "errored", "skipped"]
 ErrorKind = Literal["adapter", "sandbox", "timeout", "interrupted", "eval", "evidence", "replay"]
 """`eval`: the eval's own code went wrong. `evidence`: an assertion was unavailable."""
 
+_ANY_FIELDS: set[str] = set()
+
 
 def rare(default: Any = None) -> Any:
     """A field that is stored only when it holds something, which keeps a line of results short."""
@@ -87,6 +89,11 @@ class AttemptResult(Record):
     """The suite's files that the attempt read, with their hashes."""
     reused_from: str | None = rare()
     """The run that paid for this result."""
+
+    def compact(self) -> None:
+        """Halves its memory, by dropping pydantic's note of which fields were given. Nothing reads that."""
+        for record in (self, *self.assertions):
+            object.__setattr__(record, "__pydantic_fields_set__", _ANY_FIELDS)
 
     @property
     def key(self) -> tuple[str, str, int]:

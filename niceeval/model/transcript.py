@@ -71,6 +71,13 @@ class Transcript:
     def attach(self, name: str, data: bytes) -> None:
         self.evidence.artifacts.setdefault(name, bytearray()).extend(data)
 
+    def release(self) -> None:
+        """Frees the evidence now, though a cycle may keep the attempt's objects until the next collection."""
+        for turn in self.turns:
+            turn.events, turn.tool_calls, turn.subagents, turn.record.data = [], {}, {}, None
+            turn.open_calls.tools.clear()
+        self.evidence = Evidence()
+
     def warn(self, text: str) -> None:
         if text not in self.warnings:
             self.warnings.append(text)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import fcntl
+import itertools
 import os
 import secrets
 import shutil
@@ -79,11 +80,11 @@ class RunStore:
             with open(path, "wb") as file:
                 file.write(data)
 
-    def set_aside(self, folder: str) -> None:
-        """Moves what the folder holds into its next `try<n>/`."""
+    def set_aside(self, folder: str, least: int = 1) -> None:
+        """Moves what the folder holds into `try<n>/`, for the first free n from `least`."""
         home = self.folder / folder
         if loose := [path for path in home.glob("*") if not path.name.startswith("try")]:
-            aside = home / f"try{len(list(home.glob('try*'))) + 1}"
+            aside = next(path for n in itertools.count(least) if not (path := home / f"try{n}").exists())
             aside.mkdir()
             for path in loose:
                 path.rename(aside / path.name)

@@ -148,6 +148,7 @@ class LocalExecutor:
         self._secrets.keep(self._adapters[job.arm.agent].tokens[1:])
         self._secrets.remember(recorder.transcript.secrets)
         sealed, files = seal_attempt(result, recorder.transcript.evidence, self._secrets)
+        recorder.transcript.release()
         return Try(sealed, files, recorder.broke.retry_after if recorder.broke else None)
 
 

@@ -103,7 +103,7 @@ class Ledger:
     def keep(self, result: AttemptResult, files: Mapping[str, bytes]) -> None:
         """Stores a try's evidence. That of the try before it moves into `try<n>/`."""
         if result.retried or self._resumed:
-            self._write(partial(self._store.set_aside, result.artifacts_dir))
+            self._write(partial(self._store.set_aside, result.artifacts_dir, len(result.retried) or 1))
         self._write(partial(self._store.write_files, result.artifacts_dir, files))
 
     def adopt(self, result: AttemptResult, source: Run) -> None:
@@ -116,6 +116,7 @@ class Ledger:
             self._store.append(result)
             self.listener.attempt_completed(result)
 
+        result.compact()
         self.results[result.key] = result
         self._write(append)
 

@@ -58,7 +58,7 @@ def spin(
 
     # Results pile up and none is garbage, so frequent collections would only slow a long run.
     gc.freeze()
-    gc.set_threshold(50_000, 20, 100)
+    gc.set_threshold(20_000, 2, 10)
     asyncio.set_event_loop(loop)
     loop.set_exception_handler(stray)
     task = loop.create_task(main)

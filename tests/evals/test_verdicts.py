@@ -18,8 +18,6 @@ CASES = {
     if isinstance(node, ast.AsyncFunctionDef) and node.name.partition("_")[0] in OUTCOMES
 }
 
-pytestmark = pytest.mark.xdist_group("verdicts")
-
 
 @pytest.fixture(scope="module")
 def ran(tmp_path_factory):
