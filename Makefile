@@ -22,6 +22,7 @@ lint: install
 	mypy
 	lint-imports
 	buf lint proto
+	buf breaking proto --against proto/released.json
 	for folder in $(LINTED); do $(MAKE) -C $$folder lint || exit 1; done
 
 generate: install

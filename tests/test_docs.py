@@ -8,7 +8,7 @@ import pytest
 from tests.support.suites import Suite
 from tests.support.system import REPO
 
-PAGES = ("getting-started", "evals", "assertions", "experiments", "cli", "results", "reuse")
+PAGES = ("../README", "getting-started", "evals", "assertions", "experiments", "cli", "results", "reuse")
 MANUAL = [
     REPO / "README.md",
     *REPO.glob("docs/*.md"),
