@@ -44,7 +44,10 @@ def command(
     agent = define(name, Options.of(name, given))
     if listen:
         os.environ["NICEEVAL_LISTEN"] = listen
-    serve(agent)
+    try:
+        serve(agent)
+    except SystemExit as refusal:  # It cannot listen.
+        raise UsageError(str(refusal)) from None
 
 
 def _load(file: Path) -> dict[str, Any]:

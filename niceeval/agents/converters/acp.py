@@ -141,6 +141,8 @@ class Acp(LineConverter):
                 )
             case {"id": id}:
                 self._must(self._awaited.pop(id), line.get("result") or {})
+            case _ if not line["method"].startswith("_"):  # The protocol lets clients ignore extensions.
+                self._unknown("notification", line["method"])
 
     def _must(self, step: Callable[[Json], None], message: Json) -> None:
         """The agent waits for what follows from this message, so going on without it would hang."""

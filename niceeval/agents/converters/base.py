@@ -74,6 +74,8 @@ class LineConverter(Converter):
         self._workdir = workdir
         self._source = ""
         self._broke: Exception | None = None
+        self._called: set[str] = set()
+        self._unanswered: set[str] = set()
         self._reads: dict[str, list[str]] = {}
         self._streamed: dict[str, Counter[str]] = {}
 
@@ -91,6 +93,9 @@ class LineConverter(Converter):
         try:
             if self.waiting:
                 self._status = "waiting"
+            elif self._unanswered:
+                self._unanswered.clear()
+                self._lose("a call had no result when the turn ended")
             return super().end()
         finally:
             self._events, self._gaps, self._status = [], {}, "completed"
@@ -134,6 +139,8 @@ class LineConverter(Converter):
         tool, targets = kind or tools.classify(name, input)
         targets = tools.localise(tool, targets, self._workdir)
         self._emit(events.action_called(id, name, input, tool=tool, targets=targets, parent_call_id=parent))
+        self._called.add(id)
+        self._unanswered.add(id)
         if skills := tools.skills_read(tool, targets):
             self._reads[id] = skills
         if tool == "agent_task":
@@ -143,6 +150,9 @@ class LineConverter(Converter):
         self, id: str, output: Any, status: CallStatus, parent: str = "", code: int | None = None
     ) -> None:
         self._emit(events.action_result(id, output, status=status, code=code, parent_call_id=parent))
+        self._unanswered.discard(id)
+        if id not in self._called:
+            self._lose("a result belongs to no call")
         for skill in self._reads.pop(id, ()):
             if status == "completed":
                 self._loaded(f"{id}:{skill}", skill, parent)

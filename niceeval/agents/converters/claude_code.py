@@ -172,13 +172,12 @@ class ClaudeCode(LineConverter):
         """A request's counts come several times, and grow."""
         if message["model"] == "<synthetic>":
             return
-        usage, before = message["usage"], self._counted.get(message["id"])
+        usage, before = message["usage"], self._counted.get(message["id"], Counter())
         cache = usage.get("cache_read_input_tokens"), usage.get("cache_creation_input_tokens")
         counts = tokens(usage["input_tokens"], usage["output_tokens"], *cache)
-        new = counts - (before or Counter())
-        self._counted[message["id"]] = counts | (before or Counter())
-        if new:
-            self._spend(message["model"], Counter({name: new[name] for name in counts}), int(before is None))
+        self._counted[message["id"]] = counts | before
+        if new := counts - before:
+            self._spend(message["model"], Counter({name: new[name] for name in counts}), int(not before))
 
     def _finish(self, line: dict[str, Any]) -> None:
         self.ended, self.idle = True, not self._says_when_idle
@@ -189,6 +188,8 @@ class ClaudeCode(LineConverter):
             self._broke = broke(message, line.get("api_error_status"))
         elif line["is_error"]:
             self._broke = AgentBroke(message)
+        for id in [id for id, counts in self._counted.items() if not counts]:
+            self._spend("", self._counted.pop(id))
         # `modelUsage` would not do: it counts from the start of the conversation.
         used = line.get("model_usage_since_last_result", {})
         names = ("inputTokens", "outputTokens", "cacheReadInputTokens", "cacheCreationInputTokens")

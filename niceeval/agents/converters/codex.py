@@ -12,11 +12,13 @@ from niceeval.agents.converters.base import LineConverter, broke, text_of, token
 from niceeval_sdk import ABSENT, AgentContext, Turn, events
 from niceeval_sdk.events import CallStatus
 
+_QUIET_STDOUT = {"turn.started", "item.started", "item.updated", "item.completed", "error"}
 _QUIET_LINES = {"session_meta", "turn_context", "world_state", "inter_agent_communication_metadata"}
 _QUIET_RESPONSES = {"reasoning", "agent_message", "additional_tools", "compaction"}
 # Each of these has a response item too, which is read instead.
 _QUIET_ITEMS = {"UserMessage", "ContextCompaction", "WebSearch", "Plan", "Sleep", "HookPrompt"}
 _TOOL_ITEMS = {"CommandExecution", "FileChange", "McpToolCall", "CollabAgentToolCall", "ImageView"}
+_ENDS: dict[str, CallStatus] = {"completed": "completed", "failed": "failed", "declined": "rejected"}
 _BROKEN = re.compile(r"unsupported call|failed to |aborted|Script failed|\w+ (\w+ )?failed|unable to ")
 # Codex records a script's call only if it ran, and only for some tools.
 _UNRECORDED = re.compile(r"\bcatch\b|allSettled|tools\[|tools\.(?!exec_command|apply_patch|mcp__|view_image)")
@@ -46,8 +48,6 @@ class Codex(LineConverter):
             self._lose("the rollout file does not reach the end of the turn")
         if any(thread.held for thread in self._threads.values()):
             self._lose("a subagent belongs to no call")
-        if {"exec_command", "exec"} & set(self._open.values()):
-            self._lose("a command was still running when the turn ended")
         self._recorded, self._open = False, {}
         return super().end()
 
@@ -67,6 +67,8 @@ class Codex(LineConverter):
                 self.ended = True
             case "turn.failed":
                 self.ended, self._broke = True, broke(line["error"]["message"])
+            case kind if kind not in _QUIET_STDOUT:
+                self._unknown("line", kind)
 
     def _rollout(self, line: dict[str, Any], thread: _Thread) -> None:
         payload = line["payload"]
@@ -185,8 +187,7 @@ class Codex(LineConverter):
         elif id not in self._open:
             return
         self._open.pop(id, None)
-        statuses: dict[str, CallStatus] = {"completed": "completed", "declined": "rejected"}
-        status = statuses.get(item.get("status", "completed"), "failed")
+        status = _ENDS[item.get("status", "completed")]
         result = item.get("result") or {}
         output = item.get("aggregated_output", item.get("stdout", text_of(result.get("content"))))
         failed = result.get("isError") or result.get("is_error")

@@ -73,7 +73,7 @@ class OpenCode(LineConverter):
             self._lose("a subagent's calls and tokens are missing")
         for message in self._exports.pop(session, ()):
             info = message["info"]
-            if info["role"] == "assistant" and info["id"] not in self._seen:
+            if info["role"] != "user" and info["id"] not in self._seen:
                 self._seen.add(info["id"])
                 for part in message["parts"]:
                     self._part(part, call_id, info["modelID"])

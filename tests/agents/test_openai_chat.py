@@ -1,0 +1,91 @@
+import json
+
+import pytest
+
+from niceeval.testing import Call, Reply, ScriptedModel
+from tests.support.suites import Suite
+from tests.support.system import free_port
+
+EVALS = """
+@define_eval
+async def memory(t):
+    await t.send("one")
+    second = await t.send("two")
+    t.check(second.message, equals("one, two"))
+    t.check((await t.new_session().send("three")).message, equals("three"))
+
+@define_eval
+async def call(t):
+    await t.send("call")
+    t.called_tool("forecast", input={"city": "Oslo"}, status="pending")
+    t.check((await t.send("more")).message, includes("more"))
+
+@define_eval
+async def files(t):
+    await t.send("read", files=["notes.txt", "dot.png"])
+    t.message_includes("Buy oranges.")
+
+@define_eval
+async def busy(t):
+    await t.send("busy")
+"""
+
+
+def script(conversation):
+    if conversation.prompt == "call":
+        return Reply(calls=[Call("forecast", {"city": "Oslo"})])
+    if conversation.prompt == "busy":
+        return Reply(error=429)
+    return ", ".join(message.text for message in conversation.messages if message.role == "user")
+
+
+@pytest.fixture(scope="module")
+def ran(tmp_path_factory):
+    suite = Suite(tmp_path_factory.mktemp("chat")).evals(EVALS)
+    suite.write({"steps.py": "from niceeval.agents import openai_chat"})
+    suite.write({"evals/notes.txt": "Buy oranges.", "evals/dot.png": "pixels"})
+    with ScriptedModel(script, api_key="the-right-key") as model:
+        url, memory = model.openai_url, "evals=['a/memory'], retries=0"
+        streamed = f"openai_chat({url!r}, api_key_env='MINE', system='Be brief.')"
+        suite.experiment("model='gpt-5.5', reasoning_effort='low', retries=1", "streamed", streamed)
+        suite.experiment(
+            f"model='whole', {memory}", "whole", f"openai_chat({url!r}, api_key_env='MINE', stream=False)"
+        )
+        suite.experiment(f"model='keyless', {memory}", "keyless", f"openai_chat({url!r})")
+        suite.experiment(memory, "down", f"openai_chat('http://127.0.0.1:{free_port()}')")
+        suite.run("exp", code=3, env={"MINE": "the-right-key", "OPENAI_API_KEY": "for-another-url"})
+    return {
+        (attempt.experiment, attempt.id[2:]): attempt for attempt in suite.latest.attempts
+    }, model.requests
+
+
+@pytest.mark.parametrize("experiment", ["streamed", "whole"])
+def test_sessions_keep_their_own_history_and_usage_is_disjoint(ran, experiment):
+    result = ran[0][experiment, "memory"]
+    assert result.outcome == "passed", result
+    assert (result.usage.input_tokens, result.usage.cache_read_tokens, result.usage.output_tokens) == (
+        330,
+        90,
+        60,
+    )
+
+
+def test_the_request_carries_the_options_and_the_files(ran):
+    results, requests = ran
+    assert results["streamed", "files"].outcome == results["streamed", "call"].outcome == "passed"
+    [request] = [request for request in requests if request.conversation.prompt.startswith("read")]
+    assert (request.conversation.system, request.body["reasoning_effort"]) == ("Be brief.", "low")
+    assert "data:image/png;base64,cGl4ZWxz" in json.dumps(request.body)
+
+
+def test_a_rate_limit_is_retried_and_an_outage_is_named(ran):
+    busy, down = ran[0]["streamed", "busy"], ran[0]["down", "memory"]
+    assert (busy.outcome, len(busy.retried), down.outcome) == ("errored", 1, "errored")
+    assert "no answer from http://127.0.0.1" in down.error
+
+
+def test_the_vendors_key_does_not_go_to_another_url(ran):
+    results, requests = ran
+    [request] = [request for request in requests if request.conversation.model == "keyless"]
+    assert "authorization" not in request.headers
+    assert "HTTP 401" in results["keyless", "memory"].error
