@@ -52,7 +52,7 @@ def settles(condition, seconds=SETTLE_SECONDS):
     while not condition():
         if time.monotonic() > deadline:
             return False
-        time.sleep(0.005)
+        time.sleep(0.01)
     return True
 
 
@@ -78,7 +78,7 @@ class Trial:
         self.env["FAULTS_REPLICAS"] = " ".join(each.address for each in self.replicas)
         self.waiting = list(scenario.faults)
         self.lives = []
-        self.frozen = []
+        self.struck = set()
 
     def notes(self):
         return [json.loads(line) for line in self.journal.read_text().split("\n")[:-1]]
@@ -166,9 +166,9 @@ class Trial:
         if fault.kind == "freeze adapter":
             self.signal_twice(adapter, signal.SIGSTOP, pause, signal.SIGCONT)
         elif fault.kind == "freeze adapter for good":
-            self.frozen.append(adapter)
             send(adapter, signal.SIGSTOP)
         else:
+            self.struck.add(adapter)
             send(adapter, signal.SIGKILL if fault.kind == "kill adapter" else signal.SIGTERM)
         return True
 
@@ -194,8 +194,9 @@ class Trial:
         for disk in (self.results, self.tmp):
             (disk / ".filler").unlink(missing_ok=True)
         for replica in self.replicas:
-            if replica.process.pid in self.frozen:
-                replica.process.send_signal(signal.SIGCONT)
+            replica.process.send_signal(signal.SIGCONT)
+            if replica.process.pid in self.struck:
+                self.wait(lambda replica=replica: replica.process.poll() is not None, "a replica to drain")
 
     def leftovers(self):
         replicas = {each.process.pid for each in self.replicas if each.process.poll() is None}
