@@ -108,8 +108,22 @@ class AdapterProcess(asyncio.SubprocessProtocol):
             await asyncio.wait_for(self._drained.wait(), 0.2)
         return self.exited.is_set()
 
+    @property
+    def returncode(self) -> int | None:
+        return self._transport.get_returncode() if self._transport else None
+
+    def close_stdin(self) -> None:
+        if self._transport and (stdin := self._transport.get_pipe_transport(0)):
+            stdin.close()
+
+    def terminate(self) -> None:
+        """SIGTERM to the process alone, as a supervisor sends it."""
+        if self._transport:
+            with contextlib.suppress(ProcessLookupError):
+                self._transport.terminate()
+
     def ending(self) -> str:
-        code = self._transport.get_returncode() if self._transport else None
+        code = self.returncode
         if code is not None and code < 0:
             return f"was ended by signal {-code} ({signal.strsignal(-code)})"
         return f"exited with code {code}"
@@ -123,8 +137,7 @@ class AdapterProcess(asyncio.SubprocessProtocol):
         """Asks it to leave, then insists."""
         try:
             if self._transport is not None:
-                if stdin := self._transport.get_pipe_transport(0):
-                    stdin.close()
+                self.close_stdin()
                 if not await self.ends_within(2):
                     self._signal(signal.SIGTERM)
                     await self.ends_within(3)
