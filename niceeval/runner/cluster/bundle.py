@@ -20,7 +20,7 @@ MAX_FILES = 100_000
 
 _CLUTTER = ("/.git", ".niceeval", "__pycache__/", ".pytest_cache/", ".mypy_cache/", ".ruff_cache/")
 _KEYS = (".env", ".env.*", "!.env.example", ".envrc", ".netrc", ".npmrc", ".pypirc", ".aws/", ".ssh/")
-_KEY_FILES = ("*.key", "*.pem", "*.p12", "*.pfx", "id_rsa", "id_ecdsa", "id_ed25519")
+_KEY_FILES = ("*.key", "*.p12", "*.pfx", "id_rsa", "id_ecdsa", "id_ed25519")
 
 
 @dataclass(frozen=True, slots=True)
@@ -68,7 +68,7 @@ def _choose(root: Path, withheld: list[str]) -> Iterator[str]:
             name, is_folder = entry.relative_to(root).as_posix(), entry.is_dir() and not entry.is_symlink()
             path = f"{name}/" if is_folder else name
             ignored = own.check_file(path).include
-            if ignored is None and keys.match_file(path):
+            if ignored is None and (keys.match_file(path) or _is_private_pem(entry)):
                 withheld.append(name)
                 continue
             if ignored is None:
@@ -76,6 +76,10 @@ def _choose(root: Path, withheld: list[str]) -> Iterator[str]:
             if not ignored:
                 folders += [entry] if is_folder else []
                 yield name
+
+
+def _is_private_pem(file: Path) -> bool:
+    return file.suffix == ".pem" and file.is_file() and b"PRIVATE KEY-----" in file.read_bytes()
 
 
 def _is_environment(folder: Path) -> bool:

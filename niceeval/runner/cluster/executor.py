@@ -14,6 +14,7 @@ from niceeval import __version__
 from niceeval.client import AdapterDown, Busy
 from niceeval.model import AttemptResult, Identity, Launch, UsageError
 from niceeval.model.events import now
+from niceeval.model.text import shorten
 from niceeval.results.layout import attempt_dir
 from niceeval.results.seal import seal
 from niceeval.results.secrets import Secrets
@@ -23,6 +24,8 @@ from niceeval.runner.cluster.pool import Lost, Pool, RemoteWorker
 from niceeval.runner.executor import Try, Voice
 from niceeval.runner.plan import Arm, Job, Plan
 from niceeval.telemetry.options import LOOPBACK
+
+NODE_FILE = "node.txt"
 
 Seat = tuple[RemoteWorker, Arm]
 
@@ -50,6 +53,8 @@ class RayExecutor:
         self._run_id, self._voice = run_id, voice
         own = self._address == "local"
         voice.note("Starting Ray on this machine." if own else f"Joining the Ray cluster at {self._address}.")
+        if withheld := sorted(set(self._withheld.values())):
+            voice.note(f"These may hold keys, and stay here: {shorten(', '.join(withheld), 300)}")
         self._pool = Pool(self._address, voice, self._wake)
 
     async def describe(self, arm: Arm) -> Identity:
@@ -70,9 +75,11 @@ class RayExecutor:
                 raise Busy(0)
             worker = min(self._workers_for(arm), key=lambda each: self._load(each, arm))
             try:
-                return self._checked(await self._run_on(worker, job))
+                tried = self._checked(await self._run_on(worker, job))
             except AdapterDown as error:
                 self._leave_out(worker, arm, str(error))
+            else:
+                return replace(tried, files=tried.files | {NODE_FILE: f"{worker.name}\n".encode()})
 
     def interrupt(self) -> None:
         self._interrupted = True

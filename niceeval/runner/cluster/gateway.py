@@ -5,10 +5,10 @@ It hears `hire`, `send`, `dismiss` and `leave`, and says `nodes`, `heard`, `lost
 
 from __future__ import annotations
 
+import asyncio
 import multiprocessing
 import os
 import secrets
-import shutil
 import signal
 import site
 import socket
@@ -20,7 +20,7 @@ from contextlib import suppress
 from pathlib import Path
 from queue import SimpleQueue
 from shlex import quote
-from typing import Any, NoReturn
+from typing import Any
 from urllib.parse import urlsplit
 
 from niceeval.runner.cluster.link import Link
@@ -135,10 +135,9 @@ def _private_cluster(folder: str) -> dict[str, str]:
     }
 
 
-def _end_all() -> NoReturn:
+def _end_all() -> None:
     """This process leads a group of its own, which holds the cluster if it started one."""
     os.killpg(os.getpid(), signal.SIGKILL)
-    raise AssertionError
 
 
 def main(address: str) -> None:
@@ -157,7 +156,7 @@ def main(address: str) -> None:
 
     # Ray's sockets go in here, and a socket's whole path must be short.
     folder = tempfile.mkdtemp(prefix="ray-", dir=None if len(tempfile.gettempdir()) < 20 else "/tmp")
-    janitor = Janitor(f"for try in 1 2 3; do rm -rf {quote(folder)}; sleep 0.5; done")  # noqa: F841
+    janitor = Janitor(f"for try in 1 2 3 4 5; do rm -rf {quote(folder)} && break; sleep 0.2; done")
     link.listen(hear, leave)
     try:
         ray = _connect(address, folder)
@@ -165,11 +164,11 @@ def main(address: str) -> None:
         gateway.tell_nodes()
         while not leaving.wait(POLL_SECONDS):
             gateway.tell_nodes()
-        ray.shutdown()
+        ray.shutdown(wait_for_processes=True)
+        asyncio.run(janitor.close())
     except Exception as error:
         link.send("failed", str(error).strip() or type(error).__name__)
         leaving.wait()
-    shutil.rmtree(folder, ignore_errors=True)
     _end_all()
 
 

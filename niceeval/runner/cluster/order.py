@@ -40,6 +40,7 @@ def make_order(plan: Plan, archive: bytes, own_cluster: bool) -> Order:
     root, settings, agent = plan.suite.root, plan.settings, plan.arms[0].agent
     if settings.endpoint and isinstance(agent, Endpoint):
         settings = settings.model_copy(update={"endpoint": list(agent.addresses)})
+    dotenv = dotenv_values(root / ".env", encoding="utf-8-sig")
     return Order(
         archive=archive,
         root=root,
@@ -51,7 +52,9 @@ def make_order(plan: Plan, archive: bytes, own_cluster: bool) -> Order:
         variables=dict(os.environ) if own_cluster else _forwarded(),
         inherits=not own_cluster,
         expected=[
-            name for name, value in dotenv_values(root / ".env", encoding="utf-8-sig").items() if value
+            name
+            for name, value in dotenv.items()
+            if value and not name.startswith(("RAY_", FORWARD_VARIABLE))
         ],
     )
 

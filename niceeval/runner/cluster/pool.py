@@ -31,7 +31,8 @@ class RemoteWorker:
         self.name = name
         self.cpus = cpus
         self.lost: str | None = None
-        self.silence = 0
+        self.patience = START_SECONDS
+        """For how many more seconds it may be silent."""
         self._send = send
         self._numbers = itertools.count()
         self._calls: dict[int, asyncio.Future[Any]] = {}
@@ -127,7 +128,7 @@ class Pool:
 
     def _take(self, number: int, messages: list[bytes]) -> None:
         if worker := self.workers.get(number):
-            worker.silence = 0
+            worker.patience = SILENCE_SECONDS
             for kind, *content in map(pickle.loads, messages):
                 if kind == "answer":
                     worker.answer(*content)
@@ -159,6 +160,6 @@ class Pool:
             if waited == START_SECONDS and not self.started:
                 self._hear("failed", f"it did not answer within {START_SECONDS} s")
             for number, worker in list(self.workers.items()):
-                worker.silence += 1
-                if worker.silence > SILENCE_SECONDS:
-                    self._hear("lost", number, f"it was silent for {SILENCE_SECONDS} s")
+                worker.patience -= 1
+                if worker.patience < 0:
+                    self._hear("lost", number, "it stopped answering")

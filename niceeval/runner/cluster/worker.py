@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import math
 import os
 import secrets
 import signal
@@ -12,8 +13,9 @@ import threading
 import time
 import traceback
 from collections.abc import Callable
-from contextlib import AsyncExitStack, suppress
+from contextlib import AsyncExitStack
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 from niceeval import __version__
@@ -28,8 +30,12 @@ from niceeval.runner.cluster.bundle import unpack
 from niceeval.runner.cluster.link import Link
 from niceeval.runner.cluster.order import FORWARD_VARIABLE, Order, outline, take_variables
 from niceeval.runner.executor import LocalExecutor, Try, Voice
+from niceeval.runner.loop import spin
 from niceeval.runner.plan import Job, Key, Plan, known_secrets, make_plan
+from niceeval.sandbox import Provider
+from niceeval.sandbox.providers.bubblewrap import Bubblewrap
 from niceeval.sandbox.providers.local import private_folder
+from niceeval.sandbox.providers.mounts import SYSTEM, is_under
 
 BEAT_SECONDS = 1
 
@@ -39,6 +45,9 @@ class Worker:
 
     def __init__(self, link: Link) -> None:
         self._link = link
+        self._loop = asyncio.new_event_loop()
+        self._root: asyncio.Future[Path] = self._loop.create_future()
+        self._home = ""
         self._secrets = Secrets(secrets_in(os.environ))
         self._voice = Voice(partial(self._say, "warn"), partial(self._say, "note"))
         self._stack = AsyncExitStack()
@@ -47,10 +56,12 @@ class Worker:
         for stream in (1, 2):
             os.dup2(self._printed.fileno(), stream)
 
-    def take(self, number: int, method: str, *arguments: object) -> None:
-        task = asyncio.create_task(self._answer(number, partial(getattr(self, method), *arguments)))
-        self._tasks.add(task)
-        task.add_done_callback(self._tasks.remove)
+    def serve(self) -> None:
+        loop = self._loop
+        asyncio.set_event_loop(loop)
+        # Adapters, sandboxes and the suite's copy go when this process does.
+        self._link.listen(lambda *call: loop.call_soon_threadsafe(self._take, *call), partial(os._exit, 0))
+        spin(loop, asyncio.sleep(math.inf), self._voice, loop.run_until_complete(self._root))
 
     async def version(self) -> str:
         return __version__
@@ -58,39 +69,47 @@ class Worker:
     async def load(self, order: Order, run_id: str) -> None:
         take_variables(order)
         self._secrets.keep(secrets_in(os.environ))
+        home, _ = await self._stack.enter_async_context(private_folder(f"niceeval-{secrets.token_hex(6)}"))
+        # Under its whole path, the suite keeps its name, and a path that climbs out of it finds nothing.
+        self._home = str(home / "work")
+        root = Path(f"{self._home}{order.root}")
+        unpack(order.archive, root)
+        (root / order.folder).mkdir(parents=True, exist_ok=True)
+        os.chdir(root / order.folder)
+        suite = Suite(root)
         if lacking := [name for name in order.expected if name not in os.environ]:
             self._voice.warn(
                 f".env stays on this machine, and a node lacks its {', '.join(lacking)}. "
                 f"Set what is needed on each node, or name it in {FORWARD_VARIABLE}."
             )
-        home, _ = await self._stack.enter_async_context(private_folder(f"niceeval-{secrets.token_hex(6)}"))
-        # Under its whole path, the suite keeps its name, and a path that climbs out of it finds nothing.
-        self._home, root = home / "work", home / "work" / order.root.relative_to("/")
-        unpack(order.archive, root)
-        (root / order.folder).mkdir(parents=True, exist_ok=True)
-        os.chdir(root / order.folder)
-        plan = _same_plan(Suite(root), order)
+        plan = _same_plan(suite, order)
         self._secrets = known_secrets(plan.suite, plan.arms)
-        self._is_runners_machine = order.host == socket.gethostname()
-        self._arms, self._evals = {arm.info.id: arm for arm in plan.arms}, plan.suite.evals
+        self._order, self._plan = order, plan
+        self._arms = {arm.info.id: arm for arm in plan.arms}
         self._executor = LocalExecutor(plan, self._secrets)
         await self._executor.open(run_id, self._voice)
+        self._root.set_result(root)
 
     async def describe(self, experiment: str) -> Identity:
         arm = self._arms[experiment]
         if isinstance(arm.agent, Launch):
-            self._check_within(arm.agent)
-        elif not self._is_runners_machine:
+            _check_travelled(arm.agent, self._home)
+        elif self._order.host != socket.gethostname():
             _check_reachable(arm.agent)
-        return seal(await self._executor.describe(arm), self._secrets)
+        identity = await self._executor.describe(arm)
+        if identity.kind == "sandbox":
+            _check_hidden(self._order.root, [self._plan.sandbox(arm, item) for item in arm.evals])
+        return seal(identity, self._secrets)
 
     async def run(self, key: Key) -> Try:
-        return await self._executor.run(Job(self._arms[key[0]], self._evals[key[1]], key[2]))
+        return await self._executor.run(Job(self._arms[key[0]], self._plan.suite.evals[key[1]], key[2]))
 
     async def interrupt(self) -> None:
         self._executor.interrupt()
 
     async def close(self) -> dict[str, str]:
+        for task in self._tasks - {asyncio.current_task()}:
+            task.cancel()
         async with self._stack:
             logs = await self._executor.close()
         printed, file = Output(), self._printed.fileno()
@@ -98,27 +117,28 @@ class Worker:
             printed.add(os.pread(file, MAX_LOG, offset))
         return logs | ({"evals.log": self._secrets.mask(printed.text())} if printed.text() else {})
 
+    def _take(self, number: int, method: str, *arguments: object) -> None:
+        task = asyncio.create_task(self._answer(number, partial(getattr(self, method), *arguments)))
+        self._tasks.add(task)
+        task.add_done_callback(self._tasks.remove)
+
     async def _answer(self, number: int, call: Callable[[], Any]) -> None:
         try:
             answer = await call()
         except Busy as busy:
             answer = Busy(busy.retry_after)
         except (AdapterDown, UsageError) as error:
-            answer = AdapterDown(self._secrets.clean(str(error)))
+            answer = AdapterDown(self._clean(str(error)))
         except Exception:
-            answer = RuntimeError(self._secrets.clean(f"niceeval failed there:\n{traceback.format_exc()}"))
+            answer = RuntimeError(self._clean(f"niceeval failed there:\n{traceback.format_exc()}"))
         self._link.send("answer", number, answer)
 
     def _say(self, kind: str, text: str) -> None:
-        self._link.send(kind, self._secrets.clean(text))
+        self._link.send(kind, self._clean(text))
 
-    def _check_within(self, launch: Launch) -> None:
-        for path in (str(launch.cwd), *launch.argv):
-            if path.startswith(f"{self._home}/") and not os.path.lexists(path):
-                raise AdapterDown(
-                    f"`{launch}` needs {path.removeprefix(str(self._home))}, which did not travel with the "
-                    "suite's folder. Move it there, or give an absolute path that each node has."
-                )
+    def _clean(self, text: str) -> str:
+        """Masked, and with paths as the runner knows them."""
+        return self._secrets.clean(text.replace(self._home, ""))
 
 
 def _same_plan(suite: Suite, order: Order) -> Plan:
@@ -131,6 +151,25 @@ def _same_plan(suite: Suite, order: Order) -> Plan:
                 f"{FORWARD_VARIABLE}. It must not rest on chance, the suite's path or a file that stays here."
             )
     return plan
+
+
+def _check_travelled(launch: Launch, home: str) -> None:
+    for path in (str(launch.cwd), launch.argv[0], *(word for word in launch.argv if word.endswith(".py"))):
+        if path.startswith(f"{home}/") and not os.path.exists(path):
+            raise AdapterDown(
+                f"`{launch}` needs {path}, which did not travel with the suite's folder. "
+                "Move it there, or give an absolute path that each node has."
+            )
+
+
+def _check_hidden(original: Path, providers: list[Provider | None]) -> None:
+    """A sandbox is kept from the worker's copy of the suite, and knows of no other."""
+    for provider in (each or Bubblewrap() for each in providers if original.exists()):
+        if isinstance(provider, Bubblewrap) and is_under(str(original), [*SYSTEM, *provider.mounts]):
+            raise AdapterDown(
+                f"a bubblewrap sandbox would see {original}, with its keys and hidden tests. "
+                "Move the suite, or use docker()."
+            )
 
 
 def _check_reachable(endpoint: Endpoint) -> None:
@@ -150,14 +189,9 @@ def _beat(link: Link) -> None:
 def main() -> None:
     # Ray blocks SIGINT, which adapters and sandboxes would inherit.
     signal.pthread_sigmask(signal.SIG_SETMASK, ())
-    link, loop = Link.to_parent(), asyncio.new_event_loop()
-    worker = Worker(link)
+    link = Link.to_parent()
     threading.Thread(target=_beat, args=(link,), daemon=True).start()
-    # Adapters, sandboxes and the suite's copy go when this process does.
-    link.listen(lambda *call: loop.call_soon_threadsafe(worker.take, *call), partial(os._exit, 0))
-    while True:
-        with suppress(SystemExit, KeyboardInterrupt):
-            loop.run_forever()
+    Worker(link).serve()
 
 
 if __name__ == "__main__":
