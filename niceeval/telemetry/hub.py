@@ -171,7 +171,8 @@ class TraceHub:
             )
 
     def _finish(self, collection: Collection, agent: AgentState, *, shared: bool) -> list[Span]:
-        if shared and collection.spans and not agent.propagates:
+        # Only now, after the wait for late spans, since one of those may have lifted the guard.
+        if shared and not agent.propagates and (collection.spans or agent.held_up):
             agent.explain()
         if collection.overflowed:
             self._warn(

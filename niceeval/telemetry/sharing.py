@@ -19,6 +19,8 @@ class AgentState:
         self.name = name
         self.propagates = False
         """A span has come back with a turn's trace id."""
+        self.held_up = False
+        """A turn has had to wait for another."""
         self.heard = False
         self.silent_attempts = 0
 
@@ -34,12 +36,10 @@ class AgentState:
         """Lets one turn run at a time, for as long as time is all that tells their spans apart."""
         held = not self.propagates
         if held:
-            queued = self._alone.locked()
+            self.held_up |= self._alone.locked()
             await self._alone.acquire()
             if self.propagates:
                 self._alone.release()
-            elif queued:
-                self.explain()
         try:
             yield
         finally:

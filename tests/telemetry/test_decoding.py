@@ -83,6 +83,7 @@ def places(value):
 ODD = [None, True, -1, 10**400, 1.5, 1e300, "", "é", "1e999", "9" * 30, [], [None], [[]], ["a"], {}, {"": {}}]
 
 
+@pytest.mark.filterwarnings("ignore:Bool value:FutureWarning")
 @pytest.mark.parametrize("odd", ODD, ids=lambda odd: repr(odd)[:12])
 def test_an_odd_value_anywhere_in_json(odd):
     content = copy.deepcopy(export(SPAN))

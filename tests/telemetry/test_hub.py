@@ -117,6 +117,20 @@ async def test_a_late_span_lifts_the_guard_and_goes_to_no_other_attempt(open_hub
     assert "after their attempt had ended" in warnings[0]
 
 
+async def test_spans_that_come_just_after_a_queued_turn_earn_no_warning(open_hub, warnings):
+    hub, both_ended = open_hub(), asyncio.Barrier(2)
+
+    async def attempt():
+        async with hub.attempt(Tracing(shared_receiver=True), "bot") as traces:
+            async with traces.turn(1) as headers:
+                await asyncio.sleep(0.01)
+            await both_ended.wait()
+            await send(traces.endpoint, span("late", headers))
+        return len(traces.spans)
+
+    assert (await asyncio.gather(attempt(), attempt()), warnings) == ([1, 1], [])
+
+
 async def test_cancelling_keeps_the_spans_frees_the_guard_and_does_not_wait(open_hub):
     hub = open_hub(wait=60)
     sent = asyncio.Event()
