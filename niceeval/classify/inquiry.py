@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import json
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -41,7 +42,7 @@ _VERDICT = tool(
         "category": {"type": "string", "enum": ["model", "infra", "timeout", "unclear"]},
     },
 )
-_INSIST = {"tool_choice": {"type": "function", "function": {"name": "classify"}}}
+_INSIST = {"type": "function", "function": {"name": "classify"}}
 
 
 class Unclear(Exception):
@@ -57,26 +58,22 @@ async def by_model(
         {"role": "system", "content": _INSTRUCTIONS},
         {"role": "user", "content": f"The result:\n{_result(attempt)}\n\nThe files:\n{folder.listing()}"},
     ]
-
-    async def ask(**choice: Any) -> list[dict[str, Any]]:
-        tools = [*TOOLS, _VERDICT]
-        message = await chat.complete(receipt, model=model, messages=messages, tools=tools, **choice)
-        calls = message.get("tool_calls")
-        return [call for call in calls if isinstance(call, dict)] if isinstance(calls, list) else []
-
+    ask = partial(chat.complete, receipt, model=model, messages=messages, tools=[*TOOLS, _VERDICT])
     made = 0
     for _ in range(MAX_REQUESTS - 1):
-        calls = await ask()
+        message = await ask()
+        calls = _calls(message)
         if label := _verdict(calls, model):
             return label
         made += len(calls)
         if not calls or made > MAX_CALLS:
             break
-        messages.append({"role": "assistant", "tool_calls": calls})
+        # Whole, since some servers want their model's reasoning back.
+        messages.append({key: value for key, value in message.items() if value is not None})
         for call in calls:
             answer = await asyncio.to_thread(folder.call, *_parts(call))
             messages.append({"role": "tool", "tool_call_id": call.get("id"), "content": answer})
-    if label := _verdict(await ask(**_INSIST), model):
+    if label := _verdict(_calls(await ask(tool_choice=_INSIST)), model):
         return label
     # A cause named in the reply's text could be an echo of the material, so only the call counts.
     raise JudgeError("The judge's reply has no verdict: it did not call the tool that it was given.")
@@ -86,6 +83,11 @@ def _result(attempt: AttemptResult) -> str:
     result = attempt.model_dump(include={"id", "outcome", "error", "duration_ms", "warnings", "stack"})
     result["misses"] = [item.model_dump() for item in attempt.assertions if item.outcome != "passed"]
     return shorten(json.dumps(result, ensure_ascii=False), MAX_RESULT)
+
+
+def _calls(message: dict[str, Any]) -> list[dict[str, Any]]:
+    calls = message.get("tool_calls")
+    return [call for call in calls if isinstance(call, dict)] if isinstance(calls, list) else []
 
 
 def _parts(call: dict[str, Any]) -> tuple[Any, Any]:
