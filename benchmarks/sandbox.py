@@ -113,7 +113,7 @@ def report(target: float, sides: dict[str, Sequence[float]]) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("--rounds", type=int, default=15)
+    parser.add_argument("--rounds", type=int, default=9)
     parser.add_argument("--image")
     options = parser.parse_args()
     with ExitStack() as stack:

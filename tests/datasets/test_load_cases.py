@@ -5,7 +5,7 @@ import runpy
 
 import pytest
 import yaml
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from pydantic import BaseModel
 
@@ -249,6 +249,21 @@ PIECES = [
 @pytest.mark.parametrize("name", ["a.csv", "a.json", "a.jsonl", "a.yaml"])
 @given(st.lists(st.sampled_from(PIECES), max_size=25).map("".join))
 def test_any_text_gives_cases_or_a_message(load, name, text):
+    try:
+        assert all(isinstance(case, dict) for case in load(name, text))
+    except UsageError as error:
+        assert name in str(error)
+
+
+MARKS = st.text('",;\t|\n\r []{}:-&*!<#\\1é', max_size=4)
+
+
+@settings(max_examples=300)
+@given(st.sampled_from(sorted(SAME)), st.lists(st.tuples(st.integers(0, 90), MARKS), max_size=3))
+def test_a_damaged_file_gives_cases_or_a_message(load, name, edits):
+    text = SAME[name]
+    for at, marks in edits:
+        text = text[:at] + marks + text[at + 1 :]
     try:
         assert all(isinstance(case, dict) for case in load(name, text))
     except UsageError as error:

@@ -73,6 +73,7 @@ def test_judges_and_reuse_are_told_apart():
     assert words(text)[1].endswith("$1.00")
     assert "judges tokens 50, cost $7.00, apart from the agent's" in words(text)
     assert "1 attempt from an earlier run" in text
+    assert "cost ≥$7.00" in table([attempt(judge_cost_complete=False, **judged)])
 
 
 def test_repeats_and_why_they_are_withheld():
