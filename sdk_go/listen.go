@@ -31,7 +31,7 @@ type settings struct {
 func settingsFromEnv() settings {
 	return settings{
 		address:  cmp.Or(os.Getenv("NICEEVAL_LISTEN"), "127.0.0.1:7400"),
-		token:    os.Getenv("NICEEVAL_TOKEN"),
+		token:    strings.TrimSpace(os.Getenv("NICEEVAL_TOKEN")),
 		cert:     os.Getenv("NICEEVAL_TLS_CERT"),
 		key:      os.Getenv("NICEEVAL_TLS_KEY"),
 		clientCA: os.Getenv("NICEEVAL_TLS_CLIENT_CA"),

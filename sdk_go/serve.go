@@ -26,6 +26,8 @@ const (
 	flushLimit = 2 * time.Second
 )
 
+var errStopped = errors.New("the adapter was told to stop")
+
 // pings find a frozen runner within 90 seconds, and closing its connection frees its leases.
 var pings = keepalive.ServerParameters{Time: 30 * time.Second, Timeout: 60 * time.Second}
 
@@ -54,6 +56,9 @@ func Serve(ctx context.Context, agent Agent) error {
 	if err != nil {
 		return fmt.Errorf("niceeval: cannot listen on %s (NICEEVAL_LISTEN): %w", settings.address, err)
 	}
+	for _, name := range []string{"NICEEVAL_LISTEN", "NICEEVAL_TOKEN", "NICEEVAL_LAUNCHED"} {
+		os.Unsetenv(name) // They are not for the agent's own processes.
+	}
 	if settings.launched {
 		// The output pipes die with the runner, and a hook that prints must still finish.
 		signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
@@ -65,9 +70,10 @@ func Serve(ctx context.Context, agent Agent) error {
 }
 
 func serve(ctx context.Context, agent *Agent, listener net.Listener, terminate <-chan os.Signal, options []grpc.ServerOption) error {
-	ctx, abort := context.WithCancelCause(ctx)
+	life, abort := context.WithCancelCause(context.WithoutCancel(ctx))
 	defer abort(nil)
-	service := &service{agent: agent, ctx: ctx, attempts: map[string]*attempt{}}
+	defer context.AfterFunc(ctx, func() { abort(errStopped) })()
+	service := &service{agent: agent, ctx: life, attempts: map[string]*attempt{}}
 	server := grpc.NewServer(append(options,
 		grpc.MaxRecvMsgSize(maxMessage),
 		grpc.MaxSendMsgSize(maxMessage),
@@ -94,7 +100,7 @@ func serve(ctx context.Context, agent *Agent, listener net.Listener, terminate <
 	case <-idle:
 		return err
 	case <-terminate:
-		abort(errors.New("the adapter was told to stop"))
+		abort(errStopped)
 	case <-ctx.Done():
 	}
 	select {

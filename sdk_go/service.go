@@ -60,7 +60,7 @@ func (s *service) Setup(stream pb.AgentService_SetupServer) error {
 	case <-leaseEnded:
 		return nil
 	case <-s.ctx.Done():
-		return status.Error(codes.Unavailable, "the adapter was stopped")
+		return status.Error(codes.Unavailable, errStopped.Error())
 	}
 }
 

@@ -65,11 +65,15 @@ export interface AttemptContext {
   readonly telemetry?: Telemetry;
   /** Aborts when the work in hand is no longer wanted. */
   readonly signal: AbortSignal;
-  /** Sends events now. No assertion sees those that are sent outside a turn. */
+  /** Sends events now, into the session's running turn. No assertion sees those that are sent outside a turn. */
   emit(this: void, ...events: AgentEvent[]): void;
   log(this: void, text: string): void;
   /** Has the runner hide a value in all that it stores or prints. Call it before the first use. */
   mask(this: void, secret: string): void;
+  /** Adds to the running turn's total for the model, or else to the next turn's. */
+  reportUsage(this: void, usage: Usage): void;
+  /** Stores a file with the attempt. Parts with one name are joined. */
+  attach(this: void, name: string, data: string | Uint8Array, mimeType?: string): void;
 }
 
 export interface SetupContext extends AttemptContext {
@@ -80,10 +84,6 @@ export interface SetupContext extends AttemptContext {
 /** What `send` gets. */
 export interface AgentContext extends AttemptContext {
   readonly session: Session;
-  /** Adds to this turn's total for the model. */
-  reportUsage(this: void, usage: Usage): void;
-  /** Stores a file with the attempt. Parts with one name are joined. */
-  attach(this: void, name: string, data: string | Uint8Array, mimeType?: string): void;
 }
 
 export interface WithSandbox {

@@ -13,6 +13,7 @@ import { encodeFailure, type Failure } from "./wire.js";
 const GRACE_MS = 10_000;
 
 const ENDED = "The attempt was torn down.";
+const STOPPED = "The adapter was told to stop.";
 
 /** One attempt's life: setup, its sessions and turns, and a teardown that happens once. */
 export class Attempt {
@@ -84,9 +85,9 @@ export class Attempt {
   send(request: SendRequest, stream: ReplyStream): () => void {
     const session = this.#sessions.get(request.sessionKey) ?? new Session();
     this.#sessions.set(request.sessionKey, session);
-    const turn = new RunningTurn(request, session, this.lease, stream);
+    const turn = new RunningTurn(request, session, this.lease, this.#contexts, stream);
     if (this.#cancelledTurns.has(request.turn)) turn.cancel();
-    const ended = turn.run(this.agent, this.#contexts).then(() => {
+    const ended = turn.run(this.agent).then(() => {
       this.#running.delete(turn);
       if (turn.waits) this.#waiting.push(turn);
     });
@@ -100,6 +101,12 @@ export class Attempt {
   cancelTurn(number: number): void {
     this.#cancelledTurns.add(number);
     for (const turn of this.#running.keys()) if (turn.request.turn === number) turn.cancel();
+  }
+
+  /** Abandons it because the adapter is going away, which its turns and its lease are told. */
+  stop(): Promise<void> {
+    for (const turn of this.#running.keys()) turn.abort(STOPPED);
+    return this.abandon(encodeFailure(STOPPED));
   }
 
   /** Tears down without being asked to, and ends the lease, with a failure if one is given. */
@@ -136,6 +143,9 @@ export class Attempt {
         const { message, stack } = encodeFailure(error);
         failures.push({ message: masked(message), stack: masked(stack) });
       }
+    }
+    for (const what of this.#contexts.undelivered) {
+      ctx.log(`${what} came after the last turn, so it is not stored.`);
     }
     // A setup that outlasted the grace period may still return a cleanup.
     this.#setup

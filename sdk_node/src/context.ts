@@ -1,10 +1,13 @@
 import { setMaxListeners } from "node:events";
 import type { Agent, AttemptContext, Telemetry, WithSandbox } from "./agent.js";
 import type { AttemptStart } from "./gen/niceeval/protocol/v1/agent_pb.js";
+import type { Usage } from "./events.js";
 import { parseJson } from "./json.js";
 import type { Lease } from "./lease.js";
 import { type Owner, SandboxClient } from "./sandbox-client.js";
 import { SandboxError } from "./sandbox.js";
+import type { Session } from "./session.js";
+import { UsageTotals } from "./usage.js";
 import { encodeEvent, encodeFailure, encodeLog } from "./wire.js";
 
 /** Where a hook's events and logs go. Setup and Teardown replies share these two kinds. */
@@ -12,10 +15,23 @@ export interface Sink {
   send(kind: { case: "event"; value: ReturnType<typeof encodeEvent> } | { case: "log"; value: string }): void;
 }
 
-/** Makes the part of `ctx` that an attempt's hooks and turns have in common. */
+/** A running turn's stream, which alone can carry usage and attachments. */
+export interface TurnSink extends Sink {
+  spend(usage: Usage): void;
+  attach(name: string, data: Uint8Array, mimeType: string): void;
+  mask(secrets: string[]): void;
+}
+
+/**
+ * Makes the part of `ctx` that an attempt's hooks and turns have in common. A report goes to its
+ * session's running turn, whichever turn's `ctx` made it. Outside a turn, events and logs go to the
+ * context's own sink, and usage and attachments wait for the next turn.
+ */
 export class Contexts {
   /** All that was masked. Streams overtake each other, so each turn repeats them on its own. */
-  readonly secrets = new Set<string>();
+  readonly #secrets = new Set<string>();
+  readonly #turns = new Map<Session | undefined, TurnSink>();
+  readonly #postponed: { what: string; report: (turn: TurnSink) => void }[] = [];
   readonly #state = {};
   #flags: Record<string, unknown> = {};
   #fixture: unknown;
@@ -41,7 +57,7 @@ export class Contexts {
 
   /** For the Teardown stream and stderr, which cannot announce a secret. */
   masked(text: string): string {
-    const longestFirst = [...this.secrets].sort((a, b) => b.length - a.length);
+    const longestFirst = [...this.#secrets].sort((a, b) => b.length - a.length);
     return longestFirst.reduce((rest, secret) => rest.replaceAll(secret, "***"), text);
   }
 
@@ -49,8 +65,34 @@ export class Contexts {
     this.lease.send({ case: "log", value: `Tracing could not be set up: ${encodeFailure(error).message}` });
   }
 
-  make(owner: Owner, sink: Sink, traceHeaders: Record<string, string> = {}): AttemptContext & WithSandbox {
+  beginTurn(session: Session, turn: TurnSink): void {
+    this.#turns.set(session, turn);
+    turn.mask([...this.#secrets]);
+    for (const { report } of this.#postponed.splice(0)) report(turn);
+  }
+
+  endTurn(session: Session): void {
+    this.#turns.delete(session);
+  }
+
+  /** What still waits for a turn. */
+  get undelivered(): string[] {
+    return this.#postponed.map(({ what }) => what);
+  }
+
+  make(
+    owner: Owner,
+    sink: Sink,
+    session?: Session,
+    traceHeaders: Record<string, string> = {},
+  ): AttemptContext & WithSandbox {
     const { start, lease } = this;
+    const send: Sink["send"] = (kind) => (this.#turns.get(session) ?? sink).send(kind);
+    const onTurn = (what: string, report: (turn: TurnSink) => void) => {
+      const turn = this.#turns.get(session);
+      if (turn) report(turn);
+      else this.#postponed.push({ what, report });
+    };
     // Each process and request that is open listens to it.
     setMaxListeners(0, owner.signal);
     const ctx: AttemptContext = {
@@ -67,13 +109,23 @@ export class Contexts {
       telemetry: this.#telemetry(traceHeaders),
       signal: owner.signal,
       emit(...events) {
-        for (const event of events) sink.send({ case: "event", value: encodeEvent(event) });
+        for (const event of events) send({ case: "event", value: encodeEvent(event) });
       },
-      log: (text) => sink.send({ case: "log", value: encodeLog(text) }),
+      log: (text) => send({ case: "log", value: encodeLog(text) }),
       mask: (secret) => {
-        if (!secret || this.secrets.has(secret)) return;
-        this.secrets.add(secret);
+        if (!secret || this.#secrets.has(secret)) return;
+        this.#secrets.add(secret);
         lease.send({ case: "secret", value: secret });
+        for (const turn of this.#turns.values()) turn.mask([secret]);
+      },
+      reportUsage({ ...usage }) {
+        // A bad amount throws here, even if the report must wait.
+        new UsageTotals().add(usage);
+        onTurn(`The usage ${JSON.stringify(usage)}`, (turn) => turn.spend(usage));
+      },
+      attach(name, data, mimeType = typeof data === "string" ? "text/plain" : "application/octet-stream") {
+        const copy = Buffer.from(data);
+        onTurn(`The attachment ${name}`, (turn) => turn.attach(name, copy, mimeType));
       },
     };
     const sandbox = start.sandbox && new SandboxClient(start.sandbox, lease, owner);

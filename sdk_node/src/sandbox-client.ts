@@ -12,6 +12,7 @@ import {
   type SandboxProcess,
   type SpawnOptions,
 } from "./sandbox.js";
+import { unlessAborted } from "./time.js";
 import { pieces } from "./transport.js";
 
 const MAX_UNREAD_BYTES = 64 * 2 ** 20;
@@ -134,6 +135,8 @@ class RemoteProcess implements SandboxProcess {
   readonly kill: () => void;
   readonly #ended: Promise<number>;
   #lines: AsyncGenerator<string> | undefined;
+  /** Reads whose reader gave up. */
+  readonly #unclaimed: Promise<IteratorResult<string>>[] = [];
 
   constructor(lease: Lease, exec: Exec) {
     const { id, ended } = lease.call({ case: "exec", value: exec }, (kind, piece) => {
@@ -168,14 +171,21 @@ class RemoteProcess implements SandboxProcess {
     this.stdin.on("error", () => {});
   }
 
-  wait(): Promise<number> {
-    return this.#ended;
+  wait({ signal }: { signal?: AbortSignal } = {}): Promise<number> {
+    return unlessAborted(this.#ended, signal);
   }
 
-  lines(): AsyncIterableIterator<string> {
+  lines({ signal }: { signal?: AbortSignal } = {}): AsyncIterableIterator<string> {
     const lines = (this.#lines ??= splitLines(this.stdout));
+    const next = () => {
+      const line = this.#unclaimed.shift() ?? lines.next();
+      return unlessAborted(line, signal).catch((error: unknown) => {
+        if (signal?.aborted) this.#unclaimed.unshift(line);
+        throw error;
+      });
+    };
     // It has no `return`, so leaving a loop early keeps the rest.
-    const rest = { next: () => lines.next(), [Symbol.asyncIterator]: () => rest };
+    const rest = { next, [Symbol.asyncIterator]: () => rest };
     return rest;
   }
 

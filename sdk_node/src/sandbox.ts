@@ -42,10 +42,14 @@ export interface SandboxProcess {
   readonly stdin: Writable;
   readonly stdout: Readable;
   readonly stderr: Readable;
-  /** Reads `stdout` by lines. Each call goes on where the last one stopped, in a later turn too. */
-  lines(): AsyncIterableIterator<string>;
-  /** The exit code. It rejects if the program could not start. */
-  wait(): Promise<number>;
+  /**
+   * Reads `stdout` by lines. Each call goes on where the last one stopped, in a later turn too.
+   * `signal` ends the reading alone, and no line is lost. Pass `ctx.signal` if the process may outlive a
+   * cancellation of this turn.
+   */
+  lines(options?: { signal?: AbortSignal }): AsyncIterableIterator<string>;
+  /** The exit code. It rejects if the program could not start. `signal` ends the waiting alone. */
+  wait(options?: { signal?: AbortSignal }): Promise<number>;
   /** Ends the process and its children. */
   kill(): void;
 }

@@ -95,6 +95,8 @@ const effects: Steps<unknown> = {
   set: ({ key, value }, ctx) => (ctx.session.state[key] = value),
   hold: ({ value }, ctx) => ctx.session.hold(value),
   then: ({ steps }, ctx) => ctx.session.hold(steps),
+  keep: (_, ctx) => ctx.session.hold(ctx),
+  kept: ({ steps }, ctx, input) => perform(steps, ctx.session.take<Context>()!, input),
   write: ({ path, text, repeat = 1, executable }, ctx) =>
     ctx.sandbox.write(path, text.repeat(repeat), { executable }),
   spawn: ({ argv, outlive }, ctx) => (ctx.state.child = ctx.sandbox.spawn(argv, { outlive })),
@@ -136,8 +138,8 @@ const queries: Steps<unknown> = {
     const text = [...data.toString("utf8", 0, 4004)].slice(0, 1000).join("");
     return { size: data.length, sha256: sha256(data), text };
   },
-  readline: async (_, ctx) => (await spawned(ctx).lines().next()).value as unknown,
-  wait: (_, ctx) => spawned(ctx).wait(),
+  readline: async (_, ctx) => (await spawned(ctx).lines(ctx).next()).value as unknown,
+  wait: (_, ctx) => spawned(ctx).wait(ctx),
 };
 
 async function perform(steps: unknown, ctx: AttemptContext, input?: TurnInput): Promise<Turn> {
@@ -194,11 +196,11 @@ const definition: AgentDefinition = {
     return perform(held ?? script(input.text), ctx, input);
   },
   async teardown(ctx) {
-    count(teardowns, ctx);
     try {
       await perform(ctx.flags.teardown, ctx);
     } finally {
       open.delete(ctx.attemptId);
+      count(teardowns, ctx);
     }
   },
 };

@@ -39,7 +39,7 @@ function isLocal(address: string): boolean {
 /** Fills the options from the environment, and refuses to expose an unprotected adapter. */
 export function secure(options: ServeOptions, env = process.env) {
   const address = options.listen ?? (env.NICEEVAL_LISTEN || "127.0.0.1:7400");
-  const token = options.token ?? env.NICEEVAL_TOKEN;
+  const token = options.token ?? env.NICEEVAL_TOKEN?.trim();
   const tls = options.tls ?? {
     cert: env.NICEEVAL_TLS_CERT,
     key: env.NICEEVAL_TLS_KEY,

@@ -97,6 +97,11 @@ export async function serve(agent: Agent, options: ServeOptions = {}): Promise<n
     console.error(error.message);
     process.exit(2);
   });
+  const launched = process.env.NICEEVAL_LAUNCHED === "1";
+  // They are not for the agent's own processes.
+  delete process.env.NICEEVAL_LISTEN;
+  delete process.env.NICEEVAL_TOKEN;
+  delete process.env.NICEEVAL_LAUNCHED;
   await new Promise((stopped) => {
     const close = () => stopped(server.close());
     process.once("SIGINT", close);
@@ -104,7 +109,7 @@ export async function serve(agent: Agent, options: ServeOptions = {}): Promise<n
       process.once("SIGTERM", close);
       void server.drain().then(stopped);
     });
-    if (process.env.NICEEVAL_LAUNCHED === "1") {
+    if (launched) {
       process.stdin.once("end", close).once("error", close).resume();
       // These pipes die with the runner, and a hook that prints must still finish.
       for (const output of [process.stdout, process.stderr]) output.on("error", () => {});

@@ -9,7 +9,6 @@ import { Attempt } from "./attempt.js";
 import * as rpc from "./gen/niceeval/protocol/v1/agent_pb.js";
 import { Lease, type LeaseStream } from "./lease.js";
 import { encode } from "./transport.js";
-import { encodeFailure } from "./wire.js";
 
 const REVISION = 1;
 const BUSY_RETRY_MS = 250;
@@ -52,8 +51,7 @@ export class Service {
   }
 
   async abandonAll(): Promise<void> {
-    const failure = encodeFailure("The adapter was told to stop.");
-    await Promise.all([...this.#attempts.values()].map((attempt) => attempt.abandon(failure)));
+    await Promise.all([...this.#attempts.values()].map((attempt) => attempt.stop()));
   }
 
   #setup(call: LeaseStream): void {

@@ -1,5 +1,5 @@
 import type { Agent, SandboxAgentContext, Turn } from "./agent.js";
-import type { Contexts, Sink } from "./context.js";
+import type { Contexts } from "./context.js";
 import { Coverage, type SendRequest, TurnStatus } from "./gen/niceeval/protocol/v1/agent_pb.js";
 import type { Lease } from "./lease.js";
 import type { Session } from "./session.js";
@@ -10,8 +10,8 @@ import { checkTurn, decodeInput, encodeEnd, encodeFailure } from "./wire.js";
 /** One call of the author's `send`, and the stream that carries its replies. */
 export class RunningTurn {
   readonly #controller = new AbortController();
-  readonly #usage = new UsageTotals();
-  #outbox: Outbox | undefined;
+  readonly #outbox: Outbox;
+  #ended = false;
   #cancelled = false;
   /** Whether it ended waiting for a person, and so may have left work behind. */
   waits = false;
@@ -20,6 +20,7 @@ export class RunningTurn {
     readonly request: SendRequest,
     private readonly session: Session,
     private readonly lease: Lease,
+    private readonly contexts: Contexts,
     stream: ReplyStream,
   ) {
     this.#outbox = new Outbox(stream);
@@ -40,9 +41,9 @@ export class RunningTurn {
     this.#fail(this.#controller.signal.reason);
   }
 
-  async run(agent: Agent, contexts: Contexts): Promise<void> {
+  async run(agent: Agent): Promise<void> {
     try {
-      const ctx = this.#context(contexts);
+      const ctx = this.#begin();
       ctx.signal.throwIfAborted();
       const turn = (await agent.definition.send(decodeInput(this.request), ctx)) ?? {};
       checkTurn(turn);
@@ -74,43 +75,28 @@ export class RunningTurn {
   }
 
   #end(last: Parameters<Outbox["end"]>[0]): void {
-    this.#outbox?.end(last);
-    this.#outbox = undefined;
+    if (this.#ended) return;
+    this.#outbox.end(last);
+    this.#ended = true;
+    this.contexts.endTurn(this.session);
   }
 
-  /** What a context sends after its turn has ended goes to the transcript, through the lease. */
-  #context(contexts: Contexts): SandboxAgentContext {
-    const sink: Sink = {
-      send: (kind) => {
-        if (!this.#outbox) return this.lease.send(kind);
-        this.#outbox.add(kind.case === "log" ? { logs: [kind.value] } : { events: [kind.value] });
+  #begin(): SandboxAgentContext {
+    const { contexts, session, request } = this;
+    const outbox = this.#outbox;
+    const totals = new UsageTotals();
+    contexts.beginTurn(session, {
+      send: (kind) => outbox.add(kind.case === "log" ? { logs: [kind.value] } : { events: [kind.value] }),
+      mask: (secrets) => outbox.add({ secrets }),
+      spend(usage) {
+        totals.add(usage);
+        outbox.setUsage(totals.encode());
       },
-    };
-    const { turn, traceHeaders } = this.request;
-    const ctx = contexts.make({ turn, signal: this.#controller.signal }, sink, traceHeaders);
-    this.#outbox?.add({ secrets: [...contexts.secrets] });
-    const { mask } = ctx;
-    const tooLate = (what: string) =>
-      ctx.log(`${what} came after turn ${turn} had ended, and is not recorded.`);
-    return Object.assign(ctx, {
-      session: this.session,
-      mask: (secret) => {
-        mask(secret);
-        if (secret) this.#outbox?.add({ secrets: [secret] });
+      attach(name, whole, mimeType) {
+        for (const data of pieces(whole)) outbox.add({ artifacts: [{ name, mimeType, data }] });
       },
-      reportUsage: (usage) => {
-        this.#usage.add(usage);
-        if (!this.#outbox) return tooLate(`The usage ${JSON.stringify(usage)}`);
-        this.#outbox.setUsage(this.#usage.encode());
-      },
-      attach: (
-        name,
-        content,
-        mimeType = typeof content === "string" ? "text/plain" : "application/octet-stream",
-      ) => {
-        if (!this.#outbox) return tooLate(`The attachment ${name}`);
-        for (const data of pieces(content)) this.#outbox.add({ artifacts: [{ name, mimeType, data }] });
-      },
-    } satisfies Partial<SandboxAgentContext>);
+    });
+    const owner = { turn: request.turn, signal: this.#controller.signal };
+    return Object.assign(contexts.make(owner, this.lease, session, request.traceHeaders), { session });
   }
 }

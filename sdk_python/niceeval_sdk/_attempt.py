@@ -38,6 +38,7 @@ class Attempt:
         self.calls = Calls(self.reports.lease)
         self.manifest_json = ""
         self.ready = False
+        self.stopped = False
         self._author_loop = author_loop
         self._hook_session = Session()
         self._sessions: dict[str, Session] = {}
@@ -135,6 +136,8 @@ class Attempt:
 
         def finish(outcome: Future[tuple[Any, BaseException | None]]) -> None:
             last = _last_message(ctx, *outcome.result())
+            if self.stopped and ctx.cancelled:  # only the runner may have a turn end as cancelled
+                last = pb.SendResponse(failure=pb.Failure("the adapter was told to stop"))
             self._turns.pop(turn.number, None)
             self.reports.end(session, last)
             self._jobs.discard(job)

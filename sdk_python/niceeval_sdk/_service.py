@@ -51,6 +51,7 @@ class Service:
     def stop(self) -> None:
         """Takes no more attempts, and tears the open ones down."""
         for attempt in self._leases:
+            attempt.stopped = True
             _end_with_lease(attempt)
         self.drain()
 

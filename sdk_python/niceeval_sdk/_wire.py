@@ -68,7 +68,8 @@ def line(text: str, limit: int = PIECE) -> str:
 
 def failure(error: BaseException) -> pb.Failure:
     stack = traceback.TracebackException.from_exception(error)
-    message = str(error) if isinstance(error, Retryable) else "".join(stack.format_exception_only()).strip()
+    named = "".join(stack.format_exception_only()).strip().removeprefix(f"{type(error).__module__}.")
+    message = str(error) if isinstance(error, Retryable) else named
     failed = pb.Failure(line(message), line("".join(stack.format())))
     if isinstance(error, Retryable):
         failed.retryable = True

@@ -101,6 +101,10 @@ class _Script:
                 session.hold(step["value"])
             case "then":
                 session.hold(_Then(step["steps"]))
+            case "keep":
+                session.hold(ctx)
+            case "kept":
+                await _Script(self.input, session.take()).run(step["steps"])
             case "take":
                 return session.take()
             case "context" | "input" | "telemetry" | "session" | "counts":
@@ -219,9 +223,11 @@ async def _setup(ctx: AgentContext) -> Callable[[], object]:
 
 
 async def _teardown(ctx: AgentContext) -> None:
-    _open.discard(ctx.attempt_id)
-    _count(_teardowns, ctx)
-    await _Script(TurnInput(""), ctx).run(ctx.flags.get("teardown", []))
+    try:
+        await _Script(TurnInput(""), ctx).run(ctx.flags.get("teardown", []))
+    finally:
+        _open.discard(ctx.attempt_id)
+        _count(_teardowns, ctx)
 
 
 def _count(counter: Counter[str], ctx: AgentContext) -> None:

@@ -181,13 +181,20 @@ class Actions:
     async def terminate(self) -> None:
         self._subject.terminate()
 
+    async def stop(self) -> None:
+        self._release_leases()
+        self._subject.terminate()
+
     async def close_stdin(self) -> None:
-        for attempt in self._attempts.values():
-            attempt.open_lease.ending = True
+        self._release_leases()
         self._subject.close_stdin()
 
     async def exit(self) -> Seen:
         return {"exitCode": await self._subject.exited()}
+
+    def _release_leases(self) -> None:
+        for attempt in self._attempts.values():
+            attempt.open_lease.ending = True
 
     def _attempt(self, name: str) -> Attempt:
         if name not in self._attempts:

@@ -76,9 +76,8 @@ class Stream:
         fields = plain_event(event)
         kind = fields.get("type")
         if kind in ("action.result", "subagent.completed") and not isinstance(fields.get("status"), str):
-            raise Miss(
-                f"the status of {kind} must be completed, failed or rejected, but is {fields.get('status', 0)}"
-            )
+            given = fields.get("status", 0)
+            raise Miss(f"the status of {kind} must be completed, failed or rejected, but is {given}")
         if kind == "input.requested" and "id" not in fields["request"]:
             raise Miss("an InputRequested must have an id, for its answer to name")
         self.seen["events"].append(fields)

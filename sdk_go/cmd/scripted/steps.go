@@ -147,6 +147,11 @@ func (r *script) do(ctx context.Context, s step) error {
 		r.add(c.Session.Take())
 	case "then":
 		c.Session.Hold(s.Steps)
+	case "keep":
+		c.Session.Hold(c)
+	case "kept":
+		_, err := perform(ctx, c.Session.Take().(*niceeval.AgentContext), r.in, s.Steps)
+		return err
 	case "counts":
 		r.add(snapshot())
 	default:

@@ -151,6 +151,22 @@
     - exit: {}
       expect: {exitCode: 0}
 
+- name: serving/stop_mid_turn
+  rule: A second SIGTERM stops the turns in progress, each with a Failure that says so, and the adapter exits.
+  fresh: true
+  steps:
+    - open: {}
+    - begin: *slow
+      expect: *started
+    - terminate: {}
+    - health: {}
+      until: {code: OK, serving: false}
+    - stop: {}
+    - finish: {turn: 1}
+      expect: {failure: {message: {$contains: told to stop}}}
+    - exit: {}
+      expect: {exitCode: 0}
+
 - name: serving/stdin_mid_turn
   rule: When stdin closes, a launched adapter stops its turns and exits.
   fresh: true

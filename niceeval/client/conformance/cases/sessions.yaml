@@ -44,6 +44,20 @@
     - send: {script: [{do: take}, {do: take}]}
       expect: {end: {data: [{half: read}, null]}}
 
+- name: sessions/earlier_context
+  rule: A held stream reports through an earlier turn's context, and that belongs to the turn now running.
+  steps:
+    - open: {}
+    - send: {script: [{do: keep}]}
+    - send:
+        script:
+          - do: kept
+            steps:
+              - {do: emit, event: &late {type: action.called, callId: c1, name: refund}}
+              - {do: usage, inputTokens: 3}
+              - {do: attach, name: raw, text: rest}
+      expect: {events: [*late], usage: [{inputTokens: 3}], artifacts: {raw: rest}}
+
 - name: sessions/approvals
   rule: A turn may wait on several requests, and the next brings each one's answer.
   steps:

@@ -88,6 +88,15 @@
     - send: {script: [*report]}
       expect: {usage: [{model: m, inputTokens: 1}]}
 
+- name: usage/from_setup
+  rule: Only a turn can carry usage and attachments, so those of setup go with the first, once.
+  steps:
+    - open: {flags: {setup: [{do: usage, inputTokens: 4}, {do: attach, name: install.log, text: done}]}}
+    - send: {script: [{do: usage, inputTokens: 1}]}
+      expect: {usage: [{inputTokens: 5}], artifacts: {install.log: done}}
+    - send: {}
+      expect: {usage: [], artifacts: {}}
+
 - name: usage/unknown_stays_unknown
   rule: A count that nobody reported is absent, never zero.
   steps:
