@@ -17,6 +17,7 @@ from niceeval.client import AdapterDown
 from niceeval.client.conformance import Result, Settings, check
 from niceeval.model import Endpoint, Launch, TlsFiles, UsageError
 from niceeval.model.text import parse_json, printable, repair
+from niceeval.project.adapters import parse_address
 
 MARKS = {"passed": "✓", "failed": "✗", "warned": "!", "skipped": "-"}
 
@@ -72,7 +73,7 @@ def command(
     adapter = (
         _launch(argv, timeout)
         if argv
-        else Endpoint((endpoint or "",), token_env, files, insecure, allow_sandbox)
+        else Endpoint((parse_address(endpoint, Path.cwd()),), token_env, files, insecure, allow_sandbox)
     )
     settings = Settings(
         scripted, slow, tuple(only or ()), timeout, repair(prompt), repair(model), _flags(flags)
@@ -82,6 +83,8 @@ def command(
     except AdapterDown as error:
         print(printable(f"{MARKS['failed']} {_in_our_words(str(error))}"))
         raise typer.Exit(1) from None
+    except UsageError as error:
+        raise UsageError(_in_our_words(str(error))) from None
     print("\n" + ", ".join(f"{counts[outcome]} {outcome}" for outcome in MARKS if counts[outcome]))
     if counts.keys() == {"skipped"}:
         raise UsageError("every chosen check was skipped, so nothing is known.")
@@ -128,7 +131,8 @@ def _in_our_words(advice: str) -> str:
     for theirs, ours in {
         "token_env=": "--token-env",
         "tls=True": "--tls",
-        "Tls(ca=, cert=, key=)": "--tls-ca, --tls-cert and --tls-key",
+        "insecure=True": "--insecure",
+        "Tls(ca=)": "--tls-ca",
         "Tls(cert=, key=)": "--tls-cert and --tls-key",
         "launch(...)": "the command",
         "ready_timeout": "--timeout",

@@ -6,12 +6,16 @@ import asyncio
 import time
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
+from functools import partial
 
 from niceeval.client.channels import targets
 from niceeval.client.servers import AdapterDown, LaunchedServer, RemoteServer, Server
 from niceeval.model import Endpoint, Identity, Launch
 
 __all__ = ["Adapter", "AdapterDown"]
+
+# Longer than a refused attempt waits, or it would go straight back to a replica that is draining.
+SHUN_SECONDS = 3
 
 
 class Adapter:
@@ -25,13 +29,18 @@ class Adapter:
             self._servers, self._tokens = [self._launched], self._launched.tokens
         else:
             replicas = targets(reach)
-            self._servers = [RemoteServer(target, reach.token_env) for target in replicas]
+            self._servers = [
+                RemoteServer(target, reach.token_env, partial(self._left_out, target.address))
+                for target in replicas
+            ]
             self._tokens = [target.token for target in replicas if target.token]
         self._warn = warn
         self._connecting: dict[Server, asyncio.Task[None]] = {}
         self._failures: dict[Server, str] = {}
         self._down: AdapterDown | None = None
         self._identity: Identity | None = None
+        self._first_address = ""
+        self._absences: dict[str, str] = {}
 
     @property
     def tokens(self) -> list[str]:
@@ -48,15 +57,16 @@ class Adapter:
             # Replicas that answer about as quickly as the first get their share of the first attempts.
             if self._connecting:
                 await asyncio.wait(self._connecting.values(), timeout=0.5)
+            await self._live()
         assert self._identity is not None
         limit = self._identity.max_concurrency * len(self._servers)
         return self._identity.model_copy(update={"max_concurrency": limit})
 
     @asynccontextmanager
     async def server(self) -> AsyncIterator[Server]:
-        """The live replica with the least to do, those that were just busy coming last. Raises AdapterDown."""
-        now = time.monotonic()
-        server = min(await self._live(), key=lambda each: (each.busy_until > now, each.attempts))
+        """The live replica with the least to do; one that was just busy comes last. Raises AdapterDown."""
+        live, now = await self._live(), time.monotonic()
+        server = min(live, key=lambda each: (max(each.busy_until + SHUN_SECONDS, now), each.attempts))
         # Moving it to the back makes equals take turns.
         self._servers.remove(server)
         self._servers.append(server)
@@ -74,6 +84,8 @@ class Adapter:
         await asyncio.gather(*(server.close() for server in self._servers))
 
     async def _live(self) -> list[Server]:
+        for server in self._servers:
+            server.check_connection()
         while self._down is None:
             for server in self._servers:
                 if server.identity is None and server not in self._connecting:
@@ -93,19 +105,32 @@ class Adapter:
             if len(self._failures) == len(self._servers):
                 self._down = AdapterDown("\n".join(dict.fromkeys(self._failures.values())))
             else:
-                if any(each.identity for each in self._servers):
-                    self._warn(f"A replica is down: {str(error).splitlines()[0]}")
+                self._left_out(str(server), str(error).splitlines()[0].rstrip("."))
                 await asyncio.sleep(1)
         finally:
             del self._connecting[server]
 
+    def _left_out(self, address: str, cause: str) -> None:
+        """Says so once for each address, and not before one has answered: that may end as an error."""
+        if address not in self._absences:
+            self._absences[address] = f"{address} gets no attempts until it answers ({cause})."
+            if self._identity:
+                self._warn(self._absences[address])
+
     def _compare(self, server: Server) -> None:
-        first = self._identity = self._identity or server.identity
-        if first and (this := server.identity):
-            if (this.name, this.kind) != (first.name, first.kind):
-                server.identity = None
-                raise AdapterDown(f"one address serves the agent {first.name!r} and another {this.name!r}.")
-            if this.version != first.version:
-                self._warn(
-                    f"{first.name} answers as both version {first.version} and version {this.version}."
-                )
+        this = server.identity
+        assert this
+        if self._identity is None:
+            self._identity, self._first_address = this, str(server)
+            self._absences.pop(str(server), None)
+            for absence in self._absences.values():
+                self._warn(absence)
+        first = self._identity
+        if (this.name, this.kind) != (first.name, first.kind):
+            # Which of the two was meant is anyone's guess, so neither goes on.
+            self._down = AdapterDown(
+                f"{self._first_address} served the {first.kind} agent {first.name!r}, and {server} "
+                f"serves the {this.kind} agent {this.name!r}. Check the addresses."
+            )
+        elif this.version != first.version:
+            self._warn(f"{first.name} answers as both version {first.version} and version {this.version}.")

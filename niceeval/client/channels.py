@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ipaddress
 import os
+import ssl
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -13,7 +14,7 @@ from niceeval.model import Endpoint, TlsFiles, UsageError
 from niceeval.protocol.v1.agent_pb2_grpc import AgentServiceStub
 
 MAX_MESSAGE = 64 << 20
-# Many servers and proxies allow 100 streams on a connection. An attempt holds one and each of its turns another.
+# Many servers and proxies allow 100 streams on a connection. An attempt holds one, and each turn another.
 ATTEMPTS_PER_CONNECTION = 30
 
 _OPTIONS = (
@@ -86,16 +87,23 @@ def _token(variable: str) -> str:
 
 
 def _credentials(tls: TlsFiles) -> grpc.ChannelCredentials:
-    return grpc.ssl_channel_credentials(_pem(tls.ca), _pem(tls.key), _pem(tls.cert))
-
-
-def _pem(path: Path | None) -> bytes | None:
-    if path is None:
-        return None
+    ca, key, cert = _read(tls.ca), _read(tls.key), _read(tls.cert)
+    # gRPC would say only that it cannot create a handshaker.
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     try:
-        data = path.read_bytes()
+        problem = f"{tls.ca} holds no PEM certificate. Name the authority's certificate."
+        if tls.ca:
+            context.load_verify_locations(tls.ca)
+        problem = f"{tls.cert} and {tls.key} are not a PEM certificate and its unencrypted key. Name a pair."
+        if tls.cert:
+            context.load_cert_chain(tls.cert, tls.key, password="")
+    except ssl.SSLError:
+        raise UsageError(problem) from None
+    return grpc.ssl_channel_credentials(ca, key, cert)
+
+
+def _read(path: Path | None) -> bytes | None:
+    try:
+        return None if path is None else path.read_bytes()
     except OSError as error:
         raise UsageError(f"{path} cannot be read: {error.strerror}.") from None
-    if b"-----BEGIN " not in data:
-        raise UsageError(f"{path} is not a PEM file.")
-    return data

@@ -6,23 +6,22 @@ import asyncio
 import os
 import time
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 
 import grpc
 
-from niceeval.client import wire
+from niceeval.client import advice, wire
 from niceeval.client.channels import ATTEMPTS_PER_CONNECTION, Connection, Target
 from niceeval.client.process import AdapterProcess, Output
 from niceeval.model import Identity, Launch
-from niceeval.model.text import shorten
 from niceeval.protocol.v1 import agent_pb2 as pb
 
 CONNECT_SECONDS = 5
+# An endpoint that has answered before may be restarting.
+RECONNECT_SECONDS = 30
 DESCRIBE_SECONDS = 15
 MAX_RESTARTS_IN_A_ROW = 5
 MAX_RESTARTS = 50
-
-Code = grpc.StatusCode
-_TLS_WORDS = ("ssl", "tls", "handshake", "certificate", "verification", "security")
 
 
 class AdapterDown(Exception):
@@ -35,7 +34,7 @@ class Server(ABC):
         """None until Describe has answered, and again from when it seems to be lost."""
         self.attempts = 0
         self.busy_until = 0.0
-        self._target = Target("")
+        self.target = Target("")
         self._connections: list[Connection] = []
         self._retired: list[Connection] = []
 
@@ -54,13 +53,18 @@ class Server(ABC):
             if connection.attempts < ATTEMPTS_PER_CONNECTION:
                 break
         else:
-            self._connections.append(connection := Connection(self._target))
+            self._connections.append(connection := Connection(self.target))
         connection.attempts += 1
         return connection
 
     def suspect(self, connection: Connection) -> None:
         """Takes it out of use until it answers again. News of an earlier life is ignored."""
         if connection in self._connections:
+            self._retire()
+
+    def check_connection(self) -> None:
+        """Notices one that left while it had none of our attempts, before a new one is lost to it."""
+        if self._connections and self._connections[0].channel.get_state() != grpc.ChannelConnectivity.READY:
             self._retire()
 
     async def close(self) -> None:
@@ -85,55 +89,42 @@ class Server(ABC):
         except BaseException:
             await connection.channel.close()
             raise
-        self._target, self._connections, self.identity = target, [connection], wire.identity(described)
+        self.target, self._connections, self.identity = target, [connection], wire.identity(described)
 
 
 class RemoteServer(Server):
-    def __init__(self, target: Target, token_env: str | None) -> None:
+    def __init__(
+        self, target: Target, token_env: str | None, on_silence: Callable[[str], None] = lambda text: None
+    ) -> None:
         super().__init__()
-        self._target = target
+        self.target = target
         self._token_env = token_env
+        self._on_silence = on_silence
+        self._patience = CONNECT_SECONDS
+
+    def __str__(self) -> str:
+        return self.target.address
 
     async def connect(self) -> None:
-        deadline = time.monotonic() + CONNECT_SECONDS
+        deadline = time.monotonic() + self._patience
         while True:
             try:
-                return await self._describe(self._target, DESCRIBE_SECONDS)
+                await self._describe(self.target, DESCRIBE_SECONDS)
             except grpc.aio.AioRpcError as error:
-                if refusal := self._refusal(error):
+                if refusal := advice.refusal(error, self.target, self._token_env):
                     raise AdapterDown(refusal) from None
                 if time.monotonic() > deadline:
-                    raise AdapterDown(self._silence(error)) from None
-            await asyncio.sleep(0.25)
+                    late = error.code() == grpc.StatusCode.DEADLINE_EXCEEDED
+                    seconds = max(self._patience, DESCRIBE_SECONDS if late else 0)
+                    raise AdapterDown(advice.silence(error, self.target, seconds)) from None
+                self._on_silence(advice.cause(error))
+                await asyncio.sleep(0.25)
+            else:
+                self._patience = RECONNECT_SECONDS
+                return
 
     async def explain_loss(self, cause: str) -> str:
-        return f"the connection to {self._target.address} was lost ({cause})"
-
-    def _refusal(self, error: grpc.aio.AioRpcError) -> str | None:
-        """An answer that waiting will not change."""
-        address, details = self._target.address, error.details() or ""
-        if error.code() in (Code.UNAUTHENTICATED, Code.PERMISSION_DENIED):
-            if self._token_env:
-                return f"the adapter at {address} refused the token in {self._token_env}. Check its value."
-            return f"the adapter at {address} wants a token. Name its variable with token_env=."
-        if error.code() not in (Code.UNAVAILABLE, Code.DEADLINE_EXCEEDED):
-            return f"the server at {address} {_not_an_adapter(error)}"
-        if self._target.credentials and any(word in _cause(details).lower() for word in _TLS_WORDS):
-            return (
-                f"TLS with {address} failed ({_cause(details)}). Check that it serves TLS, that its "
-                "certificate names this host, and the files in Tls(ca=, cert=, key=)."
-            )
-        return None
-
-    def _silence(self, error: grpc.aio.AioRpcError) -> str:
-        cause = _cause(error.details() or "")
-        late = error.code() == Code.DEADLINE_EXCEEDED
-        advice = "Start it there, or pass --endpoint to use another address."
-        if any(word in cause.lower() for word in ("closed", "reset", "broken pipe", "end of")):
-            needs = "a client certificate: Tls(cert=, key=)" if self._target.credentials else "TLS: tls=True"
-            advice = f"Something there hangs up. It may be no gRPC server, or want {needs}."
-        seconds = DESCRIBE_SECONDS if late else CONNECT_SECONDS
-        return f"no adapter answered at {self._target.address} within {seconds} s ({cause}).\n{advice}"
+        return f"the connection to {self} was lost ({cause})"
 
 
 class LaunchedServer(Server):
@@ -142,18 +133,21 @@ class LaunchedServer(Server):
         self.log = Output()
         self.tokens: list[str] = []
         self._launch = launch
-        self._process: AdapterProcess | None = None
+        self.process: AdapterProcess | None = None
         self._restarts = self._restarts_in_a_row = 0
 
+    def __str__(self) -> str:
+        return f"`{self._launch}`"
+
     async def connect(self) -> None:
-        if self._process is None or await self._process.ends_within(0.1) or not await self._answers():
+        if self.process is None or await self.process.ends_within(0.1) or not await self._answers():
             await self._start()
 
     async def explain_loss(self, cause: str) -> str:
-        process = self._process
+        process = self.process
         if process is not None and await process.ends_within(1):
-            return f"`{self._launch}` {process.ending()}.{process.last_words()}"
-        return f"the connection to `{self._launch}` was lost ({cause})"
+            return f"{self} {process.ending()}.{process.last_words()}"
+        return f"the connection to {self} was lost ({cause})"
 
     def made_progress(self) -> None:
         self._restarts_in_a_row = 0
@@ -161,68 +155,49 @@ class LaunchedServer(Server):
     async def close(self) -> None:
         try:
             await super().close()
-            if self._process is not None:
-                await self._process.stop()
+            if self.process is not None:
+                await self.process.stop()
         finally:
-            if self._process is not None:
-                self._process.kill()
+            if self.process is not None:
+                self.process.kill()
 
     async def _answers(self) -> bool:
         try:
-            await self._describe(self._target, CONNECT_SECONDS)
+            await self._describe(self.target, CONNECT_SECONDS)
         except grpc.aio.AioRpcError:
             return False
         return True
 
     async def _start(self) -> None:
-        if (last := self._process) is not None:
+        if (last := self.process) is not None:
             self._restarts += 1
             self._restarts_in_a_row += 1
             if self._restarts > MAX_RESTARTS or self._restarts_in_a_row > MAX_RESTARTS_IN_A_ROW:
-                raise AdapterDown(
-                    f"`{self._launch}` keeps dying, so it is not started again.{last.last_words()}"
-                )
+                raise AdapterDown(f"{self} keeps dying, so it is not started again.{last.last_words()}")
             await last.stop()
         try:
-            self._process = process = AdapterProcess(self._launch, self.log)
+            self.process = process = AdapterProcess(self._launch, self.log)
             self.tokens.append(process.target.token or "")
             await process.start()
         except (OSError, ValueError) as error:
-            raise AdapterDown(f"`{self._launch}` could not be started: {error}. Check launch(...).") from None
+            raise AdapterDown(f"{self} could not be started: {error}. Check launch(...).") from None
         await self._wait_until_ready(process)
 
     async def _wait_until_ready(self, process: AdapterProcess) -> None:
         deadline = time.monotonic() + self._launch.ready_timeout
         while (left := deadline - time.monotonic()) > 0:
             if process.exited.is_set() and await process.ends_within(1):
-                raise AdapterDown(
-                    f"`{self._launch}` {process.ending()} before it was ready.{process.last_words()}"
-                )
+                raise AdapterDown(f"{self} {process.ending()} before it was ready.{process.last_words()}")
             try:
                 if os.path.exists(process.socket):
                     return await self._describe(process.target, left)
             except grpc.aio.AioRpcError as error:
-                if error.code() not in (Code.UNAVAILABLE, Code.DEADLINE_EXCEEDED):
+                if not advice.is_silence(error):
                     raise AdapterDown(
-                        f"`{self._launch}` {_not_an_adapter(error)}{process.last_words()}"
+                        f"{self} {advice.not_an_adapter(error)}{process.last_words()}"
                     ) from None
             await asyncio.sleep(0.01)
         raise AdapterDown(
-            f"`{self._launch}` did not answer within {self._launch.ready_timeout:g} s. It must listen at the "
+            f"{self} did not answer within {self._launch.ready_timeout:g} s. It must listen at the "
             f"address in NICEEVAL_LISTEN; if it is only slow, raise ready_timeout.{process.last_words()}"
         )
-
-
-def _not_an_adapter(error: grpc.aio.AioRpcError) -> str:
-    return (
-        f"answered Describe with {error.code().name} ({shorten(error.details() or 'no reason', 300)}). "
-        "It must serve niceeval.protocol.v1.AgentService."
-    )
-
-
-def _cause(details: str) -> str:
-    """gRPC's text ends with the cause, after the list of what it tried."""
-    for known in ("Connection refused", "No such file or directory"):
-        if known in details:
-            return known.lower()
-    return shorten(details.rpartition("last error: ")[2].removeprefix("UNKNOWN: "), 300) or "no answer"

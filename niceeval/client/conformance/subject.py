@@ -57,7 +57,7 @@ async def reach(adapter: Launch | Endpoint, env: Mapping[str, str]) -> AsyncIter
     try:
         await server.connect()
         assert server.identity
-        process = server._process if isinstance(server, LaunchedServer) else None
-        yield Subject(server.identity, server._target, process)
+        process = server.process if isinstance(server, LaunchedServer) else None
+        yield Subject(server.identity, server.target, process)
     finally:
         await server.close()
