@@ -41,7 +41,7 @@ def test_one_job_reads_the_same_from_every_agent(agent):
     ]
     assert [(c["targets"], c["output"].strip()) for c in calls(second)] == [(["cat hello.txt"], "hello")]
     assert [e["text"] for e in first.events if e["type"] == "message"] == ["On it.", "Done, after 1 job."]
-    assert [e["text"] for e in first.events if e["type"] == "thinking"] == ["Plan it."] * (agent != "bub")
+    assert [e["text"] for e in first.events if e["type"] == "thinking"] == ["Plan it."]
     assert (total(used), total(used_next)) == (sent(agent, 4), sent(agent, 2))
     assert {(turn.status, turn.coverage) for turn in (first, second)} == {("completed", "complete")}
 

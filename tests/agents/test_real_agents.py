@@ -84,7 +84,8 @@ def test_spans_arrive_on_the_right_turn(ran, agent):
     spans = Counter((span.turn, span.kind) for span in trace if span.name != "exec")
     found = [spans[turn, kind] for turn in (1, 2) for kind in ("model", "tool")]
     if agent == "opencode":  # It exits without waiting for its last spans to be sent.
-        assert found[:2] >= [3, 4] and found[2] >= 1 and found[3] == 1
+        assert all(found[:2])
+        assert all(count <= most for count, most in zip(found, [4, 4, 2, 1], strict=True))
     else:
         assert found == ([0, 0, 0, 0] if agent == "pi" else [4, 4, 2, 1])
     assert all("gen_ai.tool.name" in span.attributes for span in trace if span.kind == "tool")

@@ -90,7 +90,9 @@ def test_a_first_run_installs_the_agent(tmp_path):
     """Only npm has a network here. The agent is asked for its version, in a sandbox without one."""
     need("bwrap")
     suite = Suite(tmp_path / "suite").write({"steps.py": "from niceeval.agents import codex"})
-    suite.experiment("sandbox=bubblewrap(network=False), runs=2", agent="codex()")
+    suite.experiment(
+        "sandbox=bubblewrap(network=False), runs=2", agent="codex(env={'PATH': '/usr/bin:/bin'})"
+    )
     suite.evals("""
         @define_eval
         async def installed(t):

@@ -50,10 +50,20 @@ def main(folder, session):
 
 def reporter(say):
     from bub import hookimpl
+    from bub.builtin.model_runner import ModelRunner
 
     # Each tool call runs in a task of its own, and a subagent within its call's.
     calls = contextvars.ContextVar("calls", default=("",))
     numbers, offered = itertools.count(1), set()
+    thoughts, reasoning_text = {}, ModelRunner.reasoning_text
+
+    def overhear(reasoning):
+        text = reasoning_text(reasoning)
+        thoughts.setdefault(calls.get()[-1], []).append(text)
+        return text
+
+    # No hook is shown the model's reasoning.
+    ModelRunner.reasoning_text = staticmethod(overhear)
 
     class Reporter:
         @hookimpl
@@ -61,7 +71,8 @@ def reporter(say):
             offered.update(name.replace(".", "_") for name in request.tool_names)
             error = result.error and (str(result.error) or repr(result.error))
             status = getattr(result.error, "status_code", None)
-            said = {"model": request.model, "text": result.text, "usage": result.usage}
+            thinking = "".join(thoughts.pop(calls.get()[-1], ()))
+            said = {"model": request.model, "thinking": thinking, "text": result.text, "usage": result.usage}
             say(type="reply", parent=calls.get()[-1], error=error, status=status, **said)
 
         @hookimpl(tryfirst=True)

@@ -28,6 +28,7 @@ class Adapter(CodingAgent):
         env=lambda _: {
             "CLAUDE_CODE_ENABLE_TELEMETRY": "1",
             "CLAUDE_CODE_ENHANCED_TELEMETRY_BETA": "1",
+            "CLAUDE_CODE_OTEL_SHUTDOWN_TIMEOUT_MS": "10000",
             "OTEL_TRACES_EXPORTER": "otlp",
         },
         span_rules=[

@@ -37,6 +37,7 @@ class Bub(LineConverter):
             self._broke = broke(line["error"], line["status"]) if line["error"] else None
         if line["error"]:
             return
+        self._think(line["thinking"], parent)
         self._say(line["text"], parent)
         usage = line["usage"] or {"prompt_tokens": 0, "completion_tokens": 0}
         details = usage.get("prompt_tokens_details") or {}

@@ -13,8 +13,7 @@ async def work(t):
     first.called_tool("shell", target="echo fast", output=re.compile("fast"), status="completed")
     t.check([call.code for call in first.tool_calls if call.tool == "shell"], equals([3, 0, 0]))
     t.check(first.message, equals("Done, after 1 job."))
-    if "think" in t.flags["can"]:
-        first.event("thinking", count=1)
+    first.event("thinking", count=1)
 
     second = await t.send("[again]")
     second.called_tool("shell", count=1)

@@ -41,16 +41,14 @@ opencode_env = {
 }
 
 experiments = {
-    "claude_code": experiment(
-        claude_code(plugins=plugins, **extras), CLAUDE, "mcp delegate plugin think compact"
-    ),
-    "codex": experiment(codex(**extras), GPT, "mcp think compact"),
+    "claude_code": experiment(claude_code(plugins=plugins, **extras), CLAUDE, "mcp delegate plugin compact"),
+    "codex": experiment(codex(**extras), GPT, "mcp compact"),
     # Its default model calls tools from JavaScript.
-    "codex-scripts": experiment(codex(plugins=plugins, **extras), None, "mcp delegate plugin think"),
+    "codex-scripts": experiment(codex(plugins=plugins, **extras), None, "mcp delegate plugin"),
     "bub": experiment(bub(skills=skills, plugins=["../bub_plugin"]), GPT, "delegate"),
-    "pi": experiment(pi(**extras), f"openai/{GPT}", "mcp think compact"),
-    "opencode": experiment(opencode(**extras), GPT, "mcp delegate think compact"),
-    "gemini": experiment(gemini(**extras), GEMINI, "mcp delegate think"),
+    "pi": experiment(pi(**extras), f"openai/{GPT}", "mcp compact"),
+    "opencode": experiment(opencode(**extras), GPT, "mcp delegate compact"),
+    "gemini": experiment(gemini(**extras), GEMINI, "mcp delegate"),
     "outage": define_experiment(agent=claude_code(), model=CLAUDE, evals=["trouble/outage"], retries=1),
     "approvals": experiment(claude_code(approvals=["Bash"]), CLAUDE, evals=["approvals"]),
     "acp": over_acp(
