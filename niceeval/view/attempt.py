@@ -37,8 +37,7 @@ class Attempts:
         plan = next(each for each in run.info.plan if each.id == result.experiment)
         path, results = run.folder_of(result), run.folder.parent
         folder = AttemptFolder(path, results)
-        # Attempts are in the plan's order, so those of one eval lie together.
-        near = run.attempts[max(0, place - plan.runs) : place + plan.runs]
+        siblings = [each for each in self._by_eval[result.id] if each.experiment == result.experiment]
         strict = run.info.settings.strict
         info = self._evals.get(result.id)
         return {
@@ -49,7 +48,8 @@ class Attempts:
                 "reasoningEffort": plan.reasoning_effort,
                 "flags": json.dumps(plan.flags, ensure_ascii=False) if plan.flags else None,
             },
-            "siblings": [(each.attempt, each.outcome) for each in near if each.key[:2] == result.key[:2]],
+            "siblings": [(each.attempt, each.outcome) for each in siblings],
+            "rivals": self._rivals(result),
             "previousMiss": self._miss(bisect_left(self._misses, place) - 1),
             "nextMiss": self._miss(bisect_right(self._misses, place)),
             "tokens": result.usage and result.usage.total_tokens,
@@ -83,12 +83,25 @@ class Attempts:
             raise ResultsError(f"Run {self.run.id} has no attempt {name}.")
         return self._places[name]
 
+    def _rivals(self, result: AttemptResult) -> list[str]:
+        others = [each for each in self._by_eval[result.id] if each.experiment != result.experiment]
+        return [
+            *{each.experiment: None for each in sorted(others, key=lambda each: each.outcome != "passed")}
+        ]
+
     def _miss(self, index: int) -> str | None:
         return _name(self.run.attempts[self._misses[index]]) if 0 <= index < len(self._misses) else None
 
     @cached_property
     def _places(self) -> dict[str, int]:
         return {_name(result): place for place, result in enumerate(self.run.attempts)}
+
+    @cached_property
+    def _by_eval(self) -> dict[str, list[AttemptResult]]:
+        found: dict[str, list[AttemptResult]] = {}
+        for result in self.run.attempts:
+            found.setdefault(result.id, []).append(result)
+        return found
 
     @cached_property
     def _misses(self) -> list[int]:

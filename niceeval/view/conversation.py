@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 from collections import defaultdict
 from dataclasses import dataclass, field
+from textwrap import indent
 from typing import Any
 
 from niceeval.model import AgentEvent, Evidence, Exchange, InputRequest, SubagentCall, ToolCall, TurnRecord
@@ -14,6 +15,7 @@ from niceeval.model.turns import OpenCalls
 
 MAX_DEPTH = 12
 """What is nested deeper than this starts again at the left."""
+_LINE_LENGTH = 72
 
 Item = dict[str, Any]
 Call = ToolCall | SubagentCall
@@ -23,7 +25,22 @@ def as_text(value: Any) -> str | None:
     """Values are spelt out here because a browser would round large integers."""
     if value is None or isinstance(value, str):
         return value
-    return json.dumps(value, indent=2, ensure_ascii=False)
+    if isinstance(value, dict) and any(map(_has_lines, value.values())):
+        # A file or a script is unreadable as one JSON string.
+        return "\n".join(
+            f"{key}:\n{indent(item, '  ')}" if _has_lines(item) else f"{key}: {as_json(item)}"
+            for key, item in value.items()
+        )
+    return as_json(value)
+
+
+def as_json(value: Any) -> str:
+    line = json.dumps(value, ensure_ascii=False)
+    return line if len(line) <= _LINE_LENGTH else json.dumps(value, indent=2, ensure_ascii=False)
+
+
+def _has_lines(value: Any) -> bool:
+    return isinstance(value, str) and "\n" in value
 
 
 def conversation(evidence: Evidence) -> list[Item]:
@@ -84,7 +101,7 @@ class _Turn:
             call = waiting[0] if waiting else self._orphan(event)
             self._session.ended[call] = event
             self._place(call, event)
-        else:
+        elif not self._spells_answers(event):
             item = event.model_dump(mode="json")
             if event.type == "input.requested":
                 item["request"]["input"] = as_text(event.request.input)
@@ -105,9 +122,14 @@ class _Turn:
             "durationMs": record.duration_ms if self._recorded else None,
             "files": [file.name for file in record.files],
             "answers": self._answers,
-            "data": json.dumps(record.data, indent=2, ensure_ascii=False) if record.has_data else None,
+            "data": as_json(record.data) if record.has_data else None,
             "items": self._items,
         }
+
+    def _spells_answers(self, event: AgentEvent) -> bool:
+        """The prompt of a turn that answers requests only repeats the answers."""
+        prompt = event.type == "message" and event.role == "user" and event.text == self._record.text
+        return prompt and bool(self._answers) and not self._items
 
     def _answer_requests(self) -> list[Item]:
         asked = {request.id: (request, item) for request, item in self._session.requests}

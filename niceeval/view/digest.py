@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from niceeval.model import AttemptResult
+from niceeval.model import Assertion, AttemptResult, Settings
 from niceeval.model.text import shorten
 from niceeval.results import ExperimentSummary, Run, Side
 from niceeval.results.statistics import Tally, tallies
@@ -39,6 +39,7 @@ def digest(run: Run) -> Digest:
         "notices": [*run.notices, *summary.problems],
         "git": info.git and info.git.model_dump(),
         "rescoredFrom": info.rescored_from,
+        "narrowedTo": _narrowed_to(info.settings),
         "experiments": [
             _experiment(each) | {"description": plan.description}
             for each, plan in zip(summary.experiments, info.plan, strict=True)
@@ -51,7 +52,14 @@ def _experiment(experiment: ExperimentSummary) -> dict[str, Any]:
     figures = experiment.model_dump(
         mode="json", exclude={"unstarted_attempts": True, "statistics": {"flaky"}}
     )
-    return figures | {"finished": experiment.finished}
+    tokens = experiment.usage and experiment.usage.total_tokens
+    return figures | {"finished": experiment.finished, "totalTokens": tokens}
+
+
+def _narrowed_to(settings: Settings) -> str:
+    """A pass rate over a part of the suite must not pass for that of the whole."""
+    misses = ["earlier misses"] if settings.failed else []
+    return shorten(", ".join([*misses, *settings.evals, *(f"tag {tag}" for tag in settings.tags)]), 60)
 
 
 def _cells(side: Side, evals: list[str]) -> list[Cell]:
@@ -75,8 +83,11 @@ def is_miss(result: AttemptResult) -> bool:
 
 
 def _why(result: AttemptResult, strict: bool) -> str:
-    failed = (
-        each.label or each.call or each.name for each in result.assertions if each.fails_attempt(strict)
-    )
+    failed = (_missed(each) for each in result.assertions if each.fails_attempt(strict))
     text = next(failed, result.error) if result.outcome == "failed" else result.error
     return (text or "").strip().partition("\n")[0]
+
+
+def _missed(assertion: Assertion) -> str:
+    name = assertion.label or (assertion.name if assertion.detail else assertion.call or assertion.name)
+    return f"{name}: {assertion.detail}" if assertion.detail else name

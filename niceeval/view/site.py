@@ -10,13 +10,15 @@ from typing import Any
 from pydantic_core import to_json
 
 from niceeval.results import Results, ResultsError, Side, compare
+from niceeval.view.adapters import adapters_document
 from niceeval.view.catalogue import catalogue_document
 from niceeval.view.files import explain
 from niceeval.view.sources import sources_document
 from niceeval.view.stored import StoredRun, stamp
 
 MAX_EXPORTED_SIDES = 32
-"""An export holds a comparison for every pair, so it has to stop somewhere."""
+MAX_COMPARED_ATTEMPTS = 500_000
+"""An export holds a comparison for every pair of sides, so their number and their size both have a limit."""
 
 _SideName = tuple[str, int]
 """A run's id, and an experiment's place in its plan."""
@@ -64,13 +66,13 @@ class _Snapshot:
 
     def documents(self) -> Iterator[tuple[str, bytes]]:
         latest = self._latest()
-        comparable = [*dict.fromkeys([*latest, *self._sides()])][:MAX_EXPORTED_SIDES]
+        comparable = self._comparable(latest)
         yield "index", _encode(self._index() | {"comparable": comparable})
         shown_first = dict.fromkeys([*(run_id for run_id, _ in latest), *self._runs])
         for name in (*(f"run/{run_id}" for run_id in shown_first), "history", "catalogue"):
             yield name, self.document(name)
         for run in self._runs.values():
-            for name in (f"sources/{run.id}", *run.attempts.document_names()):
+            for name in (f"sources/{run.id}", f"adapters/{run.id}", *run.attempts.document_names()):
                 yield name, self.document(name)
         sides = {name: self._side(*name) for name in comparable}
         for a, b in product(sides, repeat=2):
@@ -90,6 +92,8 @@ class _Snapshot:
                 return run.digest.head | {"cells": run.digest.cells, "tags": tags}
             case ["sources", run_id]:
                 return sources_document(self._run(run_id).attempts.run)
+            case ["adapters", run_id]:
+                return adapters_document(self._run(run_id).folder)
             case ["attempt", run_id, *attempt]:
                 return self._run(run_id).attempts.document("/".join(attempt))
             case ["artifact", run_id, file, *attempt]:
@@ -124,11 +128,19 @@ class _Snapshot:
         found: dict[str, _SideName] = {}
         empty: dict[str, _SideName] = {}
         for run_id, place in self._sides():
-            run = self._runs[run_id]
-            if (experiment := run.info.plan[place].id) not in found:
-                finished = run.digest.head["experiments"][place]["finished"]
-                (found if finished else empty).setdefault(experiment, (run_id, place))
+            if (experiment := self._runs[run_id].info.plan[place].id) not in found:
+                (found if self._finished((run_id, place)) else empty).setdefault(experiment, (run_id, place))
         return [side for _, side in sorted((empty | found).items())]
+
+    def _comparable(self, latest: list[_SideName]) -> list[_SideName]:
+        sides = [*dict.fromkeys([*latest, *self._sides()])][:MAX_EXPORTED_SIDES]
+        while len(sides) > 2 and len(sides) * sum(map(self._finished, sides)) > MAX_COMPARED_ATTEMPTS:
+            sides.pop()
+        return sides
+
+    def _finished(self, side: _SideName) -> int:
+        run_id, place = side
+        return int(self._runs[run_id].digest.head["experiments"][place]["finished"])
 
     def _run(self, run_id: str) -> StoredRun:
         if run_id not in self._runs:

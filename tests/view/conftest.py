@@ -9,7 +9,7 @@ from playwright.sync_api import expect, sync_playwright
 from tests.support.judges import stand_in, verdict
 from tests.support.suites import Suite
 from tests.support.system import need
-from tests.view.browsing import PATIENCE_MS, Viewer, published
+from tests.view.browsing import PATIENCE_MS, Viewer, published, serving
 
 expect.set_options(timeout=PATIENCE_MS)
 
@@ -74,3 +74,13 @@ def run_bookshop(root):
 def bookshop(tmp_path_factory):
     """Two real runs of the suite beside this file: one of `careful`, then one of every experiment."""
     return run_bookshop(tmp_path_factory.mktemp("view") / "bookshop")
+
+
+@pytest.fixture(scope="session")
+def addresses(bookshop):
+    """The bookshop's viewer in each mode, made by the real command."""
+    bookshop.run("view", "--out", "exported", code=0)
+    bookshop.run("view", "--out", "exported.html", code=0)
+    with serving(bookshop.start("view", "--port", 0)) as url:
+        folder, file = bookshop.root / "exported/index.html", bookshop.root / "exported.html"
+        yield {"served": url, "folder": folder.as_uri(), "file": file.as_uri()}

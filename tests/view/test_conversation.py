@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from niceeval.model import Evidence, Exchange, TurnRecord
 from niceeval.model.events import ActionCalled, ActionResult, Message, SubagentCalled, SubagentCompleted
 from niceeval.model.turns import OpenCalls, calls_in
-from niceeval.view.conversation import MAX_DEPTH, conversation
+from niceeval.view.conversation import MAX_DEPTH, as_text, conversation
 
 
 def called(name, call_id="c", turn=1, session="main", **fields):
@@ -51,6 +51,10 @@ def test_nesting_has_a_limit_that_loses_nothing():
     chain = [SubagentCalled(call_id=str(n), name="s", parent_call_id=str(n - 1), turn=1) for n in range(2000)]
     items = [*flat(conversation(Evidence(events=chain))[0]["items"])]
     assert (len(items), max(item["depth"] for item in items)) == (2000, MAX_DEPTH)
+
+
+def test_a_file_in_a_calls_input_keeps_its_lines():
+    assert as_text({"path": "a.py", "text": "x = 1\ny = 2"}) == 'path: "a.py"\ntext:\n  x = 1\n  y = 2'
 
 
 ids = st.sampled_from("abc")

@@ -103,12 +103,14 @@ def test_a_link_out_of_the_results_is_not_followed(get, tmp_path, folder, name):
     assert ("leads out of the results folder" in text) == name.endswith(".json")
 
 
-def test_a_linked_run_or_source_is_not_followed(get, tmp_path):
+def test_a_linked_run_source_or_log_is_not_followed(get, tmp_path):
     results = tmp_path / ".niceeval"
     (results / "r2").symlink_to(store_run(tmp_path / "elsewhere", "r2", [attempt(PRIVATE)]))
     (tmp_path / "files.json").write_text(json.dumps({"a.py": PRIVATE}))
     (results / "r1/sources.json").symlink_to(tmp_path / "files.json")
-    for name in ("index", "run/r2", "sources/r1"):
+    (results / "r1/_adapters").mkdir()
+    (results / "r1/_adapters/a.log").symlink_to(tmp_path / "files.json")
+    for name in ("index", "run/r2", "sources/r1", "adapters/r1"):
         text = get(f"/data/{name}").text
         assert PRIVATE not in text and "leads out of" in text
     assert all(PRIVATE.encode() not in document for _, document in Site(results).documents())

@@ -100,7 +100,7 @@ def test_markup_stays_text(hostile, view, mode):
         main = viewer.go(address)
         viewer.unfold()
         expect(main).to_contain_text(bad(names.split()[-1]))
-        expect(main.locator(".artifact:empty")).to_have_count(0)
+        expect(main.locator(".awaited:empty")).to_have_count(0)
         text = main.text_content()
         assert [name for name in names.split() if bad(name) not in text] == [], address
         assert viewer.page.locator(".planted, img, a[href^=javascript]").count() == 0

@@ -1,10 +1,9 @@
 // Files that the adapter attached. Only pictures that cannot hold a script are drawn.
 
 import { load } from "./data.js";
-import { fill, h } from "./dom.js";
+import { h } from "./dom.js";
 import { count } from "./format.js";
-import { notice } from "./status.js";
-import { excerpt, fold, list } from "./widgets.js";
+import { awaiting, excerpt, fold, list } from "./widgets.js";
 
 /**
  * @param {string} run
@@ -13,14 +12,9 @@ import { excerpt, fold, list } from "./widgets.js";
  */
 export function artifacts(run, attempt, files) {
   return list("div.stack", files, ({ name, bytes }) =>
-    fold("details.card.file", [h("span.name", name), h("span.aside", count(bytes, "byte"))], () => {
-      const box = h("div.artifact");
-      load("artifact", run, name, attempt).then(
-        ({ base64 }) => fill(box, content(name, base64)),
-        (error) => fill(box, notice("warning", error.message)),
-      );
-      return box;
-    }),
+    fold("details.card.file", [h("span.name", name), h("span.aside", count(bytes, "byte"))], () =>
+      awaiting(load("artifact", run, name, attempt), ({ base64 }) => content(name, base64)),
+    ),
   );
 }
 

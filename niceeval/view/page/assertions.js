@@ -3,7 +3,7 @@
 import { h } from "./dom.js";
 import { number } from "./format.js";
 import { badge, icon, tone } from "./status.js";
-import { excerpt, facts, fold, labelled, list } from "./widgets.js";
+import { excerpt, facts, fold, labelled, list, statement } from "./widgets.js";
 
 export const WORST_FIRST = ["failed", "unavailable", "unverified", "passed"];
 
@@ -16,7 +16,7 @@ export function statusOf(assertion) {
  * @param {Assertion} assertion
  * @param {JudgeCall[]} judges
  */
-export function assertionRow(assertion, judges) {
+function assertionRow(assertion, judges) {
   const status = statusOf(assertion);
   const judge = assertion.judgeCall === undefined ? undefined : judges[assertion.judgeCall];
   const { score, threshold, points } = assertion;
@@ -52,7 +52,7 @@ export function assertionRow(assertion, judges) {
 function explanation(assertion) {
   const { detail, expected, actual } = assertion;
   return [
-    detail && excerpt(detail, "div.text"),
+    detail && (assertion.judgeCall === undefined ? statement(detail) : excerpt(detail, "div.text")),
     statusOf(assertion) === "unverified" &&
       h(
         "p.remark",

@@ -9,7 +9,7 @@ import { diff } from "./diff.js";
 import { h } from "./dom.js";
 import { atLeast, cost, date, duration, number, shortRun, tokens } from "./format.js";
 import { caveats, reason } from "./reason.js";
-import { attemptName, link, linkWith } from "./route.js";
+import { attemptName, link, linkWith, sideName } from "./route.js";
 import { runEntry } from "./sides.js";
 import { markedSources } from "./source.js";
 import { badge, icon, notice, tone } from "./status.js";
@@ -34,14 +34,14 @@ export async function attemptView({ parts: [run, ...rest], query }, index) {
     ["trace", evidence.trace.length, () => trace(evidence.trace)],
     ["logs", evidence.logs.length, () => logs(evidence.logs)],
     ["artifacts", files.length, () => artifacts(run, name, files)],
-    ["details", null, () => details(attempt, evidence)],
+    ["details", null, () => details(run, attempt, evidence)],
   ];
   const tabs = panes.filter(([, size]) => size !== 0);
   const [chosen, , draw] = tabs.find(([tab]) => tab === query.get("tab")) ?? tabs[0];
   return {
     title: result.id,
     content: [
-      heading(entry, attempt),
+      heading(index, entry, attempt),
       reason(attempt),
       caveats(attempt),
       h(
@@ -104,16 +104,28 @@ export function attemptFacts({ result, tokens: total }) {
 }
 
 /**
+ * @param {Index} index
  * @param {Index["runs"][0]} entry
  * @param {Attempt} attempt
  */
-function heading({ id: run, startedAt }, attempt) {
+function heading(index, { id: run, startedAt, experiments }, attempt) {
   const { result, siblings } = attempt;
   const side = { run, experiment: result.experiment };
   /** @type {(name: Maybe<string>, text: string, key: string) => Child} */
   const step = (name, text, key) =>
     name &&
     h("a.button", { href: link(`attempt/${run}/${name}`), "aria-keyshortcuts": key }, text, h("kbd", key));
+  const comparable = experiments.filter(
+    (_, place) => index.comparable?.some((each) => each[0] === run && each[1] === place) ?? true,
+  );
+  const versus =
+    comparable.includes(result.experiment) && attempt.rivals.find((each) => comparable.includes(each));
+  const compared = versus && {
+    a: sideName({ run, experiment: versus }),
+    b: sideName(side),
+    eval: result.id,
+    bn: result.attempt,
+  };
   const others = siblings.map(([n, outcome]) =>
     h(
       `a.chip.${tone(outcome)}`,
@@ -134,10 +146,12 @@ function heading({ id: run, startedAt }, attempt) {
         { "aria-label": "Place" },
         h("a", { href: link("", { run }) }, `Run ${shortRun(run)}, ${date(startedAt)}`),
         h("span", result.experiment),
+        attempt.eval && h("a", { href: link(`eval/${result.id}`) }, result.id),
         h("span", `attempt ${result.attempt}`),
       ),
       h(
         "div.tools",
+        compared && h("a.button.rival", { href: link("compare", compared) }, `Compare with ${versus}`),
         step(attempt.previousMiss, "Previous miss", "p"),
         step(attempt.nextMiss, "Next miss", "n"),
       ),

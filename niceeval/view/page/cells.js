@@ -40,7 +40,7 @@ export function attemptLink(side, cell, n = telling(cell)) {
  * @param {Maybe<Cell>} cell
  */
 export function marks(side, cell) {
-  if (!cell) return h("span.aside", "not in it");
+  if (!cell) return h("span.aside", "not included");
   const [id, , passed, counted] = cell;
   const all = attemptsOf(cell);
   // With too many to draw, the first of each outcome stands for the rest.

@@ -7,7 +7,6 @@ import { count } from "./format.js";
 import { pairs } from "./pairs.js";
 import { link, sideName } from "./route.js";
 import { column, runEntry, runLabel } from "./sides.js";
-import { notice } from "./status.js";
 import { picker } from "./widgets.js";
 
 /** @typedef {Side & { key: SideName, name: string }} Choice */
@@ -70,6 +69,7 @@ export async function compareView({ query }, index) {
   });
   return {
     title: `${a.experiment} and ${b.experiment}`,
+    start: query.get("eval") && '[aria-label="Transcripts"]',
     content: [
       h(
         "header.heading",
@@ -98,7 +98,6 @@ export async function compareView({ query }, index) {
         sidePicker(index, all, b, "B", "Candidate", (side) => between(a, side)),
       ),
       difference(comparison),
-      comparison.notes.length > 0 && notice("note", comparison.notes.join("\n")),
       await pairs(comparison, columns, query),
     ],
   };

@@ -22,6 +22,7 @@ export function conversation(blocks) {
  * @param {boolean} several Whether the attempt has more than one session.
  */
 function turn(turn, several) {
+  const last = turn.items.findLast((each) => each.type === "tool" || each.type === "subagent");
   return h(
     "article.card.turn",
     { "aria-label": `Turn ${turn.turn}` },
@@ -33,9 +34,9 @@ function turn(turn, several) {
       h("span.aside", turn.durationMs != null && duration(turn.durationMs)),
     ),
     turn.coverage === "partial" &&
-      notice("warning", h("strong", "Some events are missing. "), turn.coverageNote),
+      notice("warning", h("strong", "Events may be missing"), turn.coverageNote && `: ${turn.coverageNote}`),
     turn.answers.map((answer) => said("eval", "Eval", [`Answers ${answer.about}: `, reply(answer)])),
-    list("div.items", turn.items, (each) => item(each, turn.turn)),
+    list("div.items", turn.items, (each) => item(each, turn.turn, each === last)),
     turn.files.length > 0 && h("p.remark", `Sent with ${turn.files.join(", ")}`),
     turn.data !== null && said("agent", "Data", excerpt(turn.data)),
   );
@@ -44,9 +45,10 @@ function turn(turn, several) {
 /**
  * @param {Item} event
  * @param {number} turn
+ * @param {boolean} last Whether it is the turn's last call.
  * @returns {Child}
  */
-function item(event, turn) {
+function item(event, turn, last = false) {
   switch (event.type) {
     case "message": {
       const text = [excerpt(event.text, "div.text"), cut(event)];
@@ -62,7 +64,7 @@ function item(event, turn) {
     case "input.requested":
       return request(event);
     default:
-      return call(event, turn);
+      return call(event, turn, last);
   }
 }
 
@@ -88,8 +90,9 @@ function reply(answer) {
 /**
  * @param {Call} call
  * @param {number} turn
+ * @param {boolean} last
  */
-function call(call, turn) {
+function call(call, turn, last) {
   const subagent = call.type === "subagent";
   const elsewhere =
     call.beganIn === null
@@ -113,7 +116,8 @@ function call(call, turn) {
       h("p.remark", call.status === "pending" ? "No result came." : "The result was empty."),
     cut(call),
   ];
-  const open = call.items.length > 0 || call.status === "failed";
+  // A failure that the agent went on from is routine.
+  const open = call.items.length > 0 || (last && call.status === "failed");
   return fold(`details.call.${call.type}`, summary, content, open);
 }
 
@@ -153,9 +157,10 @@ function command(command) {
     ),
   ];
   const content = () => [
-    labelled("Command", command.command),
+    /\n|.{60}/.test(command.command) && labelled("Command", command.command),
     labelled("Standard output", command.stdout),
     labelled("Standard error", command.stderr),
+    !command.stdout && !command.stderr && h("p.remark", "It printed nothing."),
     cut(command),
   ];
   return fold("details.call.command", summary, content, status !== "completed");

@@ -1,9 +1,10 @@
 // An attempt's logs, and all that is known of how it was set up and what it used.
 
+import { load } from "./data.js";
 import { h } from "./dom.js";
-import { cost, date, number, tokens } from "./format.js";
+import { atLeast, cost, date, number, tokens } from "./format.js";
 import { link } from "./route.js";
-import { excerpt, facts, list } from "./widgets.js";
+import { awaiting, excerpt, facts, fold, labelled, list } from "./widgets.js";
 
 /** @param {LogLine[]} lines */
 export function logs(lines) {
@@ -53,10 +54,11 @@ function usageFacts(usage) {
 }
 
 /**
+ * @param {string} run
  * @param {Attempt} attempt
  * @param {Evidence} evidence That of the try being shown.
  */
-export function details({ result, plan }, evidence) {
+export function details(run, { result, plan }, evidence) {
   const setup = facts([
     ["Agent", [result.agent, result.agentVersion].filter(Boolean).join(" ")],
     ["Adapter", plan.adapter && h("code", plan.adapter)],
@@ -80,10 +82,19 @@ export function details({ result, plan }, evidence) {
     panel("Usage", facts(usageFacts(result.usage))),
     panel(
       "Judges' usage",
-      result.judgeUsage && facts([...usageFacts(result.judgeUsage), ["Cost", cost(result.judgeCostUSD)]]),
+      result.judgeUsage &&
+        facts([
+          ...usageFacts(result.judgeUsage),
+          ["Cost", atLeast(cost(result.judgeCostUSD), result.judgeCostComplete !== false)],
+        ]),
     ),
     panel("Metrics", facts(metrics)),
     panel("Manifest", evidence.manifest && excerpt(evidence.manifest)),
     panel("Behaviour", evidence.behaviour && excerpt(evidence.behaviour)),
+    fold("details.card.file", h("h3", "What the adapters printed, over the whole run"), () =>
+      awaiting(load("adapters", run), ({ logs }) =>
+        logs.length ? logs.map(([name, text]) => labelled(name, text)) : h("p.remark", "Nothing was stored."),
+      ),
+    ),
   );
 }

@@ -2,11 +2,13 @@
 
 import { h } from "./dom.js";
 import { cost, count, duration, number, percent, points, tokens } from "./format.js";
-import { badge, tone } from "./status.js";
+import { badge, notice, tone } from "./status.js";
 import { table } from "./widgets.js";
 
 /** @type {Record<string, string>} */
 const STATUSES = { better: "passed", worse: "failed", incomplete: "errored", too_little_data: "unavailable" };
+
+const COLUMNS = ["A", "B", "B − A", "95% interval"];
 
 /** @typedef {[name: string, change: Maybe<Change>, spell: (value: number) => string]} Figure */
 
@@ -30,10 +32,7 @@ export function difference(comparison) {
     ...each("Metric", comparison.metrics),
   ];
   if (comparison.score) figures.splice(3, 0, ["Score", comparison.score, number]);
-  const headings = [
-    h("th", "Figure"),
-    ["A", "B", "B − A", "95% interval"].map((text) => h("th.figure", text)),
-  ];
+  const headings = [h("th", "Figure"), COLUMNS.map((text) => h("th.figure", text))];
   return h(
     "div.split",
     h(
@@ -42,8 +41,9 @@ export function difference(comparison) {
       h("div.title", h("h3", "Pass rate"), badge(status, comparison.verdict.replaceAll("_", " "))),
       comparison.passRate && passRate(comparison.passRate),
       h("p", comparison.conclusion),
+      comparison.notes.length > 0 && notice("note", comparison.notes.join("\n")),
     ),
-    table("table.changes", headings, figures, (figure) => row(figure, comparison.pairs)),
+    table("table.changes.stacked", headings, figures, (figure) => row(figure, comparison.pairs)),
   );
 }
 
@@ -88,11 +88,12 @@ function row([name, change, spell], pairs) {
     h("th", { scope: "row" }, name, partial),
     change
       ? [
-          [spell(change.a), spell(change.b), h("strong", signed(change.difference))].map((text) =>
-            h("td.figure", text),
+          [spell(change.a), spell(change.b), h("strong", signed(change.difference))].map((text, at) =>
+            h("td.figure", { "data-label": COLUMNS[at] }, text),
           ),
           h(
             "td.figure.aside",
+            { "data-label": COLUMNS[3] },
             low === undefined || high === undefined ? "none" : `${signed(low)} to ${signed(high)}`,
           ),
         ]

@@ -6,6 +6,7 @@ interface Documents {
   catalogue: { evals: CatalogueEntry[] };
   run: RunContent;
   sources: Sources;
+  adapters: { logs: [name: string, text: string][] };
   attempt: Attempt;
   artifact: { base64: string };
   compare: Comparison;
@@ -32,6 +33,7 @@ interface Totals extends Record<"passed" | "failed" | "errored" | "skipped" | "u
   costCovers: number;
   judgeUsage: Usage | null;
   judgeCostUSD: number | null;
+  judgeCostComplete: boolean;
 }
 
 interface Statistics extends Record<"passesPerDollar" | "tokens" | "costUSD" | "score", Mean> {
@@ -54,6 +56,9 @@ interface Experiment extends Totals {
   model: string | null;
   runs: number;
   earlyExit: boolean;
+  finished: number;
+  totalTokens: number | null;
+  usageCovers: number;
   statistics: Statistics;
   requiredPassRate: number;
   shortfalls: string[];
@@ -70,6 +75,7 @@ interface RunHead extends Totals {
   warnings: string[];
   git: { commit: string; dirty: boolean } | null;
   rescoredFrom: string | null;
+  narrowedTo: string;
   experiments: Experiment[];
 }
 
@@ -122,6 +128,8 @@ interface Attempt extends Evidence {
   eval: EvalInfo | null;
   plan: { adapter: string; reasoningEffort: string | null; flags: string | null };
   siblings: [attempt: number, outcome: string][];
+  /** The run's other experiments that tried this eval, those with a pass first. */
+  rivals: string[];
   previousMiss: string | null;
   nextMiss: string | null;
   tokens: number | null;
@@ -152,6 +160,7 @@ interface AttemptResult {
   costComplete?: boolean;
   judgeUsage?: Usage;
   judgeCostUSD?: number;
+  judgeCostComplete?: boolean;
   score: number | null;
   maxScore: number | null;
   metrics: Record<string, number | null>;

@@ -1,30 +1,38 @@
 // Experiments side by side.
 
 import { h } from "./dom.js";
-import { atLeast, cost, count, duration, number, percent, tokens, UNKNOWN } from "./format.js";
-import { link } from "./route.js";
+import { atLeast, cost, count, duration, number, percent, range, tokens, UNKNOWN } from "./format.js";
+import { currentRoute, link, linkWith } from "./route.js";
 import { colour, named, runLabel } from "./sides.js";
 import { badge, icon, tone } from "./status.js";
 import { fold, table } from "./widgets.js";
+
+/** @type {Map<string, (statistics: Statistics) => Maybe<number>>} The best comes first, and the unknown last. */
+const ORDERS = new Map([
+  ["rate", ({ passRate }) => passRate && -passRate],
+  ["time", (each) => each.medianDurationMs],
+  ["tokens", (each) => each.tokens.value],
+  ["cost", (each) => each.costUSD.value],
+]);
 
 /**
  * A figure, with a smaller line below it.
  * @param {string} label What a narrow screen shows in place of the column's heading.
  * @param {string} figure
- * @param {Child[]} notes
+ * @param {(string | false)[]} notes
  */
 function figureCell(label, figure, ...notes) {
   return h(
     "td.figure",
     { "data-label": label },
     h(figure === UNKNOWN ? "div.aside" : "div", figure),
-    figure !== UNKNOWN && notes.map((note) => note && h("div.aside", note)),
+    notes.map((note) => note && !note.includes(UNKNOWN) && h("div.aside", note)),
   );
 }
 
 /** @param {Mean} mean */
 function coverage({ covers, of }) {
-  return covers < of && `from ${number(covers)} of ${number(of)}`;
+  return covers > 0 && covers < of && `from ${number(covers)} of ${number(of)}`;
 }
 
 /** @param {Totals} totals */
@@ -72,7 +80,7 @@ function passRate({ summary: { statistics }, series }) {
         "--high": interval.high,
         "--at": passRate,
       }),
-      h("div.aside", `${percent(interval.low)} to ${percent(interval.high)}`),
+      h("div.aside", range(interval)),
     ),
   );
 }
@@ -82,14 +90,27 @@ function passRate({ summary: { statistics }, series }) {
  * @param {boolean} mixed Whether they come from several runs.
  */
 export function experimentTable(columns, mixed) {
+  const sort = currentRoute().query.get("sort") ?? "";
+  /** @type {(selector: string, key: string, text: string) => Child} */
+  const sorter = (selector, key, text) =>
+    h(
+      selector,
+      { "aria-sort": key === sort && (key === "rate" ? "descending" : "ascending") },
+      h("a", { href: linkWith({ sort: key === sort ? "" : key }), "data-focus": key, title: "Sort" }, text),
+    );
+  const rank = (/** @type {Column} */ { summary }) =>
+    ORDERS.get(sort)?.(summary.statistics) ?? Number.MAX_VALUE;
+  const sorted = columns.toSorted((a, b) => rank(a) - rank(b));
   const headings = [
     h("th", "Experiment"),
-    h("th", "Pass rate, 95% interval"),
+    sorter("th", "rate", "Pass rate, 95% interval"),
     h("th", "Attempts"),
-    ["Median time", "Mean tokens", "Mean cost"].map((text) => h("th.figure", text)),
+    sorter("th.figure", "time", "Median time"),
+    sorter("th.figure", "tokens", "Mean tokens"),
+    sorter("th.figure", "cost", "Mean cost"),
     h("th", "Verdict"),
   ];
-  return table("table.experiments.stacked", headings, columns, (column) => {
+  return table("table.experiments.stacked", headings, sorted, (column) => {
     const { summary } = column;
     const { statistics } = summary;
     return h(
@@ -107,6 +128,7 @@ export function experimentTable(columns, mixed) {
         { "data-label": "Attempts" },
         outcomeCounts(summary),
         h("div.aside", count(column.cells.length, "eval"), summary.runs > 1 && ` × ${summary.runs}`),
+        column.content.narrowedTo && h("div.aside", `only ${column.content.narrowedTo}`),
         summary.earlyExit && h("div.aside", "early exit"),
         statistics.reused > 0 && h("div.aside", `${number(statistics.reused)} reused`),
       ),
@@ -115,7 +137,12 @@ export function experimentTable(columns, mixed) {
         duration(statistics.medianDurationMs),
         `p95 ${duration(statistics.p95DurationMs)}`,
       ),
-      figureCell("Mean tokens", tokens(statistics.tokens.value), coverage(statistics.tokens)),
+      figureCell(
+        "Mean tokens",
+        tokens(statistics.tokens.value),
+        coverage(statistics.tokens),
+        `${atLeast(tokens(summary.totalTokens), summary.usageCovers === summary.finished)} in all`,
+      ),
       figureCell(
         "Mean cost",
         cost(statistics.costUSD.value),
@@ -131,7 +158,7 @@ export function experimentTable(columns, mixed) {
  * @param {Experiment} summary
  * @returns {Map<string, Child>}
  */
-function furtherFigures({ statistics, judgeCostUSD, judgeUsage }) {
+function furtherFigures({ statistics, judgeCostUSD, judgeCostComplete, judgeUsage }) {
   /** @type {(mean: Mean, unit?: string) => Child} */
   const spell = (mean, unit = "") => [
     mean.value === null ? UNKNOWN : `${number(mean.value)} ${unit}`,
@@ -149,7 +176,7 @@ function furtherFigures({ statistics, judgeCostUSD, judgeUsage }) {
   for (const [name, mean] of Object.entries(statistics.metrics)) {
     figures.set(`Metric: ${name}`, spell(mean, new Map(Object.entries(statistics.metricUnits)).get(name)));
   }
-  if (judgeUsage) figures.set("Judges' cost in all", cost(judgeCostUSD));
+  if (judgeUsage) figures.set("Judges' cost in all", atLeast(cost(judgeCostUSD), judgeCostComplete));
   return figures;
 }
 

@@ -5,7 +5,10 @@ export const UNKNOWN = "unknown";
 /** @param {Maybe<number>} value */
 export function number(value) {
   if (value == null) return UNKNOWN;
-  return value.toLocaleString("en-US", Math.abs(value) < 1 ? { maximumSignificantDigits: 3 } : {});
+  return value.toLocaleString(
+    "en-US",
+    Math.abs(value) < 100 ? { maximumSignificantDigits: 3 } : { maximumFractionDigits: 0 },
+  );
 }
 
 /**
@@ -22,8 +25,14 @@ export function count(n, noun) {
  */
 export function percent(share) {
   if (share == null) return UNKNOWN;
-  if (share > 0 && share < 0.005) return "<1%";
-  return share < 1 && share >= 0.995 ? ">99%" : `${Math.round(share * 100)}%`;
+  if (share > 0 && share < 0.001) return "<0.1%";
+  return share < 1 && share > 0.999 ? ">99.9%" : `${Number((share * 100).toFixed(1))}%`;
+}
+
+/** @param {Interval} interval */
+export function range({ low, high }) {
+  const digits = high - low < 0.1 ? 1 : 0;
+  return [low, high].map((share) => `${Number((share * 100).toFixed(digits))}%`).join(" to ");
 }
 
 /** @param {number} difference */
@@ -35,7 +44,7 @@ export function points(difference) {
 /** @param {Maybe<number>} dollars */
 export function cost(dollars) {
   if (dollars == null) return UNKNOWN;
-  const digits = dollars && dollars < 0.1 ? { maximumSignificantDigits: 2 } : {};
+  const digits = dollars && dollars < 0.1 ? { maximumSignificantDigits: 3 } : {};
   return dollars.toLocaleString("en-US", { style: "currency", currency: "USD", ...digits });
 }
 
@@ -51,7 +60,7 @@ export function duration(ms) {
   if (ms < 999.5) return `${ms && ms < 1 ? "<1" : Math.round(ms)} ms`;
   if (ms < 59_950) return `${Number((ms / 1000).toFixed(1))} s`;
   const seconds = Math.round(ms / 1000);
-  if (seconds < 3600) return `${Math.floor(seconds / 60)} min ${seconds % 60} s`;
+  if (seconds < 3600) return `${Math.floor(seconds / 60)} min${seconds % 60 ? ` ${seconds % 60} s` : ""}`;
   return `${Math.floor(seconds / 3600)} h ${Math.floor(seconds / 60) % 60} min`;
 }
 

@@ -11,6 +11,7 @@ import { currentRoute, link } from "./route.js";
 import { runsView, unreadableNotices } from "./runs.js";
 import { icon, notice } from "./status.js";
 import { restoreTheme, toggleTheme } from "./theme.js";
+import { comeBack, leave } from "./trail.js";
 import { prose } from "./widgets.js";
 
 /** @type {Map<string, View>} */
@@ -75,21 +76,41 @@ function welcome(index) {
 async function draw() {
   const mine = ++drawing;
   const route = currentRoute();
-  main.ariaBusy = "true";
-  const { title, content } = await pageFor(route);
-  if (mine !== drawing) return;
-  const focused = document.activeElement?.getAttribute("data-focus");
-  const before = place;
-  place = [route.view, ...route.parts].join("/");
-  document.title = `${title} · niceeval`;
-  fill(main, content);
+  if (!comeBack(main)) {
+    main.ariaBusy = "true";
+    const page = await pageFor(route);
+    if (mine !== drawing) return;
+    show(page, placeOf(route) === place);
+  }
+  place = placeOf(route);
   main.ariaBusy = "false";
   const section = link(route.view === "eval" ? "evals" : route.view);
   for (const tab of tabs) tab.ariaCurrent = tab.getAttribute("href") === section ? "page" : null;
-  if (place !== before) scrollTo(0, 0);
-  const again = place === before && focused && main.querySelector(`[data-focus="${CSS.escape(focused)}"]`);
+}
+
+/** @param {Route} route */
+function placeOf({ view, parts }) {
+  return [view, ...parts].join("/");
+}
+
+/**
+ * @param {Page} page
+ * @param {boolean} samePlace Only an option changed, so the reader stays where they were.
+ */
+function show({ title, content, start }, samePlace) {
+  const focused = samePlace && document.activeElement?.getAttribute("data-focus");
+  const top = samePlace ? scrollY : 0;
+  const listed = samePlace ? main.querySelector(".scroll:has(.chosen)")?.scrollTop : 0;
+  leave(main);
+  document.title = `${title} · niceeval`;
+  fill(main, content);
+  main.querySelector(".scroll:has(.chosen)")?.scrollTo(0, listed ?? 0);
+  main.querySelector("tr.chosen")?.scrollIntoView({ block: "nearest" });
+  scrollTo(0, top);
+  if (start && !samePlace) main.querySelector(start)?.scrollIntoView();
+  const again = focused && main.querySelector(`[data-focus="${CSS.escape(focused)}"]`);
   if (again instanceof HTMLElement) again.focus({ preventScroll: true });
-  else if (mine > 1) main.focus({ preventScroll: true });
+  else if (drawing > 1) main.focus({ preventScroll: true });
 }
 
 const halfMoon = svg(

@@ -6,7 +6,8 @@ type Attributes = Record<string, Maybe<string | number | boolean> | EventListene
 type Query = Record<string, Maybe<string | number>>;
 
 type Route = { view: string; parts: string[]; query: URLSearchParams };
-type Page = { title: string; content: Child };
+/** `start` selects the part that the reader came for, if that is not the top. */
+type Page = { title: string; content: Child; start?: Maybe<string> };
 type View = (route: Route, index: Index) => Promise<Page>;
 
 /** One experiment of one run. */

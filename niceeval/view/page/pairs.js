@@ -70,11 +70,15 @@ export async function pairs(comparison, columns, query) {
         { scope: "row" },
         h("a", { href, "data-row": true, "data-focus": id, "aria-current": id === chosen.id && "true" }, id),
       ),
-      h("td", badge(CHANGES[change], change)),
+      h("td.change", badge(CHANGES[change], change)),
       columns.map((column, at) => h("td", { "data-label": "AB"[at] }, marks(column, cells[at]))),
     );
   };
-  const headings = ["Eval", "Change", "A", "B"].map((text) => h("th", text));
+  const headings = [
+    h("th", "Eval"),
+    h("th", "Change"),
+    columns.map((column, at) => h("th", `${"AB"[at]}: ${column.experiment}`)),
+  ];
   const { tools, results } = filtered({
     items: all,
     hint: "Search evals",
@@ -82,7 +86,7 @@ export async function pairs(comparison, columns, query) {
     subsets: Object.fromEntries(
       Object.keys(CHANGES).map((change) => [change, (/** @type {Pair} */ pair) => pair.change === change]),
     ),
-    draw: (found) => table("table.pairs.stacked", headings, found, row),
+    draw: (found) => table("table.pairs.stacked", headings, found, row, found.indexOf(chosen)),
   });
   const transcripts =
     chosen && (await Promise.all(columns.map((column, at) => transcript(column, chosen, at, query))));

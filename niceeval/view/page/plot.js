@@ -1,7 +1,7 @@
 // Charts of pass rate: against cost, against time, and over runs.
 
 import { h, svg } from "./dom.js";
-import { date, percent, shortRun } from "./format.js";
+import { date, duration, percent, shortRun } from "./format.js";
 import { link } from "./route.js";
 import { colour, marker, named, runLabel, series } from "./sides.js";
 
@@ -9,6 +9,7 @@ const [WIDTH, HEIGHT] = [400, 216];
 const [LEFT, RIGHT, TOP, BOTTOM] = [42, 376, 16, 190];
 const MAX_LABELS = 8;
 const MAX_RUNS = 30;
+const MINUTE = 60_000;
 
 /** @param {number} share */
 function y(share) {
@@ -45,9 +46,10 @@ function axes(ticks, content) {
 /**
  * Round values from zero to just past `most`.
  * @param {number} most
+ * @param {number} one What a round value is a multiple of, such as a minute.
  */
-function scale(most) {
-  const unit = 10 ** Math.floor(Math.log10(most / 4));
+function scale(most, one) {
+  const unit = one * 10 ** Math.floor(Math.log10(most / one / 4));
   const step = unit * ([1, 2, 5].find((size) => size * unit * 4 >= most) ?? 10);
   return Array.from({ length: Math.ceil(most / step) + 1 }, (_, index) => index * step);
 }
@@ -66,7 +68,8 @@ export function scatter(title, columns, measure, spell, what) {
     return value == null || passRate === null || !interval ? [] : [{ column, value, passRate, interval }];
   });
   if (!points.length) return figure(title, what, h("p.empty", `No experiment has a known ${what}.`));
-  const ticks = scale(Math.max(...points.map((point) => point.value)) * 1.05 || 1);
+  const most = Math.max(...points.map((point) => point.value)) * 1.05 || 1;
+  const ticks = scale(most, spell === duration && most > MINUTE ? MINUTE : 1);
   const x = (/** @type {number} */ value) => LEFT + (value / ticks[ticks.length - 1]) * (RIGHT - LEFT);
   const place = labeller(points.map((point) => [x(point.value), y(point.passRate)]));
   const whiskers = points.map(({ column, value, interval }) =>
@@ -152,11 +155,11 @@ export function historyChart(index, newestFirst) {
           "a",
           { href, "aria-label": text, tabindex: -1 },
           svg("title", text),
-          marker(series, point.x, point.y),
+          marker(series, point.x, point.y, runs.length > 12 ? 0.6 : 1),
         );
       }),
     ]),
   );
   const span = runs.length > 1 ? `runs since ${date(runs[0].startedAt)}` : "one run so far";
-  return figure("History", span, plot, h("div.legend", lines.map(named)));
+  return figure("History", span, plot, lines.length <= MAX_LABELS && h("div.legend", lines.map(named)));
 }

@@ -3,7 +3,7 @@
 import { assertionList } from "./assertions.js";
 import { h } from "./dom.js";
 import { notice, tone } from "./status.js";
-import { excerpt, fold } from "./widgets.js";
+import { excerpt, fold, statement } from "./widgets.js";
 
 /** @type {Record<string, string>} */
 const TITLES = { failed: "Why it failed", errored: "Why there is no verdict", skipped: "Why it was skipped" };
@@ -14,12 +14,13 @@ export function reason({ result, decisive, judges, classification }) {
   const causes = result.assertions.filter(
     (each, index) => decisive.includes(index) || (each.outcome === "unavailable" && !each.optional),
   );
-  const text = result.error ?? result.skipReason;
+  // Such an error only names the unavailable assertions, which are listed in full.
+  const text = result.errorKind === "evidence" && causes.length ? null : (result.error ?? result.skipReason);
   return h(
     `section.card.reason.${tone(result.outcome)}`,
     { "aria-label": TITLES[result.outcome] },
     h("header", h("h2", TITLES[result.outcome]), result.errorKind && h("span.tag", result.errorKind)),
-    text && h("div.cause", excerpt(text, "div.text")),
+    text && h("div.cause.stack", statement(text)),
     result.stack &&
       h(
         "div.cause",

@@ -41,7 +41,7 @@ export function linkWith(changes) {
  * @param {Query} changes
  */
 export function remember(changes) {
-  history.replaceState(null, "", linkWith(changes));
+  history.replaceState(history.state, "", linkWith(changes));
 }
 
 /**

@@ -43,7 +43,7 @@ export async function runsView(_, index) {
     if (!earlier) return h("span");
     const [a, b] = [earlier, run].map(({ id }) => sideName({ run: id, experiment }));
     const title = `Compare with the run of ${experiment} before it`;
-    return h("a.aside", { href: link("compare", { a, b }), title }, "compare");
+    return h("a.small", { href: link("compare", { a, b }), title }, "compare");
   };
   const row = (/** @type {RunHead} */ run) =>
     h(
@@ -56,6 +56,7 @@ export async function runsView(_, index) {
           "div.aside",
           h("code", shortRun(run.id)),
           run.rescoredFrom && `, rescored from ${shortRun(run.rescoredFrom)}`,
+          run.narrowedTo && `, only ${run.narrowedTo}`,
         ),
       ),
       h(

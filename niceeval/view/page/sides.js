@@ -57,10 +57,10 @@ export function colour(series) {
 }
 
 /** @param {number} series */
-export function marker(series, x = 0, y = 0) {
+export function marker(series, x = 0, y = 0, size = 1) {
   return svg(`path.marker.${colour(series)}`, {
     d: SHAPES[series % SHAPES.length],
-    transform: `translate(${x} ${y})`,
+    transform: `translate(${x} ${y}) scale(${size})`,
   });
 }
 

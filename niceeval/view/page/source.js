@@ -4,8 +4,8 @@ import { statusOf, WORST_FIRST } from "./assertions.js";
 import { h } from "./dom.js";
 import { count } from "./format.js";
 import { icon, tone } from "./status.js";
-import { excerpt, facts } from "./widgets.js";
 
+const MAX_INDENT = 16;
 const KEYWORDS =
   "and as assert async await class def elif else except finally for from if import in is lambda not or " +
   "raise return try while with yield";
@@ -51,14 +51,20 @@ function highlight(text) {
  * @param {Maybe<number>} start The eval's line, if it is in this file.
  * @param {Assertion[]} assertions
  */
-export function sourceFile(path, source, start, assertions = []) {
-  const lines = highlight(source.text.replace(/\r\n?/g, "\n").trimEnd());
+function sourceFile(path, source, start, assertions = []) {
+  const text = source.text.replace(/\r\n?/g, "\n").trimEnd();
+  const lines = highlight(text);
+  const indents = text.split("\n").map((each) => Math.min(each.search(/[^ ]|$/), MAX_INDENT));
   const marks = Map.groupBy(assertions, (each) => Number(each.location?.slice(path.length + 1)));
   const wanted = [start ?? 0, ...marks.keys()];
   const blocks = source.blocks.filter(([from, to]) => wanted.some((line) => from <= line && line <= to));
   /** @type {(from: number, to: number) => Node[]} */
   const range = (from, to) =>
-    lines.slice(from - 1, to).map((nodes, index) => line(from + index, nodes, marks.get(from + index) ?? []));
+    lines
+      .slice(from - 1, to)
+      .map((nodes, index) =>
+        line(from + index, indents[from + index - 1], nodes, marks.get(from + index) ?? []),
+      );
   /** @type {(from: number, to: number) => Child} */
   const gap = (from, to) => {
     const onclick = () => button.replaceWith(h("div", range(from, to)));
@@ -79,14 +85,15 @@ export function sourceFile(path, source, start, assertions = []) {
 
 /**
  * @param {number} number
+ * @param {number} indent
  * @param {Child[]} nodes
  * @param {Assertion[]} marks
  */
-function line(number, nodes, marks) {
+function line(number, indent, nodes, marks) {
   const status = WORST_FIRST.find((each) => marks.some((mark) => statusOf(mark) === each));
   return h(
     status ? `div.marked.${tone(status)}` : "div",
-    { "data-line": number },
+    { "data-line": number, "--indent": indent },
     h("div.line", h("span.mark", status && icon(status)), h("span.number", number), h("code", nodes)),
     marks
       .filter((mark) => statusOf(mark) !== "passed")
@@ -97,16 +104,12 @@ function line(number, nodes, marks) {
 
 /** @param {Assertion} mark */
 function annotation(mark) {
-  const value = (/** @type {Maybe<string>} */ text) => text && excerpt(text, "code");
+  const values = Object.entries({ expected: mark.expected, actual: mark.actual }).filter(([, text]) => text);
+  const text = mark.detail?.split("\n", 1)[0] ?? values.map((each) => each.join(" ")).join(", ");
   return h(
     `div.annotation.${tone(statusOf(mark))}`,
     h("span.state", statusOf(mark), mark.severity === "soft" && " (soft)"),
-    mark.detail
-      ? excerpt(mark.detail, "div.text")
-      : facts([
-          ["Expected", value(mark.expected)],
-          ["Actual", value(mark.actual)],
-        ]),
+    h("span", text),
   );
 }
 

@@ -2,6 +2,7 @@
 
 import { append, fill, h } from "./dom.js";
 import { number } from "./format.js";
+import { notice } from "./status.js";
 
 const LONG_TEXT = 3000;
 const LONG_LINES = 30;
@@ -34,13 +35,29 @@ export function fold(selector, summary, content, open = false) {
 }
 
 /**
+ * A box that is filled once its document has come.
+ * @template T
+ * @param {Promise<T>} pending
+ * @param {(content: T) => Child} draw
+ */
+export function awaiting(pending, draw) {
+  const box = h("div.awaited");
+  pending.then(
+    (content) => fill(box, draw(content)),
+    (error) => fill(box, notice("warning", prose(error.message))),
+  );
+  return box;
+}
+
+/**
  * Adds the first items to `list`, and returns the button that adds more, if there are more.
  * @template T
  * @param {Element} list
  * @param {T[]} items
  * @param {(item: T, index: number) => Child} draw
+ * @param {number} size
  */
-export function paged(list, items, draw, size = 50) {
+function paged(list, items, draw, size) {
   let shown = 0;
   const button = h("button.show-more", { onclick: () => grow(Math.max(shown, size)) });
   /** @param {number} by */
@@ -74,10 +91,11 @@ export function list(selector, items, draw, size = 200) {
  * @param {Child[]} headings
  * @param {T[]} items
  * @param {(item: T, index: number) => Child} draw
+ * @param {number} reach The index of an item that must be among the first drawn.
  */
-export function table(selector, headings, items, draw) {
+export function table(selector, headings, items, draw, reach = 0) {
   const body = h("tbody");
-  const more = paged(body, items, draw);
+  const more = paged(body, items, draw, Math.max(reach, 0) + 50);
   return h("div.card", h("div.scroll", h(selector, h("thead", h("tr", headings)), body)), more);
 }
 
@@ -111,6 +129,16 @@ export function section(title, tools, ...content) {
  */
 export function labelled(label, text) {
   return text != null && text !== "" && h("div.labelled", h("div.label", label), excerpt(text));
+}
+
+/**
+ * A sentence, and below it any further lines, which are a program's output.
+ * @param {string} text
+ */
+export function statement(text) {
+  const [first] = text.split("\n", 1);
+  const rest = text.slice(first.length + 1);
+  return [excerpt(first, "div.text"), rest.trim() && excerpt(rest)];
 }
 
 /**

@@ -113,6 +113,7 @@ async def send(input, ctx):
 
 
 def setup(ctx):
+    print("opening the shop", flush=True)
     ctx.report_manifest({"skills": ["refund-policy"]})
 
 
