@@ -51,7 +51,9 @@ def test_skills_unknown_tools_and_subagents(agent):
     [(turn, _)] = play(f"{agent}.everything")
     found = calls(turn)
     assert ["tidy"] in [call["targets"] for call in found if call["tool"] == "load_skill"]
-    assert [call["name"] for call in found if call["status"] != "completed"] == ["no_such_tool"]
+    assert [call["name"] for call in found if call["status"] == "failed"] == ["no_such_tool"]
+    refused = [call["targets"] for call in found if call["status"] == "rejected"]
+    assert refused == [["rm -rf nothing-here"]] * (agent == "codex")
     if agent not in ("codex", "pi"):
         [task] = [call for call in found if call["tool"] == "agent_task"]
         [inner] = [call for call in found if call["targets"] == ["touch child.txt; echo from-child"]]

@@ -5,7 +5,7 @@ import re
 from niceeval.testing import Call, Reply, Shell, Tokens, WriteFile
 from niceeval.testing.server import API_KEY
 
-STEPS = "work|again|attached|skill|plugin|mcp|delegate|child|touch|endless|leak|compact|unknown|stop"
+STEPS = "work|again|attached|skill|plugin|mcp|delegate|child|touch|endless|leak|compact|blocked|unknown|stop"
 TAG = re.compile(rf"\[({STEPS}|[45]0\d)\]")
 
 
@@ -73,6 +73,10 @@ def steps(name, conversation):
             return [[Shell("echo one")], [Shell("echo two")], *[[Shell("sleep 5")], [Shell("sleep 6")]] * 50]
         case "leak":
             return [[Shell(f"echo {API_KEY} | tee key.txt")]]
+        case "compact":
+            return [offered(conversation, Call("tape_handoff", {"name": "later", "summary": "Nothing yet."}))]
+        case "blocked":
+            return [[Shell("rm -rf nothing-here")]]
         case "unknown":
             return [[Call("no_such_tool")]]
     return []
@@ -88,8 +92,8 @@ def script(conversation):
         return Reply(error=int(names[-1]))
     plan = [calls for name in names for calls in steps(name, conversation)]
     step = sum(message.role == "assistant" for message in turn[start:])
-    if names == ["compact"] and conversation.tools:
+    if names == ["compact"] and conversation.tools and plan == [[]]:
         return Reply(" ".join(map(str, range(20_000))), tokens=Tokens(input=1_100_000, output=20))
-    if step < len(plan):
+    if step < len(plan) and plan[step]:
         return Reply(calls=plan[step], **({} if step else {"thinking": "Plan it.", "text": "On it."}))
     return f"Done, after {sum('[work]' in message.text for message in conversation.messages)} job."

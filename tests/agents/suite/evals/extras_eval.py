@@ -12,13 +12,15 @@ async def everything(t):
         "skill",
         "unknown",
         "leak",
-        *(name for name in ("plugin", "mcp", "delegate") if name in can),
+        *(name for name in ("plugin", "mcp", "delegate", "blocked") if name in can),
     ]
     turn = await t.send_file("notes.txt", " ".join(f"[{name}]" for name in wanted))
     turn.called_tool("shell", output=re.compile("Buy oranges"))
     turn.loaded_skill("tidy")
     turn.called_tool("load_skill", target="tidy", status="completed", count=1)
     turn.called_tool("no_such_tool", status="failed", count=1)
+    if "blocked" in can:  # Codex refuses this command, and its stdout never mentions it.
+        turn.called_tool("shell", target="rm -rf nothing-here", status="rejected")
     if "plugin" in can:
         turn.loaded_skill("greet")
     if "mcp" in can:

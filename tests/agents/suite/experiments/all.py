@@ -42,10 +42,10 @@ opencode_env = {
 
 experiments = {
     "claude_code": experiment(claude_code(plugins=plugins, **extras), CLAUDE, "mcp delegate plugin compact"),
-    "codex": experiment(codex(**extras), GPT, "mcp compact"),
+    "codex": experiment(codex(**extras), GPT, "mcp compact blocked"),
     # Its default model calls tools from JavaScript.
     "codex-scripts": experiment(codex(plugins=plugins, **extras), None, "mcp delegate plugin"),
-    "bub": experiment(bub(skills=skills, plugins=["../bub_plugin"]), GPT, "delegate"),
+    "bub": experiment(bub(skills=skills, plugins=["../bub_plugin"]), GPT, "delegate compact"),
     "pi": experiment(pi(**extras), f"openai/{GPT}", "mcp compact"),
     "opencode": experiment(opencode(**extras), GPT, "mcp delegate compact"),
     "gemini": experiment(gemini(**extras), GEMINI, "mcp delegate"),
