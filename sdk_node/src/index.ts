@@ -1,8 +1,12 @@
 export { defineAgent, defineSandboxAgent, Retryable } from "./agent.js";
 export type * from "./agent.js";
+export * from "./converters/index.js";
 export type * from "./events.js";
 export { parseJson, stringifyJson } from "./json.js";
 export * from "./sandbox.js";
 export type { ServeOptions } from "./security.js";
 export { type AgentServer, listen, serve } from "./server.js";
 export { Session } from "./session.js";
+export { Deltas } from "./streams/deltas.js";
+export { type Ask, drive } from "./streams/drive.js";
+export { type Frame, sse } from "./streams/sse.js";

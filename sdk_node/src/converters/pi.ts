@@ -1,0 +1,170 @@
+/** The events of pi's `Agent`, and of its coding agent's sessions. */
+import type { AgentContext, Turn, TurnInput } from "../agent.js";
+import { drive } from "../streams/drive.js";
+import { type Call, Converter, type ConverterOptions, type Decision, perSession } from "./base.js";
+import { classify } from "./tools.js";
+import { base64, list, onlyImages, parseOutput, text, tokens } from "./values.js";
+
+interface PiUsage {
+  input: number;
+  output: number;
+  cacheRead: number;
+  cacheWrite: number;
+  cost?: { total: number };
+}
+
+interface Message {
+  role: string;
+  model: string;
+  content: { type: string; text: string; thinking: string }[];
+  usage?: PiUsage;
+  stopReason: string;
+  errorMessage?: string;
+}
+
+interface PiEvent {
+  type: string;
+  id: string;
+  message: Message;
+  toolCallId: string;
+  toolName: string;
+  args: unknown;
+  isError: boolean;
+  result?: { content?: unknown; structuredContent?: { exit_code?: number }; usage?: PiUsage };
+  reason: string;
+  willRetry?: boolean;
+}
+
+type Hook = (
+  call: { toolCall: { id: string } },
+  ...rest: unknown[]
+) => Promise<{ block?: boolean } | undefined>;
+
+export interface PiAgent {
+  subscribe(listener: (event: unknown) => void): () => void;
+  prompt(text: string, images?: { type: "image"; data: string; mimeType: string }[]): Promise<void>;
+  abort(): void;
+  beforeToolCall?: unknown;
+}
+
+/** Asks the eval about a tool call. It is for the agent's `beforeToolCall` to await. */
+export type PiApprove = (toolCall: { id: string; name: string; arguments: unknown }) => Promise<Decision>;
+
+interface Conversation {
+  agent: PiAgent;
+  /** The run in hand, which outlives its turn at an approval. */
+  run?: { denied: Set<string>; approve(call: Call): Promise<Decision> };
+}
+
+const QUIET = new Set([
+  ...["turn_start", "turn_end", "message_start", "message_update", "tool_execution_update", "queue_update"],
+  ...["entry_appended", "session_info_changed", "thinking_level_changed", "compaction_start"],
+  ...["auto_retry_start", "auto_retry_end"],
+]);
+
+const conversations = perSession<Conversation>();
+
+/** Takes the events that `subscribe` gives. */
+export class Pi extends Converter<PiEvent> {
+  #cutShort = false;
+
+  /** Runs one turn. `create` makes the agent, once for each conversation. */
+  static run(
+    input: TurnInput,
+    ctx: AgentContext,
+    create: (approve: PiApprove) => PiAgent,
+    options?: ConverterOptions,
+  ): Promise<Turn> {
+    const images = onlyImages(input.files, "pi");
+    const conversation = conversations(ctx.session, () => open(create));
+    return drive(input, ctx, async (ctx, ask) => {
+      const { agent } = conversation;
+      const converter = new Pi(ctx, options);
+      conversation.run = { denied: converter.denied, approve: (call) => converter.approval(ask, call) };
+      const unsubscribe = agent.subscribe((event) => converter.feed(event));
+      const abort = () => agent.abort();
+      ctx.signal.addEventListener("abort", abort);
+      try {
+        await agent.prompt(
+          input.text,
+          images.map((file) => ({ type: "image", data: base64(file), mimeType: file.mimeType })),
+        );
+      } finally {
+        ctx.signal.removeEventListener("abort", abort);
+        unsubscribe();
+      }
+      return converter.end();
+    });
+  }
+
+  protected reduce(event: PiEvent): void {
+    const { toolCallId: id, toolName: name, args: input, result } = event;
+    switch (event.type) {
+      case "session":
+        return this.session.capture(text(event.id));
+      case "agent_start":
+        return void (this.ended = false);
+      case "message_end":
+        return this.#message(event.message);
+      case "tool_execution_start":
+        return this.call({ id, name, input }, classify(name, input));
+      case "tool_execution_end": {
+        const code = name === "bash" ? result?.structuredContent?.exit_code : undefined;
+        this.result(id, event.isError ? "failed" : "completed", parseOutput(result!.content), { code });
+        return result?.usage && this.#meter(undefined, result.usage);
+      }
+      case "compaction_end":
+        if (!result) return;
+        this.emit({ type: "compaction", reason: text(event.reason) });
+        return this.#meter(undefined, result.usage);
+      case "agent_end":
+      case "agent_settled":
+        this.ended = !event.willRetry;
+        return;
+      default:
+        if (!QUIET.has(event.type) && !event.type.startsWith("summarization_retry"))
+          this.unknown("event", event.type);
+    }
+  }
+
+  protected override flush(): void {
+    if (this.#cutShort) this.fail("The model's reply is incomplete: it reached the token limit.");
+    this.#cutShort = false;
+  }
+
+  #message({ role, model, content, usage, stopReason, errorMessage }: Message): void {
+    if (["user", "system", "toolResult"].includes(role)) return;
+    if (role !== "assistant") return this.unknown("message", role);
+    // pi may try again, so its last request decides.
+    const failed = stopReason === "error" || stopReason === "aborted";
+    this.#cutShort = stopReason === "length";
+    this.recovered();
+    if (failed) this.broke(errorMessage ?? "The request to the model failed.");
+    if (!failed || usage?.input || usage?.output) this.reading(() => this.#meter(model, usage));
+    for (const block of list(content)) {
+      if (block.type === "text") this.say("message", block.text);
+      else if (block.type === "thinking") this.say("thinking", block.thinking);
+      else if (block.type !== "toolCall") this.unknown("content", block.type);
+    }
+  }
+
+  #meter(model: string | undefined, usage?: PiUsage): void {
+    const counts = tokens(usage?.input, usage?.output, usage?.cacheRead, usage?.cacheWrite);
+    // A model that pi has no price for costs 0.
+    this.count(model, { ...counts, requests: 1, costUSD: usage?.cost?.total || undefined });
+  }
+}
+
+function open(create: (approve: PiApprove) => PiAgent): Conversation {
+  const agent = create(({ id, name, arguments: input }) => conversation.run!.approve({ id, name, input }));
+  const conversation: Conversation = { agent };
+  // In the events, a call that the application blocked looks like one that broke.
+  const hook = agent.beforeToolCall as Hook | undefined;
+  const watched: Hook = async (call, ...rest) => {
+    const verdict = await hook?.(call, ...rest);
+    if (verdict?.block) conversation.run?.denied.add(call.toolCall.id);
+    return verdict;
+  };
+  if (hook) agent.beforeToolCall = watched;
+  return conversation;
+}

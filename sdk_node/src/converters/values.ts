@@ -1,0 +1,103 @@
+/** Reading the values inside a framework's items, which may be anything. */
+import type { InputFile } from "../agent.js";
+import type { Usage } from "../events.js";
+import { parseJson } from "../json.js";
+
+export function text(value: unknown): string {
+  if (typeof value === "string") return value;
+  throw new TypeError(`expected text, got ${value === null ? "null" : typeof value}`);
+}
+
+/** Nothing counts as an empty list. */
+export function list<T>(value: readonly T[] | null | undefined): readonly T[] {
+  if (Array.isArray(value ?? [])) return value ?? [];
+  throw new TypeError(`expected a list, got ${typeof value}`);
+}
+
+/** A call's input. Arguments that are not JSON stay as the text that the model wrote. */
+export function parseArguments(value: unknown): unknown {
+  if (typeof value !== "string") return value;
+  try {
+    return parseJson(value || "{}");
+  } catch {
+    return value;
+  }
+}
+
+/** A tool's output. Frameworks wrap it in text blocks and turn an object into JSON text, which this undoes. */
+export function parseOutput(value: unknown): unknown {
+  const blocks: unknown[] = [value].flat();
+  const plain =
+    blocks.length > 0 && blocks.every(isTextBlock) ? blocks.map(({ text }) => text).join("\n") : value;
+  return typeof plain === "string" && /^[{[]/.test(plain) ? parseArguments(plain) : plain;
+}
+
+function isTextBlock(block: unknown): block is { text: string } {
+  const { type, text } = (block ?? {}) as Record<string, unknown>;
+  return (type === "text" || type === "input_text") && typeof text === "string";
+}
+
+export function messageOf(error: unknown): string {
+  const message = (error as { message?: unknown } | null | undefined)?.message ?? error;
+  return typeof message === "string" ? message : (JSON.stringify(message) ?? "no reason given");
+}
+
+type Count = number | null | undefined;
+
+/** Disjoint counts. No request is free, so zeros mean that they are unknown. */
+export function tokens(input: Count, output: Count, cacheRead?: Count, cacheWrite?: Count): Usage {
+  if (input == null || output == null || !(input || output || cacheRead || cacheWrite)) return {};
+  const counts = {
+    inputTokens: input,
+    outputTokens: output,
+    cacheReadTokens: cacheRead,
+    cacheWriteTokens: cacheWrite,
+  };
+  const given = Object.entries(counts).filter(([, count]) => count != null);
+  if (given.every(([, count]) => Number.isSafeInteger(count) && count! >= 0))
+    return Object.fromEntries(given);
+  throw new RangeError("a token count is not a whole number");
+}
+
+/** The same, from an input count that includes the cache. */
+export function tokensWithCache(input: Count, output: Count, cacheRead?: Count, cacheWrite?: Count): Usage {
+  const counts = tokens(input, output, cacheRead, cacheWrite);
+  if (counts.inputTokens) counts.inputTokens = Math.max(input! - (cacheRead ?? 0) - (cacheWrite ?? 0), 0);
+  return counts;
+}
+
+const COUNTS = ["inputTokens", "outputTokens", "cacheReadTokens", "cacheWriteTokens", "requests"] as const;
+
+/** What a running total holds beyond the part that is already counted, or nothing if that is all of it. */
+export function beyond(total: Usage, counted: Usage = {}): Usage | undefined {
+  const names = COUNTS.filter((name) => total[name] !== undefined);
+  const rest = names.map((name) => [name, Math.max(total[name]! - (counted[name] ?? 0), 0)] as const);
+  return rest.some(([, count]) => count > 0) ? Object.fromEntries(rest) : undefined;
+}
+
+export function sum(...parts: (Usage | undefined)[]): Usage {
+  return Object.fromEntries(
+    COUNTS.map((name) => [name, parts.reduce((all, part) => all + (part?.[name] ?? 0), 0)]),
+  );
+}
+
+export function isImage(file: InputFile): boolean {
+  return file.mimeType.startsWith("image/");
+}
+
+/** For an agent that takes no other files. Leaving one out would grade it on a question that it never got. */
+export function onlyImages(files: InputFile[], agent: string): InputFile[] {
+  const other = files.find((file) => !isImage(file));
+  if (!other) return files;
+  throw new TypeError(
+    `${agent} takes only images, and ${other.name} is ${other.mimeType}. Put its text in the prompt.`,
+  );
+}
+
+export function base64(file: InputFile): string {
+  return Buffer.from(file.data).toString("base64");
+}
+
+export function dataUrl(file: InputFile): string {
+  return `data:${file.mimeType};base64,${base64(file)}`;
+}
