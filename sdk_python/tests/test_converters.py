@@ -3,7 +3,6 @@
 import contextlib
 import copy
 import json
-from pathlib import Path
 
 import pytest
 from hypothesis import given, settings
@@ -13,19 +12,19 @@ from niceeval_sdk import _wire, events
 from niceeval_sdk.converters import ChatCompletions, LangGraph, OpenAIAgents, Responses
 from tests.support.system import REPO
 
-FOLDER = Path(__file__).parent / "vectors"
+FOLDER = REPO / "tests/vectors"
 FILES = {
     ChatCompletions: FOLDER / "chat.json",
     Responses: FOLDER / "responses.json",
     LangGraph: FOLDER / "langgraph.json",
-    OpenAIAgents: REPO / "tests/vectors/openai-agents.json",
+    OpenAIAgents: FOLDER / "openai-agents.json",
 }
 VECTORS = [(kind, vector) for kind, path in FILES.items() for vector in json.loads(path.read_text())]
 each_vector = pytest.mark.parametrize(
     ("kind", "vector"), VECTORS, ids=[f"{kind.__name__}: {vector['name']}" for kind, vector in VECTORS]
 )
 JSON = st.recursive(
-    st.none() | st.booleans() | st.integers() | st.floats() | st.text(max_size=3),
+    st.none() | st.booleans() | st.integers(-(2**70), 2**70) | st.floats() | st.text(max_size=3),
     lambda inner: (
         st.lists(inner, max_size=2) | st.dictionaries(st.sampled_from(["type", "id", "text"]), inner)
     ),
@@ -56,9 +55,14 @@ def test_recorded_vectors(kind, vector):
     assert (turn.status, usage) == (vector.get("status", "completed"), vector.get("usage", []))
 
 
-@each_vector
-def test_anything_unknown_drops_the_claim_and_loses_nothing_else(kind, vector):
-    turn, _ = fold(kind, [{"type": "novel"}, *vector["items"]])
+@settings(max_examples=300)
+@given(st.sampled_from(VECTORS), st.data())
+def test_anything_unknown_anywhere_drops_the_claim_and_loses_nothing_else(case, data):
+    kind, vector = case
+    items = list(vector["items"])
+    stranger = st.sampled_from([{"type": "novel"}, None, 7, "text", [], ["a", "b", "c"], object()])
+    items.insert(data.draw(st.integers(0, len(items))), data.draw(stranger))
+    turn, _ = fold(kind, items)
     assert (turn.events, turn.coverage, bool(turn.coverage_note)) == (vector["events"], "partial", True)
 
 
@@ -75,6 +79,16 @@ def test_damage_anywhere_never_crashes_nor_makes_an_invalid_event(case, junk, ra
         turn, usage = fold(kind, items)
         assert all(_wire.EncodedEvent(event).message for event in turn.events)
         assert all(count >= 0 for entry in usage for name, count in entry.items() if name != "model")
+
+
+@settings(max_examples=300)
+@given(st.sampled_from(list(FILES)), st.data())
+def test_items_in_any_order_among_junk_never_crash(kind, data):
+    known = [item for its, vector in VECTORS if its is kind for item in vector["items"]]
+    with contextlib.suppress(ConnectionError):
+        turn, _ = fold(kind, data.draw(st.lists(st.sampled_from(known) | JSON, max_size=12)))
+        assert all(_wire.EncodedEvent(event).message for event in turn.events)
+        assert (turn.coverage == "partial") == bool(turn.coverage_note)
 
 
 @given(st.text(min_size=1), st.integers(1, 5))

@@ -1,4 +1,4 @@
-"""Converters from a framework's own output to events, usage and coverage. They load without the frameworks."""
+"""Converters from a framework's own output to events, usage and coverage. They import no framework."""
 
 from ._agents import OpenAIAgents
 from ._base import Converter

@@ -10,7 +10,7 @@ from .. import events
 from .._context import AgentContext
 from .._turn import Attachment, Turn, TurnInput
 from ..events import CallStatus
-from ._base import arguments, get, plain
+from ._base import UNMETERED, arguments, get, plain
 from ._items import ItemConverter, counts
 
 # The SDK marks neither a tool's failure nor a denial, except by the text that it gives the model.
@@ -103,6 +103,9 @@ class OpenAIAgents(ItemConverter):
 
     def _finish(self, result: Any) -> Turn:
         self._count_rest(result)
+        if not all(counts(response.usage) for response in result.raw_responses):
+            self._count(UNMETERED, {})
+        self._count_nothing()
         self._run.paused = result if result.interruptions else None
         for item in result.interruptions:
             raw = item.raw_item

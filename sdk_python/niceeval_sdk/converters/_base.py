@@ -15,8 +15,11 @@ from .._values import ABSENT, dumps
 from ..events import Event
 
 APPROVAL = {"approve": "Approve", "deny": "Deny"}
+UNMETERED = "(unmetered)"
+"""A model's name for requests without tokens, where those with tokens may have no name either."""
 _MAX_GAPS = 10
-_MISSHAPEN = (AttributeError, LookupError, TypeError, ValueError, RecursionError)
+_LAST_MODEL = f"{__name__}.last_model"
+_MISSHAPEN = (ArithmeticError, AttributeError, LookupError, TypeError, ValueError, RecursionError)
 
 
 class Converter(abc.ABC):
@@ -97,12 +100,24 @@ class Converter(abc.ABC):
     def _count(self, model: Any, counts: Mapping[str, Any]) -> None:
         """A request without tokens is kept off its model's total, which would otherwise look whole."""
         _wire.add_usage(pb.Usage(), counts)
+        known = "input_tokens" in counts
         usage = (
-            {"model": model, **counts} if isinstance(model, str) and "input_tokens" in counts else {**counts}
+            {"model": model, **counts}
+            if model is UNMETERED or (known and isinstance(model, str))
+            else {**counts}
         )
+        if known:
+            self._session.state[_LAST_MODEL] = usage.get("model")
         self.usage.append(usage)
         if self._ctx:
             self._ctx.report_usage(**usage)
+
+    def _count_nothing(self) -> None:
+        """A turn that made no request, as between two approvals, has a known usage of zero."""
+        if not self.usage and _LAST_MODEL in self._session.state:
+            self._count(
+                self._session.state[_LAST_MODEL], {"input_tokens": 0, "output_tokens": 0, "requests": 0}
+            )
 
 
 def get(item: Any, *path: str) -> Any:

@@ -132,6 +132,8 @@ class LangGraph(Converter):
                 self._result(id, ABSENT, "rejected")
         elif self._status == "completed":
             self._status = "waiting"
+        if self._metered:
+            self._count_nothing()
         for name in sorted(self._ran - self._called):
             self._lose(f"the tool {name} ran, but no message calls it")
         if not (self._thread.seen or self._thread.without_id):

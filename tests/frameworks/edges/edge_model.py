@@ -1,0 +1,53 @@
+"""The example's scripted model, and more things for it to do."""
+
+import runpy
+import time
+from dataclasses import replace
+from pathlib import Path
+
+from niceeval.testing import Call, Reply, Shell, Tokens, WriteFile
+
+example = runpy.run_path(str(Path(__file__).with_name("scripted_model.py")))
+
+TRACK = Call("track_parcel", {"parcel": "PX-7"})
+PLANS = {
+    "Go round in circles": [[TRACK]] * 99,
+    "Do it all": [[TRACK, Call("refund", {"order": 1}), Call("refund", {"order": 2})]],
+    "Get it wrong": [[Call("find_order", {"order": "soon"})]],
+    "Delegate": [[Call("research", {"input": "Look outside"})]],
+    "Use a subagent": [
+        [Call("Agent", {"description": "look", "prompt": "Look outside", "run_in_background": False})]
+    ],
+    "Look outside": [[TRACK]],
+    "Hand over": [[Call("transfer_to_Billing")]],
+    "Ask the page": [[Call("locate"), TRACK]],
+    "Break the rules": [[Call("refund", {"order": 666})]],
+    "Do some work": [[WriteFile("notes.txt", "hi")], [Shell("echo no; exit 3")]],
+}
+
+
+def script(conversation):
+    if conversation.step > 20:
+        time.sleep(1)  # so that a busy runner still cancels before the plan runs out
+    lines = conversation.prompt.splitlines()
+    # First, since the prompt that was never answered is still there.
+    if "Never mind" in conversation.prompt:
+        return "All right."
+    if "Use a wrong key" in lines:
+        return Reply(error=401)
+    if "Answer in JSON" in lines:
+        return '{"city": "Leeds"}'
+    if "Say nothing of tokens" in lines:
+        return Reply("Done.", tokens=Tokens())
+    for plan in (PLANS[line] for line in lines if line in PLANS):
+        if conversation.step >= len(plan):
+            return Reply("Done.", thinking="That was all.")
+        return Reply(calls=[offered(conversation, call) for call in plan[conversation.step]])
+    return example["script"](conversation)
+
+
+def offered(conversation, call):
+    if not isinstance(call, Call):
+        return call
+    names = (name for name in conversation.tools if name.lower().endswith(call.name.lower()))
+    return replace(call, name=next(names, call.name))
