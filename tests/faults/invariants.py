@@ -128,7 +128,8 @@ def errors_have_causes(lives):
         if len(errors) > allowed and not life.hurried and LASTING.isdisjoint(life.faults):
             yield f"life {life.number} met {life.faults}, and errored {len(errors)} attempts: {errors}"
         for text in (life.output, *errors):
-            if "niceeval failed" in text or "the runner failed" in text or "Traceback" in text:
+            # An indented stack is the agent's, and belongs to its error.
+            if re.search("niceeval failed|the runner failed|^Traceback", text, re.MULTILINE):
                 yield f"life {life.number} crashed:\n{text}"
 
 

@@ -106,10 +106,10 @@ class Trial:
                 stderr=file,
             )
         while self.wait(lambda: self.ended() or self.is_due(), "the run to go on") and not self.ended():
-            fault = self.waiting.pop(0)
+            fault = self.waiting[0]
             time.sleep(fault.chance * (0.02 if fault.after else 1))
-            if not self.ended() and self.strike(fault) is not False:
-                faults.append(fault.kind)
+            if not self.ended() and self.strike(fault):
+                faults.append(self.waiting.pop(0).kind)
             if "kill" in fault.kind and "runner" in fault.kind:
                 self.runner.wait()
         self.mend()
@@ -129,7 +129,7 @@ class Trial:
         return True
 
     def strike(self, fault):
-        """Returns False if there was nothing to hit."""
+        """Returns False if there is nothing to hit yet."""
         runner, pause = self.runner.pid, 0.1 + fault.chance / 2
         match fault.kind:
             case "kill runner":
