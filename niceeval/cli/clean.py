@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import shutil
+from itertools import islice
 from typing import Annotated
 
 import typer
@@ -20,8 +21,13 @@ def command(
     """Delete the suite's stored runs, except any that is still going on."""
     results = open_results()
     deleted = 0
-    for run_id in results.run_ids()[keep:]:
+    ids = results.run_ids()
+    paid = {run.info.rescored_from for run in islice(results, keep) if run.id in ids[:keep]}
+    for run_id in ids[keep:]:
         folder = results.folder / run_id
+        if run_id in paid:
+            print(f"Kept {run_id}, which holds the recording of a rescore that is kept.")
+            continue
         if is_running(folder):
             print(f"Kept {run_id}, which is still going on.")
             continue

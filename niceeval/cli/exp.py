@@ -74,7 +74,7 @@ def command(
     if failed and (resume or cached):
         raise UsageError("--failed repeats misses, which --resume and --cached would keep. Give it alone.")
     settings = Settings(
-        experiments=_split([experiments]),
+        experiments=_split([experiments] if experiments else None),
         evals=evals or [],
         tags=_split(tag),
         runs=runs,
@@ -111,13 +111,18 @@ def command(
         else:
             infos = [arm.info for arm in plan.arms]
             ledger = Ledger.create(
-                suite, secrets, news, settings=settings, plan=infos, plan_fingerprint=fingerprints.plan
+                suite, secrets, news, settings=plan.settings, plan=infos, plan_fingerprint=fingerprints.plan
             )
     running.see_through(Scheduler(plan, chosen, ledger, fingerprints, cache), ledger, suite, news, files)
 
 
 def _split(values: list[str] | None) -> list[str]:
-    return [part.strip() for value in values or () for part in value.split(",") if part.strip()]
+    parts = [part.strip() for value in values or () for part in value.split(",")]
+    if "" in parts:
+        raise UsageError(
+            "An experiment, a tag or an address is empty. Is a variable unset, or a comma astray?"
+        )
+    return parts
 
 
 def _executor(name: str, plan: Plan, secrets: Secrets) -> Executor:

@@ -31,7 +31,11 @@ def report_files(json: Path | None, junit: Path | None) -> list[FileReporter]:
     files: list[FileReporter] = [
         kind(path.absolute()) for kind, path in ((Json, json), (JUnit, junit)) if path
     ]
+    if len({file.path for file in files}) < len(files):
+        raise UsageError("--json and --junit name the same file. Give each its own.")
     for path in (file.path for file in files):
+        if path.name.startswith("-"):
+            raise UsageError(f"--json and --junit take the path of a file to write, not {path.name}.")
         nearest = next(each for each in (path, *path.parents) if os.path.exists(each))
         if (nearest is path) == nearest.is_dir() or not os.access(nearest, os.W_OK):
             raise UsageError(f"{path} cannot be written. Name a file in a folder that you can write to.")
@@ -82,6 +86,6 @@ def _leave(code: int) -> NoReturn:
     """An ordinary exit would wait for any thread that an eval left stuck, after freeing every object."""
     atexit._run_exitfuncs()
     for stream in (sys.stdout, sys.stderr):
-        with suppress(OSError, ValueError):
+        with suppress(OSError, ValueError, AttributeError):
             stream.flush()
     os._exit(code)

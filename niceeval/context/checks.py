@@ -114,13 +114,28 @@ class Wanted:
     def among(self, calls: Sequence[ToolCall | SubagentCall]) -> list[ToolCall | SubagentCall]:
         return [call for call in calls if is_named(call, self.name) and not self.misses(call)]
 
+    def doubt(self, calls: Sequence[ToolCall | SubagentCall]) -> Finding | None:
+        """Set if a call matches but for a target that the adapter did not give."""
+        if "target" in self.fields:
+            rest = Wanted(self.name, {key: value for key, value in self.fields.items() if key != "target"})
+            for call in rest.among(calls):
+                if isinstance(call, ToolCall) and not call.targets:
+                    return Finding(None, f"the adapter gave no target for {_describe(call)}")
+        return None
+
+
+def not_called(turns: Turns, wanted: Wanted) -> Finding:
+    calls = calls_in(turns)
+    finding = none_of(turns, wanted.among(calls), "it called")
+    return (finding.score and wanted.doubt(calls)) or finding
+
 
 def called(turns: Turns, calls: Sequence[ToolCall | SubagentCall], wanted: Wanted, n: int | None) -> Finding:
     matching = wanted.among(calls)
     if n is not None:
         finding = exactly(turns, len(matching), n, "matching call")
         if matching or finding.score != 0:
-            return finding
+            return (finding.score and wanted.doubt(calls)) or finding
     if matching:
         return HOLDS
     named = [call for call in calls if is_named(call, wanted.name)]

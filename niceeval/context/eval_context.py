@@ -152,8 +152,9 @@ class EvalContext(Scope):
         cost_usd: float | None = None,
     ) -> None:
         """Adds the eval's own model calls to the attempt's totals. Assertions see only the agent's."""
-        if cost_usd is not None and not math.isfinite(cost_usd):
-            raise UsageError(f"cost_usd must be a finite number, not {cost_usd!r}.")
+        for value in (input_tokens, output_tokens, cache_read_tokens, cache_write_tokens, requests, cost_usd):
+            if value is not None and not 0 <= value < math.inf:
+                raise UsageError(f"report_usage takes finite numbers from 0, not {value!r}.")
         self._recorder.own_usage.append(
             ModelUsage(
                 model=model or self.model,

@@ -94,7 +94,7 @@ class Scope(ABC):
         wanted = _wanted(name, status, input=input, target=target, output=output)
         return self._assert(
             "not_called_tool",
-            lambda turns: checks.none_of(turns, wanted.among(calls_in(turns)), "it called"),
+            lambda turns: checks.not_called(turns, wanted),
             name,
             **wanted.fields,
         )

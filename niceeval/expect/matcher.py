@@ -1,7 +1,7 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -78,9 +78,13 @@ def require_matcher(value: object) -> Matcher:
 
 
 def call_plain(function: Callable[[Any], Any], value: Any) -> Any:
-    """Calls an author's function, which must not be async: a coroutine would always count as true."""
+    """Calls an author's function, and refuses a result that would always count as true."""
     result = function(value)
     if inspect.iscoroutine(result):
         result.close()
         raise UsageError("a predicate or scorer cannot be async. Await its value first, then check that.")
+    if isinstance(result, Iterator | Match | Matcher):
+        raise UsageError(
+            f"a predicate gave a {type(result).__name__}, which always counts as true. Give a bool."
+        )
     return result

@@ -14,6 +14,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, PositiveFloat, Posi
 from niceeval.context import EvalSandbox, Limits
 from niceeval.judges import Judge
 from niceeval.model import Endpoint, Launch, Options, UsageError
+from niceeval.model.base import hint
 from niceeval.model.text import as_json
 from niceeval.results.cost import Price
 from niceeval.results.reporter import CALLBACKS
@@ -28,6 +29,9 @@ Setup = Callable[[EvalSandbox], Awaitable[object]]
 def _reporter(value: Any) -> Any:
     if isinstance(value, type) or not any(callable(getattr(value, name, None)) for name in CALLBACKS):
         raise ValueError(f"a reporter is an instance with one or more of {', '.join(CALLBACKS)}")
+    for name in vars(type(value)):
+        if name.startswith("on_") and name not in CALLBACKS:
+            raise ValueError(f"a reporter's {name} would never be called. {hint(name, CALLBACKS)}")
     return value
 
 

@@ -20,7 +20,7 @@ from niceeval.model import EvalInfo, UsageError
 from niceeval.model.base import hint
 from niceeval.project.datasets import case_ids
 from niceeval.project.definitions import Config, EvalDefinition, EvalOptions, Experiment, defined
-from niceeval.project.inputs import loading_module, watch_reads
+from niceeval.project.inputs import Inputs
 from niceeval.project.loading import load
 
 CONFIG_FILE = "niceeval_config.py"
@@ -90,8 +90,7 @@ class Suite:
         self.root = find_root((start or Path.cwd()).resolve())
         self.sources: dict[str, str] = {}
         self.experiment_files: dict[str, str] = {}
-        self.read_by: dict[Path | None, set[str]] = {}
-        """The suite's files that each module read while it loaded."""
+        self.inputs = Inputs(self.root)
         sys.path.insert(0, str(self.root))
         try:
             load_dotenv(self.root / ".env", encoding="utf-8-sig")
@@ -144,11 +143,14 @@ class Suite:
                     self.experiment_files[key] = f"experiments/{name}.py"
         for each in wanted:
             if not any(under(each, key) for key in found):
-                raise UsageError(f"No experiment is called {each!r}. {hint(each, {**files, **found})}")
+                advice = hint(each, {**files, **found})
+                if files and any(under(each, name) for name in self.evals):
+                    advice = f"Evals come after an experiment: niceeval exp {min(files)} {each}"
+                raise UsageError(f"No experiment is called {each!r}. {advice}")
         return {key: item for key, item in found.items() if not wanted or any(under(w, key) for w in wanted)}
 
     def _load(self, file: Path) -> tuple[ModuleType, str]:
-        with watch_reads(self.root, lambda path: self.read_by.setdefault(loading_module(), set()).add(path)):
+        with self.inputs.loading(file):
             return load(self.root, file)
 
     def _evals_in(self, file: Path) -> Iterator[Eval]:

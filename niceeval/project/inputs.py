@@ -1,44 +1,113 @@
-"""Notices which of a suite's files some code reads, so that `--cached` knows what a result rests on."""
+"""Notices which of a suite's files its code reads, so that `--cached` knows what a result rests on."""
 
 from __future__ import annotations
 
 import hashlib
 import os
 import sys
+import threading
 import traceback
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from functools import cache, lru_cache
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
 _IGNORED = {"__pycache__", "site-packages", ".niceeval", ".git"}
-_watching: ContextVar[tuple[str, Callable[[str], None]] | None] = ContextVar("watching", default=None)
+_EVENTS = frozenset({"open", "os.scandir", "os.listdir", "exec"})
+
+Reader = Callable[[str], None]
+_reader: ContextVar[Reader | None] = ContextVar("reader", default=None)
 
 
-@contextmanager
-def watch_reads(root: Path, on_read: Callable[[str], None]) -> Iterator[None]:
-    """Tells of the files opened and the folders listed in this task and those that it starts."""
-    _install()
-    token = _watching.set((f"{root}/", on_read))
-    try:
-        yield
-    finally:
-        _watching.reset(token)
+class Inputs:
+    """Paths start at the suite's root. Where it cannot tell whose input a file is, it is everyone's."""
 
+    def __init__(self, root: Path) -> None:
+        self.read_by: dict[str, set[str]] = {}
+        """For each module, the files that were read while it was on the stack, as the suite loaded."""
+        self.ran_for: dict[str, set[str]] = {}
+        """For each file that the suite loaded, the modules that this caused to run."""
+        self._root = f"{root}/"
+        self._loading: str | None = None
+        self._late: dict[str, str] = {}
+        self._attempts: set[Reader] = set()
+        sys.addaudithook(self._audit)
 
-def loading_module() -> Path | None:
-    """The file whose top level is running now."""
-    frames = (frame.f_code for frame, _ in traceback.walk_stack(sys._getframe()))
-    return next((Path(code.co_filename) for code in frames if code.co_name == "<module>"), None)
+    @contextmanager
+    def loading(self, file: Path) -> Iterator[None]:
+        def read(path: str) -> None:
+            for frame, _ in traceback.walk_stack(sys._getframe()):
+                if module := self._relative(frame.f_code.co_filename):
+                    self.read_by.setdefault(module, set()).add(path)
+
+        self._loading = self._relative(file)
+        token = _reader.set(read)
+        try:
+            yield
+        finally:
+            _reader.reset(token)
+            self._loading = None
+
+    @contextmanager
+    def attempt(self) -> Iterator[dict[str, str]]:
+        """Collects each file's digest as it was when first read, in this task and those that it starts."""
+        digests: dict[str, str] = {}
+
+        def read(path: str) -> None:
+            if path not in digests:
+                digests[path] = ""  # Taking the digest reads the file too.
+                digests[path] = file_digest(Path(self._root, path))
+
+        token = _reader.set(read)
+        self._attempts.add(read)
+        try:
+            yield digests
+        finally:
+            self._attempts.remove(read)
+            _reader.reset(token)
+            # A module runs once, for the first attempt that imports it.
+            digests |= self._late
+
+    def _audit(self, event: str, arguments: tuple[Any, ...]) -> None:
+        if event not in _EVENTS:
+            return
+        if event == "exec":
+            self._ran(self._relative(getattr(arguments[0], "co_filename", "")))
+        elif (path := self._relative(arguments[0])) is not None:
+            writing = event == "open" and arguments[2] & os.O_WRONLY
+            # What the import system looks through is no input.
+            if not writing and not sys._getframe(1).f_code.co_filename.startswith("<frozen importlib"):
+                for read in self._readers():
+                    read(path)
+
+    def _ran(self, module: str | None) -> None:
+        if module and self._loading:
+            self.ran_for.setdefault(self._loading, set()).add(module)
+        elif module and self._attempts:
+            self._late[module] = file_digest(Path(self._root, module))
+
+    def _readers(self) -> list[Reader]:
+        if reader := _reader.get():
+            return [reader]
+        # `run_in_executor` passes on no context, so its reads count for every attempt in flight.
+        pooled = threading.current_thread().name.startswith(("asyncio_", "ThreadPoolExecutor"))
+        return list(self._attempts) if pooled else []
+
+    def _relative(self, file: object) -> str | None:
+        if not isinstance(file, str | os.PathLike) or os.fsdecode(file).startswith("<"):
+            return None
+        path = os.path.abspath(os.fsdecode(file))
+        relative = path.removeprefix(self._root)
+        return relative if relative != path and _IGNORED.isdisjoint(relative.split("/")) else None
 
 
 def file_digest(path: Path) -> str:
     """Of a file's content, or of the names in a folder."""
     try:
         if path.is_dir():
-            return _digest_of(ascii(sorted(set(os.listdir(path)) - _IGNORED)).encode())
+            return hashlib.sha256(ascii(sorted(set(os.listdir(path)) - _IGNORED)).encode()).hexdigest()[:16]
         status = path.stat()
         return _content_digest(path, status.st_ctime_ns, status.st_size) if path.is_file() else "special"
     except OSError:
@@ -49,28 +118,3 @@ def file_digest(path: Path) -> str:
 def _content_digest(path: Path, changed: int, size: int) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()[:16]
-
-
-def _digest_of(data: bytes) -> str:
-    return hashlib.sha256(data).hexdigest()[:16]
-
-
-@cache
-def _install() -> None:
-    sys.addaudithook(_audit)
-
-
-def _audit(event: str, arguments: tuple[Any, ...]) -> None:
-    if event not in ("open", "os.scandir", "os.listdir") or (watching := _watching.get()) is None:
-        return
-    if not isinstance(arguments[0], str | os.PathLike):
-        return
-    if event == "open" and arguments[2] & (os.O_WRONLY | os.O_RDWR):
-        return
-    # What the import system looks through is no input, and imported code is followed from the source.
-    if sys._getframe(1).f_code.co_filename.startswith("<frozen importlib"):
-        return
-    root, on_read = watching
-    path = os.path.abspath(os.fsdecode(arguments[0]))
-    if path.startswith(root) and _IGNORED.isdisjoint((relative := path.removeprefix(root)).split("/")):
-        on_read(relative)

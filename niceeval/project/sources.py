@@ -15,14 +15,21 @@ class Sources:
     def __init__(self, suite: Suite) -> None:
         self._suite = suite
         self._needs: dict[Path, list[Path]] = {}
+        root, unexplained = suite.root, set()
+        for file, modules in suite.inputs.ran_for.items():
+            unexplained |= {root / module for module in modules} - set(self._closure([root / file]))
+        # No import statement leads to these, so any file may use them.
+        self._unexplained = sorted(unexplained)
 
     def digests(self, file: Path) -> list[str]:
-        found = [file]
+        return [file_digest(path) for path in self._closure([file, *self._unexplained])]
+
+    def _closure(self, found: list[Path]) -> list[Path]:
         for each in found:
             if each not in self._needs:
                 self._needs[each] = self._needed_by(each)
             found += [path for path in self._needs[each] if path not in found]
-        return [file_digest(path) for path in found]
+        return found
 
     def _needed_by(self, file: Path) -> list[Path]:
         try:
@@ -36,7 +43,7 @@ class Sources:
             for start in file.parents[level - 1 : level] if level else (root, file.parent):
                 places += [start.joinpath(*parts[: n + 1]) for n in range(len(parts))]
         modules = (path for place in places for path in (Path(f"{place}.py"), place / "__init__.py"))
-        read = {root / path for path in self._suite.read_by.get(file, ())}
+        read = {root / path for path in self._suite.inputs.read_by.get(os.path.relpath(file, root), ())}
         # Each case has a digest of its own, so that editing one row leaves the others' results standing.
         read -= {(file.parent / name).resolve() for name in _only_cases(tree)}
         return [*filter(os.path.isfile, dict.fromkeys(modules)), *sorted(read)]

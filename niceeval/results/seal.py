@@ -77,6 +77,8 @@ class _Sealer:
     def _walk(self, value: Any, free: bool) -> Any:
         if isinstance(value, str):
             return self._cut(self._mask(value))
+        if free and type(value) is int and (masked := self._mask(str(value))) != str(value):
+            return masked
         if isinstance(value, BaseModel):
             value = value.model_dump()
         elif is_dataclass(value) and not isinstance(value, type):

@@ -26,6 +26,7 @@ from niceeval.sandbox import SandboxError, Workspace, open_workspace
 from niceeval.telemetry import TraceHub
 
 FIXTURE = "the fixture"
+FIXTURE_FAULT = "what went wrong on leaving the fixture"
 FIXTURE_EXIT_SECONDS = 60
 
 
@@ -119,9 +120,9 @@ class Attempt:
                 async with asyncio.timeout(FIXTURE_EXIT_SECONDS):
                     await stack.aclose()
             except (Exception, SystemExit) as error:
-                recorder.raised = recorder.raised or explain(
-                    recorder.root, error, "leaving the fixture failed: "
-                )
+                fault = explain(recorder.root, error, "leaving the fixture failed: ")
+                recorder.raised = recorder.raised or fault
+                recorder.transcript.evidence.answers.append(Answer(question=FIXTURE_FAULT, value=str(fault)))
 
     async def _enter_fixture(self, make: Fixture, stack: AsyncExitStack) -> Any:
         manager = make(*self._job.eval.fresh_arguments()) if inspect.signature(make).parameters else make()

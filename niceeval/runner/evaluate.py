@@ -15,6 +15,7 @@ from niceeval.model import Assertion, AttemptError, UsageError
 from niceeval.model.callers import suite_frames
 from niceeval.model.text import shorten
 from niceeval.runner.guard import Guard
+from niceeval.runner.strays import Strays, watching
 
 # For code that was cancelled to leave. A turn takes a few seconds to collect its usage.
 GRACE_SECONDS = 8
@@ -77,11 +78,16 @@ async def _run(
     """What it raised. It gets a task of its own, so that one which ignores cancellation can be left."""
 
     async def caught() -> BaseException | None:
+        watching.set(strays := Strays(recorder.root))
+        errors = []
         try:
-            await function()
+            if await function() is False:
+                raise UsageError("it returned False, which decides nothing. Use t.check or assert.")
         except BaseException as error:
-            return error
-        return None
+            errors.append(error)
+        recorder.broke = recorder.broke or strays.forgotten
+        errors += strays.unheard()
+        return BaseExceptionGroup("", errors) if errors else None
 
     task = asyncio.create_task(caught())
     try:

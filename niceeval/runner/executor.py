@@ -12,7 +12,6 @@ from niceeval.client import Adapter, AdapterDown, Busy
 from niceeval.judges import Judges
 from niceeval.model import AttemptResult, Endpoint, Identity, Launch, UsageError
 from niceeval.model.events import now
-from niceeval.project.inputs import file_digest, watch_reads
 from niceeval.results.cost import PriceList
 from niceeval.results.seal import seal_attempt
 from niceeval.results.secrets import Secrets
@@ -125,8 +124,7 @@ class LocalExecutor:
 
     async def _run(self, job: Job, attempt: Attempt) -> Try:
         root, recorder, started = self._plan.suite.root, attempt.recorder, now()
-        read: set[str] = set()
-        with watch_reads(root, read.add):
+        with self._plan.suite.inputs.attempt() as inputs:
             try:
                 await attempt.run()
             except (Busy, AdapterDown):
@@ -142,7 +140,7 @@ class LocalExecutor:
             model=job.arm.info.model,
             started_at=started,
             duration_ms=round(attempt.guard.used * 1000),
-            inputs={path: file_digest(root / path) for path in sorted(read)} or None,
+            inputs=dict(inputs) or None,
         )
         # An adapter that was started again has a new token.
         self._secrets.keep(self._adapters[job.arm.agent].tokens[1:])

@@ -52,7 +52,11 @@ class Fingerprints:
 
     def _launch(self, launch: Launch) -> object:
         hidden = secrets_in(dict(launch.env))
-        files = [launch.cwd / word for word in launch.argv if word != sys.executable and len(word) < 250]
+        words = [word for word in launch.argv if word != sys.executable and len(word) < 200]
+        if "-m" in words[:-1]:
+            module = words[words.index("-m") + 1].replace(".", "/")
+            words += [f"{module}.py", f"{module}/__main__.py"]
+        files = [launch.cwd / word for word in words]
         code = [self._code(file) for file in files if file.is_file()]
         return str(launch), [pair for pair in launch.env if pair[1] not in hidden], launch.fingerprint, code
 

@@ -21,6 +21,7 @@ from niceeval.results import Summary
 from niceeval.runner.evaluate import explain
 from niceeval.runner.executor import Voice
 from niceeval.runner.ledger import Ledger
+from niceeval.runner.strays import look_for_strays
 
 BEAT_SECONDS = 0.25
 STALL_BEATS = 6
@@ -61,6 +62,7 @@ def spin(
     gc.set_threshold(20_000, 2, 10)
     asyncio.set_event_loop(loop)
     loop.set_exception_handler(stray)
+    look_for_strays(loop)
     task = loop.create_task(main)
     with _watch_stalls(loop, voice, root):
         while not task.done():

@@ -148,7 +148,8 @@ def _select(evals: list[Eval], prefixes: Sequence[str], tags: Sequence[str], whe
     for prefix in prefixes:
         if not any(under(prefix, item.id) for item in evals):
             starts = {"/".join(item.id.split("/")[: prefix.strip("/").count("/") + 1]): 0 for item in evals}
-            raise UsageError(f"{where}No eval's id starts with {prefix!r}. {hint(prefix, starts)}")
+            advice = "Put spaces between prefixes." if "," in prefix else hint(prefix, starts)
+            raise UsageError(f"{where}No eval's id starts with {prefix!r}. {advice}")
     for tag in tags:
         if not any(tag in item.options.tags for item in evals):
             known = sorted({each for item in evals for each in item.options.tags})

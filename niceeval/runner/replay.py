@@ -41,8 +41,11 @@ class RecordedAgent:
 
     async def send(self, turn: Exchange, files: Sequence[Attachment], enough: Callable[[], bool]) -> None:
         asked = turn.record
-        asked.status = "lost"
-        recorded = self._match(asked)
+        try:
+            recorded = self._match(asked)
+        except AttemptError:
+            asked.status = "lost"
+            raise
         self._latest = max(self._latest, recorded.turn)
         # Lets parallel sessions begin in the order that they did.
         await asyncio.sleep(0)

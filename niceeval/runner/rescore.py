@@ -12,37 +12,39 @@ from niceeval.context.sandbox import DIFF
 from niceeval.judges import Judges
 from niceeval.model import (
     Answer,
-    Assertion,
     AttemptError,
     AttemptResult,
     Evidence,
     ExperimentInfo,
+    ModelUsage,
+    Settings,
     UsageError,
 )
 from niceeval.model.text import count
 from niceeval.project import Eval, Suite
 from niceeval.results import Results, ResultsError, Run
 from niceeval.results.cost import PriceList
+from niceeval.results.layout import ARTIFACTS_DIR
 from niceeval.results.seal import seal_attempt
-from niceeval.runner.attempt import FIXTURE, set_up
+from niceeval.runner.altered import is_edited, withhold
+from niceeval.runner.attempt import FIXTURE, FIXTURE_FAULT, set_up
 from niceeval.runner.evaluate import await_judges, run_eval
 from niceeval.runner.executor import warn_of_unpriced
 from niceeval.runner.guard import Guard, interrupted
 from niceeval.runner.ledger import Ledger, Listener
-from niceeval.runner.plan import known_secrets
+from niceeval.runner.plan import Arm, known_secrets, make_plan
 from niceeval.runner.replay import RecordedAgent, RecordedJudge
-from niceeval.runner.verdict import add_closing_gates, conclude
+from niceeval.runner.verdict import OWN_USAGE, add_closing_gates, conclude
 
 _NOT_THE_EVALS = ("adapter", "sandbox", "timeout", "interrupted")
 _SPEND = ("usage", "estimated_cost_usd", "usage_complete", "cost_complete")
-_ALTERED = "a stored value of this attempt was masked or cut"
 
 
 class Rescore:
     def __init__(self, suite: Suite, results: Results, run: Run, strict: bool | None, listener: Listener):
         self._suite = suite
         self._named, self._source = run, _recording(results, run)
-        self._secrets = known_secrets(suite)
+        self._secrets = known_secrets(suite, list(_arms(suite, self._source)))
         self._prices, self._judges = PriceList(suite.config.pricing), Judges()
         self._guards: set[Guard] = set()
         info = self._source.info
@@ -63,10 +65,22 @@ class Rescore:
             adapters=info.adapters,
             plan=list(self._plan.values()),
         )
-        if gone:
-            self.ledger.warn(
-                f"Left out, as no longer in the suite: {count(len(gone), 'eval')}, such as {min(gone)}."
+        self._tell_of_changes(gone, suite.evals.keys() - {each.id for each in info.evals})
+
+    def _tell_of_changes(self, gone: set[str], new: set[str]) -> None:
+        def some(names: set[str]) -> str:
+            return f"{count(len(names), 'eval')}, such as {min(names)}"
+
+        if gone and new:
+            # What is left could be just the passes.
+            self.ledger.problem(
+                f"The suite has lost {some(gone)}, and gained {some(new)}, which this run cannot grade. "
+                "If you edited cases, give them an `id`, so that each keeps its recording."
             )
+        elif gone:
+            self.ledger.warn(f"Left out, as no longer in the suite: {some(gone)}.")
+        elif new:
+            self.ledger.warn(f"Not graded, as new since the run: {some(new)}.")
 
     async def run(self) -> None:
         attempts = (stored for stored in self._source.attempts if stored.id in self._suite.evals)
@@ -112,7 +126,9 @@ class Rescore:
         await await_judges(recorder, guard)
         self._guards.remove(guard)
         if stored.altered:
-            _withhold(recorder, stored.assertions)
+            then, now = self._source.sources.get(item.file, ""), self._suite.sources[item.file]
+            edited = is_edited(item.definition.function.__name__, then, self._secrets.mask(now))
+            withhold(recorder, stored.assertions, edited=edited)
         add_closing_gates(item.options, recorder)
         self._store(stored, evidence, recorder)
 
@@ -121,6 +137,7 @@ class Rescore:
     ) -> None:
         answers, kept = recorder.replayed or [], recorder.transcript.evidence
         kept.manifest, kept.diff, kept.trace = evidence.manifest, evidence.diff, evidence.trace
+        kept.logs += (line for line in evidence.logs if line.source == "adapter")
         fixture = next((answer for answer in answers if answer.question == FIXTURE), None)
         if item.options.fixture and fixture is None:
             raise AttemptError("replay", "the eval has a fixture, whose value was not recorded")
@@ -135,6 +152,14 @@ class Rescore:
         value = fixture.model_copy(deep=True).value if fixture else None
         t = EvalContext(recorder, agent, experiment, item.options.limits, value, sandbox)
         await run_eval(item.bound_to(t), recorder, guard)
+        # The eval paid for its own calls in the run, perhaps inside a `record` that is now only replayed.
+        recorder.own_usage = []
+        for answer in evidence.answers:
+            if answer.question == OWN_USAGE:
+                recorder.own_usage = [ModelUsage.model_validate(entry) for entry in answer.value]
+            elif answer.question == FIXTURE_FAULT:
+                recorder.raised = recorder.raised or AttemptError("eval", str(answer.value))
+                kept.answers.append(answer)
         if not any(assertion.fails_attempt(self._strict) for assertion in recorder.assertions):
             recorder.broke = recorder.broke or agent.skipped()
 
@@ -146,6 +171,9 @@ class Rescore:
         if stored.retried or recorder.broke or len(recorder.transcript.turns) != len(evidence.turns):
             result = result.model_copy(update={name: getattr(stored, name) for name in _SPEND})
         result, files = seal_attempt(result, recorder.transcript.evidence, self._secrets)
+        files |= {
+            f"{ARTIFACTS_DIR}/{path.name}": path.read_bytes() for path in self._source.artifacts(stored)
+        }
         self.ledger.keep(result, files)
         self.ledger.record(result)
 
@@ -158,15 +186,8 @@ def _recording(results: Results, run: Run) -> Run:
     return run
 
 
-def _withhold(recorder: Recorder, before: list[Assertion]) -> None:
-    """Of findings on altered evidence, only those that the whole evidence gave too are trusted."""
-
-    def mark(assertion: Assertion) -> object:
-        return assertion.name, assertion.call, assertion.expected, assertion.score
-
-    trusted = set(map(mark, before))
-    for assertion in recorder.assertions:
-        if assertion.score is not None and mark(assertion) not in trusted:
-            assertion.outcome, assertion.score, assertion.optional = "unavailable", None, False
-            assertion.detail = f"{_ALTERED}, so only a new run can tell"
-    recorder.transcript.warn(f"It was rescored though {_ALTERED}.")
+def _arms(suite: Suite, run: Run) -> Iterator[Arm]:
+    """Today's experiments name secrets that the run masked. One that no longer loads is not needed."""
+    for experiment in run.info.plan:
+        with suppress(UsageError):
+            yield from make_plan(suite, Settings(experiments=[experiment.id])).arms

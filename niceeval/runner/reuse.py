@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
+from dataclasses import replace
 
 from niceeval.model import AttemptResult, Identity, Settings, UsageError
 from niceeval.project import Suite
@@ -70,13 +71,16 @@ def only_misses(plan: Plan, results: Results) -> Plan:
     """The evals that failed, errored or never started: in the latest run, or each named experiment's."""
     runs = list(results) if plan.settings.experiments else [results.run()]
     missed: dict[str, set[str]] = defaultdict(set)
+    strict = plan.settings.strict
     for name in (arm.info.id for arm in plan.arms):
         if run := next((run for run in runs if any(each.id == name for each in run.info.plan)), None):
             missed[name] = _misses(run, name)
+            strict |= run.info.settings.strict
     narrowed = plan.narrowed(missed)
     if not narrowed.arms:
         raise UsageError("--failed has nothing to repeat: the latest run missed none of these evals.")
-    return narrowed
+    # Under a softer rule, the same miss would come back as a pass.
+    return replace(narrowed, settings=plan.settings.model_copy(update={"strict": strict}))
 
 
 def _misses(run: Run, name: str) -> set[str]:
@@ -106,6 +110,7 @@ def resumed_plan(suite: Suite, run: Run, given: Settings) -> tuple[Plan, Fingerp
             f"Run {run.id} cannot be resumed, since its plan has changed ({what}). "
             "Start a new run; with --cached it reuses the results that still hold."
         )
+    run.info.settings = plan.settings
     for stored, arm in zip(run.info.plan, plan.arms, strict=True):
         stored.budget = arm.info.budget
     return plan, fingerprints

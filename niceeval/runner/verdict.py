@@ -9,11 +9,13 @@ from niceeval.context import Recorder
 from niceeval.context.handles import Finding, record
 from niceeval.context.limits import record_limits
 from niceeval.context.sandbox import DIFF
-from niceeval.model import AttemptError, AttemptResult, Outcome, Spend
+from niceeval.model import Answer, AttemptError, AttemptResult, Outcome, Spend
 from niceeval.project.definitions import EvalOptions
 from niceeval.results.layout import attempt_dir
 from niceeval.results.o11y import behaviour
 from niceeval.runner.plan import Key
+
+OWN_USAGE = "the eval's own usage"
 
 
 def add_closing_gates(options: EvalOptions, recorder: Recorder) -> None:
@@ -36,8 +38,10 @@ def outcome(recorder: Recorder, strict: bool) -> tuple[Outcome, AttemptError | N
             return "errored", AttemptError("evidence", f"{assertion.name} is unavailable: {assertion.detail}")
     if recorder.skip_reason is not None:
         return "skipped", None
-    if not recorder.transcript.turns and not recorder.assertions:
-        return "errored", AttemptError("eval", "the eval sent nothing and checked nothing")
+    turns = recorder.transcript.turns
+    if not recorder.assertions and all(turn.record.status in ("cancelled", "lost") for turn in turns):
+        sent = "finished no turn" if turns else "sent nothing"
+        return "errored", AttemptError("eval", f"the eval {sent} and checked nothing")
     return "passed", None
 
 
@@ -56,6 +60,10 @@ def conclude(key: Key, recorder: Recorder, strict: bool, **facts: Any) -> Attemp
     # diff.json holds the last one.
     last_diff = (DIFF, len(transcript.turns))
     evidence.answers = [each for each in evidence.answers if (each.question, each.after_turn) != last_diff]
+    if recorder.own_usage:
+        evidence.answers.append(
+            Answer(question=OWN_USAGE, value=[e.model_dump() for e in recorder.own_usage])
+        )
     return AttemptResult(
         id=key[1],
         experiment=key[0],

@@ -6,6 +6,7 @@ from tests.support.suites import Suite
 
 GOOD = "@define_eval(tags=['smoke'])\nasync def e(t):\n    await t.send('hi')\n"
 IMPORT = "from niceeval import *\n"
+MISSPELT_REPORTER = "class R(Reporter):\n    def on_run_completed(self, s): ...\ndefine_eval(reporters=[R()])"
 
 
 def cases(values):
@@ -33,6 +34,7 @@ def refused(suite, *arguments):
         ({"evals/b_eval.py": IMPORT + GOOD + GOOD}, "would never run"),
         ({"evals/b_eval.py": IMPORT + "@define_eval\ndef e(t): ..."}, "`async def`"),
         ({"evals/b_eval.py": IMPORT + "define_eval(timout=1)"}, "Did you mean 'timeout'?"),
+        ({"evals/b_eval.py": IMPORT + MISSPELT_REPORTER}, "Did you mean 'on_run_complete'?"),
         (cases("[]"), "is empty"),
         (cases("[{'id': 1}, {'id': '1'}]"), "evals/b_eval.py"),
         (cases("[{'id': 'x' * 300}]"), "too long"),
@@ -62,6 +64,9 @@ def test_a_bad_file(suite, files, message):
         ("exp --rnus 2", "--runs"),
         ("exp --budget nan", "above 0"),
         ("exp --json evals", "cannot be written"),
+        ("exp --json --quiet", "not --quiet"),
+        ("exp --tag=", "is empty"),
+        ("exp a/e", "niceeval exp local a/e"),
         ("exp --resume", "no results"),
         ("show", "no results"),
     ],

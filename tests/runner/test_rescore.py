@@ -80,3 +80,34 @@ def test_a_masked_value_cannot_turn_a_failure_into_a_pass(suite):
     suite.run("exp", env={"MY_TOKEN": "a-secret-value"}, code=1)
     suite.run("rescore", env={"MY_TOKEN": "a-secret-value"}, code=3)
     assert [each.outcome for each in suite.latest.attempts] == ["errored", "passed"]
+
+
+def test_an_edited_eval_is_not_graded_on_masked_evidence(suite):
+    source = """
+        KEY = "-".join(["sk", "launch", "value"])
+
+        @define_eval
+        async def edited(t):
+            await t.send(script(say(KEY)))
+            t.events_satisfy(lambda events: True)
+
+        @define_eval
+        async def untouched(t):
+            await t.send(script(say(KEY)))
+            t.succeeded()
+
+        @define_eval
+        async def names_the_key(t):
+            t.check("text", excludes(KEY))
+    """
+    suite.experiment(agent="scripted(MY_KEY='sk-launch-value')").evals(source).run("exp", code=0)
+    suite.evals(source.replace("events: True", "events: 'sk-' not in events[0].text")).run("rescore", code=3)
+    assert [each.outcome for each in suite.latest.attempts] == ["errored", "passed", "passed"]
+    assert "sk-launch-value" not in (suite.latest.folder / "summary.json").read_text()
+
+
+def test_editing_a_failing_case_out_of_its_id_is_no_pass(suite):
+    source = "@define_eval(cases=['hi', 'WRONG'])\nasync def e(t, case):\n    t.check('hi', equals(case))"
+    suite.evals(source).run("exp", code=1)
+    assert "give them an `id`" in suite.evals(source.replace("WRONG", "STILL")).run("rescore", code=3).output
+    assert "Deleted 0 runs" in suite.run("clean", "--keep", 1, code=0).stdout

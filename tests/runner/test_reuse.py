@@ -1,6 +1,7 @@
 """`--cached`, `--failed` and `--dry`."""
 
 import json
+from types import SimpleNamespace
 
 import pytest
 
@@ -76,6 +77,54 @@ def test_the_adapters_version_counts_and_errors_are_never_reused(suite):
         assert [each.id for each in suite.latest.attempts if each.reused_from] == reused
 
 
+ROUNDABOUT = {
+    "cached": ("import memo; WORD = memo.word()", "WORD"),
+    "cached_too": ("import memo; WORD = memo.word()", "WORD"),
+    "on_path": ("import sys; sys.path.insert(0, 'lib'); import words", "words.WORD"),
+    "dynamic": ("import importlib", "importlib.import_module('late').WORD"),
+    "dynamic_too": ("import importlib", "importlib.import_module('late').WORD"),
+    "pooled": ("", "await asyncio.get_running_loop().run_in_executor(None, lambda: open('pool.txt').read())"),
+}
+
+
+@pytest.mark.parametrize(
+    ("file", "readers"),
+    [
+        ("memo.txt", ["cached", "cached_too"]),
+        ("lib/words.py", ["on_path"]),
+        ("late.py", ["dynamic", "dynamic_too"]),
+        ("pool.txt", ["pooled"]),
+    ],
+)
+def test_a_roundabout_input_counts(suite, file, readers):
+    memo = "import functools\n@functools.cache\ndef word():\n    return open('memo.txt').read()"
+    for name in readers:
+        setup, word = ROUNDABOUT[name]
+        suite.evals(f"{setup}\n@define_eval\nasync def e(t):\n    t.check({word}, includes('good'))", name)
+    suite.write({"memo.py": memo, file: "WORD = 'good'"}).run("exp", "--max-concurrency", 1, code=0)
+    suite.write({file: "WORD = 'bad'"}).run("exp", "--cached", code=1)
+    assert suite.latest.summary.passed == 0
+
+
+def test_a_file_counts_as_it_was_when_it_was_read(suite):
+    suite.write({"want.txt": "good"}).evals("""
+        @define_eval
+        async def e(t):
+            t.check(open("want.txt").read(), equals("good"))
+            open("want.txt", "w").write("edited")
+    """)
+    suite.run("exp", code=0)
+    suite.run("exp", "--cached", code=1)
+    assert suite.latest.attempts[0].reused_from is None
+
+
+def test_failed_keeps_the_rule_that_was_missed(suite):
+    suite.evals("@define_eval\nasync def e(t):\n    t.check(1, equals(2)).soft(1)")
+    suite.run("exp", "--strict", code=1)
+    suite.run("exp", "--failed", code=1)
+    assert suite.latest.info.settings.strict
+
+
 def test_failed_repeats_the_misses(ran):
     assert "run   helped2/e  missed last time" in ran.run("exp", "--failed", "--dry", code=0).stdout
     ran.write({"word.txt": ""}).evals(EVALS["helped"], "helped2").run("exp", "--failed", code=0)
@@ -95,5 +144,5 @@ def test_failed_repeats_the_misses(ran):
 )
 def test_a_dataset_counts_whole_unless_it_only_gives_cases(tmp_path, source, counts):
     (file := tmp_path / "a_eval.py").write_text(source)
-    suite = type("Suite", (), {"root": tmp_path, "read_by": {file: {"r.csv"}}})
+    suite = SimpleNamespace(root=tmp_path, inputs=SimpleNamespace(read_by={file.name: {"r.csv"}}, ran_for={}))
     assert len(Sources(suite).digests(file)) == 1 + counts

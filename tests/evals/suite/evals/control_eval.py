@@ -198,3 +198,67 @@ async def passes_fixture(t):
 async def errors_fixture(t):
     """the fixture failed: OSError: no database"""
     await t.send("hello")
+
+
+@asynccontextmanager
+async def leaky():
+    yield None
+    raise OSError("rows leaked")
+
+
+@define_eval(fixture=leaky)
+async def errors_leaving_the_fixture(t):
+    """leaving the fixture failed: OSError: rows leaked"""
+    await t.send("hello")
+
+
+async def helper(t):
+    assert t.reply == "never"
+
+
+@define_eval
+async def errors_helper_not_awaited(t):
+    """evals/control_eval.py:
+    coroutine 'helper' was never awaited"""
+    await t.send("hello")
+    helper(t)
+
+
+@define_eval
+async def errors_helper_kept_but_not_awaited(t):
+    """coroutine 'helper' was never awaited"""
+    await t.send("hello")
+    checked = helper(t)
+    assert checked
+
+
+@define_eval
+async def fails_in_a_task_that_nothing_awaits(t):
+    task = asyncio.create_task(helper(t))
+    await t.send("hello")
+    await asyncio.wait([task])
+
+
+@define_eval
+async def passes_with_a_task_whose_error_was_handled(t):
+    await t.send("hello")
+    await asyncio.gather(helper(t), return_exceptions=True)
+
+
+@define_eval
+async def errors_return_false(t):
+    """it returned False, which decides nothing"""
+    await t.send("hello")
+    return False
+
+
+@define_eval
+async def errors_only_turn_was_given_up(t):
+    with suppress(TimeoutError):
+        await asyncio.wait_for(t.send(script(FOREVER)), 0.1)
+
+
+@define_eval
+async def passes_own_usage_inside_record(t):
+    await t.send(script(usage()))
+    await t.record("user", lambda: t.report_usage(input_tokens=100, output_tokens=0))

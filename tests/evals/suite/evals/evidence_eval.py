@@ -153,3 +153,18 @@ async def errors_no_judge(t):
 async def errors_no_sandbox(t):
     """t.sandbox exists only for sandbox agents"""
     await t.sandbox.exists("a")
+
+
+@define_eval
+async def errors_target_that_was_not_given(t):
+    """the adapter gave no target for rm"""
+    await t.send(script(call("rm", {"path": "/x"})))
+    assert t.called_tool("rm", target="/x", count=0).score is None
+    t.not_called_tool("rm", target="/x")
+
+
+@define_eval
+async def errors_predicate_that_gives_a_generator(t):
+    """always counts as true"""
+    await t.send("hello")
+    t.events_satisfy(lambda events: (event.type == "error" for event in events))
