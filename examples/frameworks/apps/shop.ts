@@ -9,7 +9,7 @@ export const tools = {
   find_order: {
     description: "Gives an order's item and parcel.",
     schema: z.object({ order: z.number() }),
-    run({ order }: { order: number }) {
+    run: ({ order }: { order: number }) => {
       const found = ORDERS.get(order);
       if (!found) throw new Error(`There is no order ${order}.`);
       return found;

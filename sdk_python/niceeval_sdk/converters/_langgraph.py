@@ -3,7 +3,7 @@
 import base64
 import importlib
 import uuid
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -231,7 +231,8 @@ class LangGraph(Converter):
 
     def _content(self, content: Any) -> tuple[str, str]:
         thoughts, texts = [], []
-        for block in [content] if isinstance(content, str) else listed(content):
+        blocks: Iterable[Any] = [content] if isinstance(content, str) else listed(content)
+        for block in blocks:
             match "text" if isinstance(block, str) else get(block, "type"):
                 case "text":
                     texts.append(block if isinstance(block, str) else block["text"])

@@ -27,6 +27,9 @@ const rename = (name) => name.replace("mcp__shop__", "");
 const VARIANTS = {
   "ai-sdk-whole": (input, ctx) => sdk.AiSdk.run(input, ctx, (call) => aiAgent(input.text).generate(call)),
   "ai-sdk-streamed": (input, ctx) => sdk.AiSdk.run(input, ctx, (call) => aiAgent(input.text).stream(call)),
+  "ai-sdk-convert": async ({ text }, ctx) =>
+    new sdk.AiSdk(ctx).convert(await aiAgent(text).stream({ prompt: text })),
+  "agents-convert": async ({ text }, ctx) => new sdk.OpenAIAgents(ctx).convert(await run(team(text), text)),
   "use-chat": useChat,
   "claude-agent": (input, ctx) => sdk.ClaudeAgent.run(input, ctx, claudeCoder, { rename }),
   codex: (input, ctx) => sdk.CodexThread.run(input, ctx, codexCoder),

@@ -10,6 +10,13 @@ async def structured(t):
 
 
 @define_eval
+async def unfit_output(t):
+    """The model answers in words, which is the agent's fault and not the adapter's."""
+    turn = await t.send("Hello, JSON", may_fail=True)
+    t.check(turn.status, equals("failed"))
+
+
+@define_eval
 async def out_of_turns(t):
     turn = await t.send("Go round in circles", may_fail=True)
     t.check(turn.status, equals("failed"))

@@ -23,8 +23,10 @@ graphs, agents, others = python("graphs.py"), python("agents_variants.py"), node
 
 experiments = {
     "ai-sdk": on(node("ai-sdk/adapter.ts"), "", ALL),
-    "ai-sdk-whole": on(others, "ai-sdk-whole", [*TALKS, *ASKS], "structured", "policy"),
-    "ai-sdk-streamed": on(others, "ai-sdk-streamed", [], "structured", "policy"),
+    "ai-sdk-whole": on(others, "ai-sdk-whole", [*TALKS, *ASKS], "structured", "unfit_output", "policy"),
+    "ai-sdk-streamed": on(others, "ai-sdk-streamed", [], "structured", "unfit_output", "policy"),
+    "ai-sdk-convert": on(others, "ai-sdk-convert", ["support/tools"], "structured"),
+    "openai-agents-js-convert": on(others, "agents-convert", ["support/tools"], "structured"),
     "use-chat": on(node("ai-sdk/adapter-chat.ts"), "", ALL),
     "use-chat-page": on(others, "use-chat", [], "policy", "client_tool"),
     "claude-agent": on(node("claude-agent/adapter.ts"), "", ALL),
