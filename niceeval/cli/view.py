@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import errno
+import gc
 import sys
 import threading
 import webbrowser
@@ -41,6 +42,8 @@ def command(
     ] = None,
 ) -> None:
     """Browse stored results: why an attempt failed, and which agent is worth its cost."""
+    # Collecting garbage at the usual rate doubles the time to read a large run.
+    gc.set_threshold(500_000)
     results = open_results()
     site = Site(results.folder, only=[results.run(name).id for name in run] if run else None)
     empty = not results.run_ids()

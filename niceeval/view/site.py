@@ -30,10 +30,13 @@ class Site:
         self._results = results
         self._only = only
         self._known: dict[str, StoredRun] = {}
+        self._last: _Snapshot | None = None
 
     def document(self, name: str) -> bytes:
-        """As the results folder stands now."""
-        return self._snapshot().document(name)
+        """A page load begins with the index, so only that looks for changes, and the rest agree with it."""
+        if name == "index" or self._last is None:
+            self._last = self._snapshot()
+        return self._last.document(name)
 
     def documents(self) -> Iterator[tuple[str, bytes]]:
         """All that an export holds, the overview's first."""

@@ -32,7 +32,7 @@ class StoredRun:
         self.id = folder.name
         self.folder = confined(folder, folder.parent)
         self.stamp = stamp(folder)
-        self.info = Run(folder).info
+        self.info = self.attempts.run.info
 
     @cached_property
     def digest(self) -> Digest:

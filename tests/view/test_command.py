@@ -73,8 +73,9 @@ def test_an_export_replaces_an_earlier_one_and_nothing_else(stored):
         export(Site(results), out / "CNAME/report.html")
 
 
-def test_an_export_says_which_runs_it_does_not_compare(tmp_path, view, monkeypatch):
-    monkeypatch.setattr("niceeval.view.site.MAX_EXPORTED_SIDES", 2)
+@pytest.mark.parametrize("limit", ["MAX_EXPORTED_SIDES", "MAX_COMPARED_ATTEMPTS"])
+def test_an_export_says_which_runs_it_does_not_compare(tmp_path, view, monkeypatch, limit):
+    monkeypatch.setattr(f"niceeval.view.site.{limit}", 2)
     for run_id in ("r1", "r2", "r3"):
         store_run(tmp_path, run_id, attempts("P"))
     viewer = view("file")

@@ -84,6 +84,18 @@ def test_a_run_that_goes_on_grows_on_reload_and_an_empty_one_hides_nothing(tmp_p
     expect(viewer.reload()).to_contain_text("Run r2: It was killed")
 
 
+def test_one_page_load_sees_one_state_of_a_growing_run(tmp_path):
+    run = store_run(tmp_path, "r1", attempts("P P"))
+    kill(run, lines=1)
+    site, store = Site(run.parent), RunStore(run)
+    site.document("index")
+    store.append(attempt("e1"))
+    store.close()
+    assert json.loads(site.document("run/r1"))["passed"] == 1
+    site.document("index")
+    assert json.loads(site.document("run/r1"))["passed"] == 2
+
+
 def test_a_damaged_file_costs_only_its_own_part_of_an_attempt(tmp_path, view):
     result = attempt("e", "errored", error="it broke")
     run = store_run(tmp_path, "r1", [result])

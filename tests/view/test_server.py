@@ -72,6 +72,14 @@ def test_it_only_reads(get):
     assert {get("/data/index", method=method).status for method in ("POST", "PUT", "DELETE")} == {501}
 
 
+def test_a_crash_is_answered_and_the_server_goes_on(get, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(Site, "document", lambda *_: 1 / 0)
+        response = get("/data/index")
+    assert response.status == 500 and "fault in niceeval" in json.loads(response.text)["unavailable"]
+    assert get("/data/index").status == 200
+
+
 def test_a_path_is_never_a_file(get, tmp_path):
     for path in ("/../private.json", "/private.json", "/r1/run.json", "/.niceeval/r1/run.json"):
         assert get(path).status == 404
