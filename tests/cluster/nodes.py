@@ -3,6 +3,7 @@
 import os
 import re
 import secrets
+import shutil
 import signal
 import subprocess
 import sys
@@ -62,11 +63,12 @@ class Network:
             *(f"--min-worker-port={ports}", f"--max-worker-port={ports + 999}"),
         ]
         apart = 'hostname "$0" && mount -t tmpfs none "$1" && shift && exec "$@"'
+        (self.tmp / name).mkdir()
         log = self.folder / f"{name}.log"
         with log.open("w") as output:
             self.nodes[name] = node = self.start(
                 *("unshare", "--uts", "--mount", "sh", "-c", apart, name, self.suites, *ray),
-                env={"PYTHONUNBUFFERED": "1", "NODE": name} | (env or {}),
+                env={"PYTHONUNBUFFERED": "1", "NODE": name, "TMPDIR": str(self.tmp / name)} | (env or {}),
                 stdout=output,
                 stderr=output,
                 cwd="/",
@@ -78,16 +80,20 @@ class Network:
         return neighbours(self.nodes[node].pid, "uts") if node else neighbours(self.holder)
 
     def kill_node(self, name):
-        for pid in (*self.processes(name), self.nodes[name].pid):
-            send(pid, signal.SIGKILL)
-        self.nodes[name].wait()
+        """As when a machine loses power: nothing on it gets to react."""
+        node = self.nodes[name]
+        for number in (signal.SIGSTOP, signal.SIGSTOP, signal.SIGKILL):
+            for pid in (*self.processes(name), node.pid):
+                send(pid, number)
+        node.wait()
+        shutil.rmtree(self.tmp / name)
 
     def leftovers(self):
         """Processes and folders of niceeval's."""
         ours = [
             line for line in self.processes().values() if re.search("niceeval|ray::Relay|sleep 999", line)
         ]
-        return [*ours, *self.tmp.glob("niceeval-*"), *self.tmp.glob("ray-*")]
+        return [*ours, *self.tmp.glob("niceeval-*"), *self.tmp.glob("*/niceeval-*"), *self.tmp.glob("ray-*")]
 
 
 class NetworkSuite(Suite):

@@ -92,15 +92,11 @@ def steady(run):
             return {key: plain(item) for key, item in value.items() if key not in varying}
         return [plain(item) for item in value] if isinstance(value, list) else value
 
-    return [
-        plain(
-            [
-                each.model_dump(),
-                {f.name: json.loads(f.read_text()) for f in run.folder_of(each).glob("*.json")},
-            ]
-        )
-        for each in run.attempts
-    ]
+    files = {
+        str(f.relative_to(run.folder)): json.loads(f.read_text()) for f in run.folder.glob("*/**/*.json")
+    }
+    results = [each.model_dump(mode="json") for each in run.attempts]
+    return json.dumps(plain([results, files]), indent=1, sort_keys=True)
 
 
 def test_results_equal_a_local_runs_and_both_nodes_work(suite):
@@ -155,11 +151,13 @@ def test_results_equal_a_local_runs_and_both_nodes_work(suite):
 
     assert outcomes(suite.latest) == {"passed": 7, "failed": 2, "errored": 1, "skipped": 1}
     assert suite.latest.id != local.id
-    assert steady(suite.latest) == steady(local)
+    assert steady(suite.latest).splitlines() == steady(local).splitlines()
     assert suite.latest.summary.estimated_cost_usd == 3
     assert [file.read_text() for file in suite.latest.folder.rglob("a.txt")] == ["kept"]
     assert nodes_of(suite.latest).keys() == {"one", "two"}
     assert "2 attempts would run, and 9 would not" in suite.run("exp", "--cached", "--dry").stdout
+    suite.run("rescore", code=3)
+    assert outcomes(suite.latest) == outcomes(local)
 
 
 def test_budget_and_early_exit_hold_across_nodes(suite):
@@ -306,20 +304,25 @@ def test_a_lost_worker_costs_only_its_attempts_in_flight(suite, held, victim, nu
     assert len(suite.latest.attempts) == len(held.notes) == 12
 
 
-def test_a_run_outlives_a_node_and_is_resumed_after_its_cluster_is_lost(suite, held, cluster):
-    with suite.running() as process:
+def test_nodes_come_and_go_and_a_run_is_resumed_after_its_cluster_is_lost(suite, held, cluster, tmp_path):
+    (starts := tmp_path / "starts").touch()
+    note = f"import sys; print(sys.argv[0], file=open('{starts}', 'a'))"
+    (tmp_path / "niceeval.py").write_text(f"{note}; raise ImportError('not on this node')")
+    with suite.running(env={"RAY_gcs_rpc_server_reconnect_timeout_s": "15"}) as process:
         doomed = [note for note in held.in_flight(process) if note["node"] == "two"]
+        cluster.start_node("bare", env={"PYTHONPATH": str(tmp_path)})
+        wait_for(lambda: starts.read_text().split().count("-m") > 1, 120)
         cluster.kill_node("two")
         wait_for(lambda: len(held.notes) == 8 + len(doomed), 120)
         assert {note["node"] for note in held.notes[8:]} == {"one"}
         cluster.kill_node("one")
+        cluster.kill_node("bare")
         ran = finish(process)
     assert ran.code == 3
     assert f"the Ray cluster at {ADDRESS} was lost" in ran.output
+    assert "on bare was lost: it did not start (ImportError: not on this node). Install" in ran.output
     assert outcomes(suite.latest) == {"passed": 4, "errored": 4 + len(doomed)}
 
     held.release()
     suite.run("exp", "--resume", code=3)
     assert len(suite.latest.attempts) == len(held.notes) == 12
-    # A machine that dies takes its temporary files along.
-    cluster.start("sh", "-c", 'rm -rf "$TMPDIR"/niceeval-*').wait()

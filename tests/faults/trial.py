@@ -31,6 +31,7 @@ class Hang(Exception):
 
 def run_trial(seed, engine=None, keep=None):
     """Its report. A scenario with Docker needs `engine`. If it breaks, its files are copied into `keep`."""
+    assert engine or Scenario.of(seed).sandbox != "docker"
     with tempfile.TemporaryDirectory(prefix="faults-", dir="/tmp") as folder:
         command = [*isolated(), sys.executable, "-m", "tests.faults.trial", str(seed), folder]
         env = {"PATH": os.environ["PATH"], "LANG": "C.UTF-8", "DOCKER_HOST": engine.host if engine else ""}
@@ -174,6 +175,8 @@ class Trial:
 
     def kill_sandbox(self, fault):
         """Kills all that runs in one of them."""
+        if self.scenario.sandbox == "docker":
+            return kill_container(fault)
         members = {}
         for pid in neighbours(os.getpid()):
             with suppress(OSError):
@@ -221,6 +224,16 @@ class Trial:
 
 def pick(choices, fault):
     return choices[int(fault.chance * 1000) % len(choices)] if choices else None
+
+
+def kill_container(fault):
+    import docker
+
+    with docker.APIClient(os.environ["DOCKER_HOST"]) as api, suppress(docker.errors.APIError):
+        if container := pick(api.containers(), fault):
+            api.kill(container)
+            return True
+    return False
 
 
 def fill(disk, fault):

@@ -37,6 +37,7 @@ class Relay:
 
     def __init__(self) -> None:
         self._worker, theirs = multiprocessing.Pipe()
+        self._has_spoken = False
         self._errors = tempfile.TemporaryFile()  # noqa: SIM115 - it lasts as long as the process
         command = [sys.executable, "-u", "-P", "-m", "niceeval.runner.cluster.worker"]
         with theirs:
@@ -54,11 +55,12 @@ class Relay:
             while not messages or (len(messages) < BATCH and self._worker.poll()):
                 messages.append(self._worker.recv_bytes())
         if messages:
+            self._has_spoken = True
             return messages
         if (code := self._process.wait()) < 0:
             return f"it was ended by signal {-code} ({signal.strsignal(-code)})"
         self._errors.seek(0)
-        if words := self._errors.read().decode(errors="replace").strip():
+        if not self._has_spoken and (words := self._errors.read().decode(errors="replace").strip()):
             return f"it did not start ({words.splitlines()[-1]}). Install niceeval in {sys.prefix} there"
         return f"it exited with code {code}"
 

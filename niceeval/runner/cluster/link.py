@@ -34,11 +34,13 @@ class Link:
         """Both are called on a thread of the link's."""
 
         def read() -> None:
-            try:
-                while message := self._next():
-                    on_message(*message)
-            finally:
-                on_end()
+            # The event loop that they call into may have closed.
+            with suppress(RuntimeError):
+                try:
+                    while message := self._next():
+                        on_message(*message)
+                finally:
+                    on_end()
 
         threading.Thread(target=read, daemon=True).start()
 

@@ -5,7 +5,9 @@ from __future__ import annotations
 import asyncio
 import itertools
 import multiprocessing
+import os
 import pickle
+import signal
 import subprocess
 import sys
 from collections import Counter
@@ -18,6 +20,7 @@ from niceeval.runner.executor import Voice
 
 SILENCE_SECONDS = 60
 START_SECONDS = 180
+LEAVE_SECONDS = 15
 MAX_RESTARTS = 3
 
 
@@ -98,7 +101,10 @@ class Pool:
         self._closed = True
         self._watch.cancel()
         self._link.send("leave")
-        await asyncio.to_thread(self._gateway.wait)
+        try:
+            await asyncio.to_thread(self._gateway.wait, LEAVE_SECONDS)
+        except subprocess.TimeoutExpired:
+            os.killpg(self._gateway.pid, signal.SIGKILL)
 
     def _hear(self, news: str, *arguments: Any) -> None:
         if self._closed or self.failure:

@@ -123,15 +123,15 @@ class Worker:
         task.add_done_callback(self._tasks.remove)
 
     async def _answer(self, number: int, call: Callable[[], Any]) -> None:
+        reply = partial(self._link.send, "answer", number)
         try:
-            answer = await call()
+            reply(await call())
         except Busy as busy:
-            answer = Busy(busy.retry_after)
+            reply(Busy(busy.retry_after))
         except (AdapterDown, UsageError) as error:
-            answer = AdapterDown(self._clean(str(error)))
+            reply(AdapterDown(self._clean(str(error))))
         except Exception:
-            answer = RuntimeError(self._clean(f"niceeval failed there:\n{traceback.format_exc()}"))
-        self._link.send("answer", number, answer)
+            reply(RuntimeError(self._clean(f"niceeval failed on a node:\n{traceback.format_exc()}")))
 
     def _say(self, kind: str, text: str) -> None:
         self._link.send(kind, self._clean(text))
