@@ -30,7 +30,7 @@ def test_the_coding_task_passes_fails_for_an_idle_agent_and_rescores_alike(tmp_p
     assert verdicts(suite) == first
 
     suite.write({"evals/hidden/test_hidden.py": "# Other tests"}).run("rescore", code=3)
-    assert "upload('hidden'" in suite.latest.attempts[0].error
+    assert "upload('evals/hidden'" in suite.latest.attempts[0].error
 
 
 @pytest.mark.slow

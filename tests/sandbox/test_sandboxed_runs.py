@@ -75,8 +75,9 @@ def test_nothing_is_left(boxed):
     assert boxed.left == []
 
 
-def test_a_rescore_replays_every_answer(boxed):
-    boxed.suite.run("rescore", code=3)
+def test_a_rescore_replays_every_answer_also_in_a_copy_of_the_suite(boxed, tmp_path):
+    copy = Suite(shutil.copytree(boxed.suite.root, tmp_path / "copy"))
+    copy.run("rescore", code=3)
 
     def verdicts(results):
         return {
@@ -85,5 +86,5 @@ def test_a_rescore_replays_every_answer(boxed):
             if name != "odd/downloads"
         }
 
-    assert verdicts(boxed.suite.results) == verdicts(boxed.results)
-    assert "never recorded" in boxed.suite.results["odd/downloads"].error
+    assert verdicts(copy.results) == verdicts(boxed.results)
+    assert "never recorded" in copy.results["odd/downloads"].error

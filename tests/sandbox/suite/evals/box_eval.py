@@ -53,7 +53,7 @@ async def commands_and_files(t):
 @define_eval(setup=seed)
 async def hidden_tests(t):
     t.check(await shell(t, "find . -name test.sh; echo fixed > code.txt; mv old.txt new.txt"), equals(""))
-    await t.sandbox.upload("hidden", "checks")
+    await t.sandbox.upload(Path(__file__).parent / "hidden", "checks")
     t.check(await t.sandbox.shell("sh checks/deep/test.sh && touch report"), command_succeeded())
     await t.send("What the eval wrote is not in the diff after another turn either.")
     t.check(changes(t), equals(["modified code.txt", "added new.txt", "deleted old.txt"]))
