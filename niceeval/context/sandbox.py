@@ -113,7 +113,9 @@ class EvalSandbox:
         source = Path(caller()[0]).parent / local
 
         async def upload() -> None:
-            question = f"upload({os.fspath(local)!r}, {os.fspath(to)!r}) #{_tree_digest(source)}"
+            # From the root, so that a suite that has moved can still be rescored.
+            name = os.path.relpath(source, self._recorder.root)
+            question = f"upload({name!r}, {os.fspath(to)!r}) #{_tree_digest(source)}"
             await self._ask(question, lambda workspace: workspace.upload(source, to), changes=True)
 
         return self._recorder.expect_await(upload(), "upload")
