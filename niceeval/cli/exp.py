@@ -23,7 +23,7 @@ from niceeval.runner.executor import Executor, LocalExecutor
 from niceeval.runner.fingerprints import Fingerprints
 from niceeval.runner.ledger import Ledger
 from niceeval.runner.plan import Plan, known_secrets, make_plan
-from niceeval.runner.reuse import Cache, only_misses, resumed_plan
+from niceeval.runner.reuse import Cache, latest_paid, only_misses, resumed_plan
 from niceeval.runner.schedule import Scheduler
 
 
@@ -91,7 +91,7 @@ def command(
     files = running.report_files(json, junit)
     suite = Suite()
     results = Results(suite.root / RESULTS_DIR)
-    resumed = results.run() if resume else None
+    resumed = latest_paid(results) if resume else None
     if resumed:
         plan, fingerprints = resumed_plan(suite, resumed, settings)
     else:

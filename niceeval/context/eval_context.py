@@ -89,7 +89,7 @@ class EvalContext(Scope):
     @property
     def manifest(self) -> Any:
         """What the adapter says that it installed, or None."""
-        return self._recorder.transcript.evidence.manifest
+        return copy.deepcopy(self._recorder.transcript.evidence.manifest)
 
     @property
     def sandbox(self) -> EvalSandbox:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
+from copy import deepcopy
 from typing import Any, Literal
 
 from niceeval.context import checks
@@ -38,11 +39,12 @@ class Scope(ABC):
     @property
     def events(self) -> list[AgentEvent]:
         """The agent's events, turn by turn. The eval's prompts are not among them."""
-        return checks.events_of(self._exchanges())
+        # Here and below, copies: what an eval does to them must not rewrite the evidence.
+        return deepcopy(checks.events_of(self._exchanges()))
 
     @property
     def tool_calls(self) -> list[ToolCall]:
-        return calls_in(self._exchanges())
+        return deepcopy(calls_in(self._exchanges()))
 
     @property
     def usage(self) -> Usage | None:
@@ -154,7 +156,7 @@ class Scope(ABC):
         """The predicate holds for the list of events."""
         return self._assert(
             "events_satisfy",
-            lambda turns: Finding(bool(call_plain(predicate, checks.events_of(turns)))),
+            lambda _: Finding(bool(call_plain(predicate, self.events))),
             predicate,
         )
 

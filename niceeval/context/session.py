@@ -5,6 +5,7 @@ from __future__ import annotations
 import hashlib
 import mimetypes
 from collections.abc import Coroutine, Mapping, Sequence
+from copy import deepcopy
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -57,7 +58,7 @@ class Turn(Scope):
     @property
     def data(self) -> Any:
         """The structured output, or None."""
-        return self._exchange.record.data
+        return deepcopy(self._exchange.record.data)
 
     def expect_ok(self) -> Turn:
         """Stops the eval unless the turn completed or is waiting."""
@@ -110,7 +111,7 @@ class Session(Scope):
         if not self._turns or self._turns[-1].record.status != "waiting":
             return []
         asked = (event.request for event in self._turns[-1].events if event.type == "input.requested")
-        return list({request.id: request for request in asked}.values())
+        return deepcopy(list({request.id: request for request in asked}.values()))
 
     def send(self, text: str, files: Sequence[StrPath] = (), may_fail: bool = False) -> Sending:
         """One turn. If it fails, so does the attempt, unless `may_fail`. Pending requests are dropped."""
@@ -231,6 +232,7 @@ class Session(Scope):
             await self._agent.send(turn, files, lambda: breached(self._limits, recorder))
         except AttemptError as error:
             recorder.stop(error)
+        sent.ended_after = len(recorder.transcript.turns)
         if breached(self._limits, recorder):
             recorder.stop()
         if sent.status == "failed" and not may_fail:

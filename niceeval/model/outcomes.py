@@ -79,6 +79,8 @@ class AttemptResult(Record):
     warnings: tuple[str, ...] = rare(())
     retried: tuple[str, ...] = rare(())
     """Why each earlier try was given up. Their evidence is in `try<n>/`, and their spend is counted here."""
+    retry_due: bool = rare(False)
+    """It had a try left when the run stopped, so `--resume` takes it up."""
     judge_usage: Usage | None = rare()
     judge_cost_usd: float | None = rare()
     judge_cost_complete: bool = rare(True)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
+from itertools import count
 from typing import Any, Literal
 
 from pydantic import Field
@@ -58,6 +59,8 @@ class TurnRecord(Record):
     coverage_note: str = ""
     usage: list[ModelUsage] = Field(default_factory=list)
     duration_ms: float = 0
+    ended_after: int = 0
+    """How many turns had begun when it ended, which lets parallel sessions be replayed in their order."""
 
     def mark_partial(self, note: str) -> None:
         self.coverage = "partial"
@@ -78,6 +81,14 @@ class ToolCall:
     status: CallStatus | Literal["pending"] = "pending"
     output: Any = None
     code: int | None = None
+    _serial: int = field(default_factory=count().__next__, repr=False)
+
+    def __eq__(self, other: object) -> bool:
+        """A call equals its copies, and no other call however alike."""
+        return isinstance(other, ToolCall) and self._serial == other._serial
+
+    def __hash__(self) -> int:
+        return self._serial
 
 
 @dataclass(slots=True, eq=False)

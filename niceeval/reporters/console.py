@@ -45,7 +45,9 @@ class ConsoleReporter:
     def on_run_start(self, info: RunInfo, earlier: list[AttemptResult]) -> None:
         self._info = info
         self._planned = sum(len(each.evals) * each.runs for each in info.plan)
-        self._outcomes.update(each.outcome for each in earlier if each.error_kind != "interrupted")
+        self._outcomes.update(
+            each.outcome for each in earlier if each.error_kind != "interrupted" and not each.retry_due
+        )
         if self._quiet:
             return
         names = [one_line(each.id) for each in info.plan]

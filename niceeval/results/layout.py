@@ -10,6 +10,7 @@ RUN_FILE = "run.json"
 ATTEMPTS_FILE = "attempts.jsonl"
 SUMMARY_FILE = "summary.json"
 SOURCES_FILE = "sources.json"
+TRY_FILE = "result.json"
 ADAPTER_LOGS_DIR = "_adapters"
 ARTIFACTS_DIR = "artifacts"
 

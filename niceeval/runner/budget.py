@@ -42,11 +42,17 @@ class Budget:
     def release(self, experiment: str) -> None:
         self._in_flight[experiment] -= 1
 
-    def charge(self, result: AttemptResult) -> None:
-        if (cost := result.estimated_cost_usd) is not None:
-            self._spent = round(self._spent + cost, 12)
+    def charge(self, result: AttemptResult, *, guess: bool = False) -> None:
+        """With `guess`, an unknown cost counts as the dearest so far, where it would stop the run.
+
+        That is for a try that was refused, as by a rate limit, and for what a resumed run starts with.
+        """
+        cost, dearest = result.estimated_cost_usd, self._dearest.get(result.experiment, 0)
+        if result.cost_complete and cost is not None:
             self._priced[result.experiment] += 1
-            self._dearest[result.experiment] = max(cost, self._dearest.get(result.experiment, 0))
-        # A run that is resumed could otherwise never go on: a turn that was cut off has no full usage.
-        if not result.cost_complete and result.error_kind != "interrupted":
+            self._dearest[result.experiment] = max(cost, dearest)
+        elif not result.cost_complete and guess:
+            cost = max(cost or 0, dearest)
+        elif not result.cost_complete:
             self._unknown = self._unknown or result.id
+        self._spent = round(self._spent + (cost or 0), 12)

@@ -78,7 +78,7 @@ async def _run(
     """What it raised. It gets a task of its own, so that one which ignores cancellation can be left."""
 
     async def caught() -> BaseException | None:
-        watching.set(strays := Strays(recorder.root))
+        watching.set(strays := Strays(recorder, guard))
         errors = []
         try:
             if await function() is False:

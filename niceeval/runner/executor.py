@@ -147,7 +147,9 @@ class LocalExecutor:
         self._secrets.remember(recorder.transcript.secrets)
         sealed, files = seal_attempt(result, recorder.transcript.evidence, self._secrets)
         recorder.transcript.release()
-        return Try(sealed, files, recorder.broke.retry_after if recorder.broke else None)
+        # An agent that has done wrong gets no second draw because its adapter broke afterwards.
+        missed = any(each.fails_attempt(self._plan.settings.strict) for each in recorder.assertions)
+        return Try(sealed, files, recorder.broke.retry_after if recorder.broke and not missed else None)
 
 
 def warn_of_unpriced(prices: PriceList, warn: Callable[[str], None]) -> None:

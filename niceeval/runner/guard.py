@@ -40,9 +40,7 @@ class Guard:
         except TimeoutError:
             if not timeout.expired():
                 raise
-            raise self._error or AttemptError(
-                "timeout", f"timed out after {self._seconds:g} s {doing}"
-            ) from None
+            raise self._error or self.timed_out(doing) from None
         finally:
             self._timeout = None
             self._wind()
@@ -57,6 +55,13 @@ class Guard:
         finally:
             self._pauses -= 1
             self._wind()
+
+    @property
+    def overdue(self) -> bool:
+        return self._since is not None and self.used + time.monotonic() - self._since > self._seconds
+
+    def timed_out(self, doing: str) -> AttemptError:
+        return AttemptError("timeout", f"timed out after {self._seconds:g} s {doing}")
 
     def abort(self, error: AttemptError) -> None:
         self._error = self._error or error

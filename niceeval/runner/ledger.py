@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import subprocess
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any, Protocol
@@ -56,6 +57,7 @@ class Ledger:
         self.secrets = secrets
         self._resumed = info.duration_ms is not None
         self._began = time.monotonic() - (info.duration_ms or 0) / 1000
+        self._sources: dict[str, str] = {}
         self._unstored: list[Callable[[], None]] = []
         info.completed_at, info.duration_ms, info.interrupted, info.problems = None, None, False, []
         store.write(layout.RUN_FILE, info)
@@ -75,10 +77,10 @@ class Ledger:
                 "evals": evals,
             }
             info = seal(RunInfo(id=store.folder.name, started_at=now(), **facts, **fields), secrets)
-            store.write(
-                layout.SOURCES_FILE, {name: secrets.mask(text) for name, text in suite.sources.items()}
-            )
-            return cls(store, info, secrets, listener, [])
+            ledger = cls(store, info, secrets, listener, [])
+            ledger._sources = suite.sources
+            ledger._store_sources()
+            return ledger
         except OSError as error:
             raise StoreError(
                 f"Results cannot be stored in {folder}: {error.strerror}. Nothing ran."
@@ -89,7 +91,11 @@ class Ledger:
         try:
             store = RunStore(run.folder)
             # Read again under the lock, in case another process has added to it.
-            earlier = Run(run.folder).attempts
+            stored = Run(run.folder)
+            between_tries = list(_between_tries(stored))
+            for result in between_tries:
+                store.append(result)
+            earlier = [*stored.attempts, *between_tries]
             (run.folder / layout.SUMMARY_FILE).unlink(missing_ok=True)
             run.info.duration_ms = run.info.duration_ms or _time_worked(earlier)
             return cls(store, run.info, secrets, listener, earlier)
@@ -104,6 +110,9 @@ class Ledger:
         """Stores a try's evidence. That of the try before it moves into `try<n>/`."""
         if result.retried or self._resumed:
             self._write(partial(self._store.set_aside, result.artifacts_dir, len(result.retried) or 1))
+        if result.retry_due:
+            # It gets no line yet, and what it spent must outlive a kill.
+            files = {**files, layout.TRY_FILE: result.model_dump_json().encode()}
         self._write(partial(self._store.write_files, result.artifacts_dir, files))
 
     def adopt(self, result: AttemptResult, source: Run) -> None:
@@ -147,11 +156,17 @@ class Ledger:
         for write in unstored:
             self._write(write)
         problems = info.problems
+        # Adapters have named their secrets by now.
+        self._store_sources()
         summary = summarize(info, self.results.values())
         for name, content in ((layout.RUN_FILE, info), (layout.SUMMARY_FILE, summary)):
             self._try(partial(self._store.write, name, content))
         self._store.close()
         return summary if info.problems is problems else summarize(info, self.results.values())
+
+    def _store_sources(self) -> None:
+        if masked := {name: self.secrets.mask(text) for name, text in self._sources.items()}:
+            self._try(partial(self._store.write, layout.SOURCES_FILE, masked))
 
     def _write(self, write: Callable[[], None]) -> None:
         # Writes keep their order, so that no attempt is listed before its evidence is there.
@@ -169,6 +184,14 @@ class Ledger:
             )
             return False
         return True
+
+
+def _between_tries(run: Run) -> Iterator[AttemptResult]:
+    for experiment in run.summary.experiments:
+        for name, attempt in experiment.unstarted_attempts:
+            file = run.folder / layout.attempt_dir(experiment.id, name, attempt) / layout.TRY_FILE
+            with suppress(OSError, ValueError):
+                yield AttemptResult.model_validate_json(file.read_bytes())
 
 
 def _time_worked(attempts: list[AttemptResult]) -> int:

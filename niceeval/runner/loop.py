@@ -6,8 +6,6 @@ import asyncio
 import gc
 import os
 import signal
-import sys
-import threading
 import time
 import traceback
 from collections.abc import Callable, Coroutine, Iterator
@@ -16,15 +14,13 @@ from pathlib import Path
 from typing import Any, Protocol
 
 from niceeval.context import StopEval
-from niceeval.model.callers import suite_frames
 from niceeval.results import Summary
 from niceeval.runner.evaluate import explain
 from niceeval.runner.executor import Voice
 from niceeval.runner.ledger import Ledger
+from niceeval.runner.stalls import watch_stalls
 from niceeval.runner.strays import look_for_strays
 
-BEAT_SECONDS = 0.25
-STALL_BEATS = 6
 # A wrapper such as `make` may pass on the very signal that the terminal sent us too.
 ECHO_SECONDS = 0.3
 
@@ -38,17 +34,22 @@ def drive(work: Work, ledger: Ledger, root: Path) -> Summary:
     def interrupt() -> None:
         ledger.info.interrupted = True
         ledger.note("Stopping: the attempts in flight are being stored. Interrupt again to leave at once.")
-        work.interrupt()
+        loop.call_soon_threadsafe(work.interrupt)
 
     loop = asyncio.new_event_loop()
-    with _signals(lambda: loop.call_soon_threadsafe(interrupt)):
-        if error := spin(loop, work.run(), Voice(ledger.warn, ledger.note), root).exception():
+    with _signals(interrupt):
+        voice = Voice(ledger.warn, ledger.note)
+        if error := spin(loop, work.run(), voice, root, lambda: ledger.info.interrupted).exception():
             ledger.problem(f"niceeval failed:\n{''.join(traceback.format_exception(error))}")
         return ledger.finish()
 
 
 def spin(
-    loop: asyncio.AbstractEventLoop, main: Coroutine[Any, Any, None], voice: Voice, root: Path
+    loop: asyncio.AbstractEventLoop,
+    main: Coroutine[Any, Any, None],
+    voice: Voice,
+    root: Path,
+    stopping: Callable[[], bool] = lambda: False,
 ) -> asyncio.Task[None]:
     """Runs `main` to its end. The loop stays open, since closing it would wait for what evals abandoned."""
 
@@ -64,7 +65,7 @@ def spin(
     loop.set_exception_handler(stray)
     look_for_strays(loop)
     task = loop.create_task(main)
-    with _watch_stalls(loop, voice, root):
+    with watch_stalls(loop, voice, root, stopping):
         while not task.done():
             # These break out of the loop when a task of an eval raises one.
             with suppress(SystemExit, KeyboardInterrupt):
@@ -96,34 +97,3 @@ def _signals(interrupt: Callable[[], object]) -> Iterator[None]:
     finally:
         for number, handler in before.items():
             signal.signal(number, handler)
-
-
-@contextmanager
-def _watch_stalls(loop: asyncio.AbstractEventLoop, voice: Voice, root: Path) -> Iterator[None]:
-    """Names the line of an eval that keeps every other attempt waiting."""
-    main, done, answered = threading.get_ident(), threading.Event(), threading.Event()
-
-    def watch() -> None:
-        missed = 0
-        answered.set()
-        while not done.wait(BEAT_SECONDS):
-            missed = 0 if answered.is_set() else missed + 1
-            answered.clear()
-            loop.call_soon_threadsafe(answered.set)
-            if missed == STALL_BEATS and (
-                frames := suite_frames(root, traceback.extract_stack(sys._current_frames()[main]))
-            ):
-                text = (
-                    f"{frames[0][0]} blocked the event loop for over a second, which holds up every attempt. "
-                    f"Await the call `{frames[-1][1]}`, or wrap it in asyncio.to_thread."
-                )
-                voice.note(text)
-                loop.call_soon_threadsafe(voice.warn, text)
-
-    thread = threading.Thread(target=watch, name="niceeval-stalls", daemon=True)
-    thread.start()
-    try:
-        yield
-    finally:
-        done.set()
-        thread.join()

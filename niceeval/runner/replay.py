@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import time
 from collections import defaultdict, deque
 from collections.abc import Callable, Sequence
 
@@ -20,6 +21,8 @@ from niceeval.model import (
 )
 from niceeval.model.text import show
 from niceeval.results.secrets import Secrets
+
+PATIENCE_SECONDS = 2
 
 _ANSWER = ("status", "data", "has_data", "session_id", "coverage", "coverage_note", "usage", "duration_ms")
 
@@ -47,8 +50,11 @@ class RecordedAgent:
             asked.status = "lost"
             raise
         self._latest = max(self._latest, recorded.turn)
-        # Lets parallel sessions begin in the order that they did.
         await asyncio.sleep(0)
+        # It ends when it did, unless the eval no longer sends the turns that it ran beside.
+        deadline = time.monotonic() + PATIENCE_SECONDS
+        while len(self._transcript.turns) < recorded.ended_after and time.monotonic() < deadline:
+            await asyncio.sleep(0.001)
         # The first event of a turn is the eval's own prompt.
         for event in self._events[recorded.turn][1:]:
             self._transcript.add(event.model_copy(update={"turn": asked.turn}), turn)

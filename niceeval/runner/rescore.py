@@ -44,7 +44,8 @@ class Rescore:
     def __init__(self, suite: Suite, results: Results, run: Run, strict: bool | None, listener: Listener):
         self._suite = suite
         self._named, self._source = run, _recording(results, run)
-        self._secrets = known_secrets(suite, list(_arms(suite, self._source)))
+        arms = list(_arms(suite, self._source))
+        self._secrets = known_secrets(suite, arms)
         self._prices, self._judges = PriceList(suite.config.pricing), Judges()
         self._guards: set[Guard] = set()
         info = self._source.info
@@ -53,6 +54,9 @@ class Rescore:
             each.model_copy(update={"evals": [n for n in each.evals if n not in gone]}) for each in info.plan
         ]
         self._plan = {each.id: each for each in plan if each.evals}
+        for today in (arm.info for arm in arms if arm.info.id in self._plan):
+            then = self._plan[today.id]
+            then.pass_rate, then.max_error_rate = today.pass_rate, today.max_error_rate
         if not self._plan:
             raise UsageError(f"None of the evals of run {run.id} is in the suite any more.")
         self._strict = run.info.settings.strict if strict is None else strict
@@ -187,7 +191,7 @@ def _recording(results: Results, run: Run) -> Run:
 
 
 def _arms(suite: Suite, run: Run) -> Iterator[Arm]:
-    """Today's experiments name secrets that the run masked. One that no longer loads is not needed."""
+    """Today's experiments set the bar, and name secrets. One that no longer loads is done without."""
     for experiment in run.info.plan:
         with suppress(UsageError):
             yield from make_plan(suite, Settings(experiments=[experiment.id])).arms

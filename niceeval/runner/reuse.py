@@ -15,7 +15,7 @@ from niceeval.runner.plan import Arm, Job, Plan, make_plan
 
 def is_settled(result: AttemptResult | None) -> bool:
     """Whether `--resume` leaves an attempt alone."""
-    return result is not None and result.error_kind != "interrupted"
+    return result is not None and result.error_kind != "interrupted" and not result.retry_due
 
 
 class Cache:
@@ -91,12 +91,18 @@ def _misses(run: Run, name: str) -> set[str]:
     return missed - {result.id for result in own if experiment.early_exit and result.outcome == "passed"}
 
 
+def latest_paid(results: Results) -> Run:
+    """The latest run that is not a rescore."""
+    for run_id in results.run_ids() or ["latest"]:
+        if not (run := results.run(run_id)).info.rescored_from:
+            return run
+    raise UsageError("There is no run to resume, only rescores.")
+
+
 def resumed_plan(suite: Suite, run: Run, given: Settings) -> tuple[Plan, Fingerprints]:
     """The plan of a run that is to go on, under its own flags and any that are given now."""
     if run.running:
         raise UsageError(f"Run {run.id} is still going on. Wait for it, or stop it first.")
-    if run.info.rescored_from:
-        raise UsageError(f"Run {run.id} is a rescore, which cannot be resumed. Run `niceeval rescore` again.")
     changes = {name: value for name, value in given if value != getattr(Settings(), name)}
     plan = make_plan(suite, run.info.settings.model_copy(update=changes))
     planned = {each.id: set(each.evals) for each in run.info.plan}

@@ -118,10 +118,11 @@ class Scheduler:
                 break
             earlier = last = _after(earlier, tried.result)
             last.fingerprint = self._fingerprints.of(job.arm, job.eval, last.agent, last.agent_version)
+            last.retry_due = tried.retry_after is not None and retries < job.arm.definition.retries
             self._ledger.keep(last, tried.files)
-            if tried.retry_after is None or retries == job.arm.definition.retries:
+            if not last.retry_due:
                 break
-            await self._pause(tried.retry_after, min(FIRST_BACKOFF * 2 ** min(retries, 10), MAX_BACKOFF))
+            await self._pause(tried.retry_after or 0, min(FIRST_BACKOFF * 2 ** min(retries, 10), MAX_BACKOFF))
         return last
 
     async def _queue(self, job: Job) -> Try | None:
@@ -154,7 +155,7 @@ class Scheduler:
                 finally:
                     listener.attempt_stopped(job.key)
                 for budget in budgets:
-                    budget.charge(tried.result)
+                    budget.charge(tried.result, guess=tried.retry_after is not None)
                 return tried
         finally:
             for budget in budgets:
@@ -195,7 +196,7 @@ def _budgets(plan: Plan, ledger: Ledger) -> dict[Arm, list[Budget]]:
     }
     for result in ledger.results.values():
         for budget in found[result.experiment] if result.reused_from is None else ():
-            budget.charge(result)
+            budget.charge(result, guess=True)
     return {arm: found[arm.info.id] for arm in plan.arms}
 
 

@@ -10,15 +10,18 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from niceeval.context import Recorder
 from niceeval.model import AttemptError
 from niceeval.model.callers import in_suite
+from niceeval.runner.guard import Guard
 
 
 @dataclass(slots=True)
 class Strays:
     """Of one eval, while it is `watching`."""
 
-    root: Path
+    recorder: Recorder
+    guard: Guard
     forgotten: AttemptError | None = None
     """For the first coroutine that was dropped without being awaited."""
     tasks: list[asyncio.Task[Any]] = field(default_factory=list)
@@ -40,7 +43,7 @@ def look_for_strays(loop: asyncio.AbstractEventLoop) -> None:
     def show(message: Warning | str, category: type[Warning], filename: str, lineno: int, *rest: Any) -> None:
         strays = watching.get()
         if strays and str(message).endswith("was never awaited"):
-            file = in_suite(strays.root, filename)
+            file = in_suite(strays.recorder.root, filename)
             if file or filename == ours:
                 text = f"{f'{file}:{lineno}: ' if file else ''}{message}. Put `await` before it."
                 strays.forgotten = strays.forgotten or AttemptError("eval", text)
@@ -50,7 +53,7 @@ def look_for_strays(loop: asyncio.AbstractEventLoop) -> None:
     def make_task(_: object, coroutine: Coroutine[Any, Any, Any], **options: Any) -> asyncio.Task[Any]:
         task = asyncio.Task(coroutine, loop=loop, **options)
         strays, code = watching.get(), getattr(coroutine, "cr_code", None)
-        if strays and code and in_suite(strays.root, code.co_filename):
+        if strays and code and in_suite(strays.recorder.root, code.co_filename):
             strays.tasks.append(task)
         return task
 

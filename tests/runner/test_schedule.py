@@ -108,6 +108,20 @@ def test_a_retry_starts_afresh_and_all_its_spend_counts(suite):
     assert "rate limit" in suite.latest.attempts[0].error
 
 
+def test_a_retry_cannot_erase_a_miss(suite):
+    throw = "[do('throw', message='429', retryable=True)] * (n == 1)"
+    suite.evals(f"{COUNTED}        t.check(n, equals(2)); await t.send(script({throw}))").run("exp", code=3)
+    assert suite.latest.attempts[0].retried == ()
+
+
+def test_a_rate_limit_does_not_end_a_run_under_a_budget(suite):
+    step = "do('throw', message='429', retryable=True) if n == 1 else usage(costUSD=1)"
+    suite.evals(f"{COUNTED}        await t.send(script({step}))").run(
+        "exp", "--budget", 9, "--runs", 3, code=0
+    )
+    assert (suite.latest.summary.estimated_cost_usd, suite.latest.summary.cost_covers) == (3, 2)
+
+
 def test_a_fixture_is_always_left_after_teardown(suite):
     suite.experiment("flags={'count': True}, timeout=3, max_concurrency=1").evals("""
         from contextlib import asynccontextmanager

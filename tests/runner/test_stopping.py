@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from niceeval.results import open_results
 from tests.support.suites import finish, wait_for
 
 HALTING = """
@@ -83,8 +84,48 @@ def test_a_killed_run_leaves_nothing_running_and_resumes(suite, halted):
     assert (suite.root / "began").read_text() == "0123345"
 
 
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
+def test_a_stop_between_tries_keeps_the_spend_and_the_retry(suite, number):
+    suite.evals("""
+        import os
+        @define_eval
+        async def e(t):
+            throw = do("throw", message="429", retryable=True, retryAfterMs=200_000)
+            await t.send(script(usage(costUSD=1), [] if os.path.exists("calm") else throw))
+    """)
+    process = suite.start("exp")
+    wait_for(lambda: any(file.stat().st_size for file in suite.root.glob(".niceeval/*/*/*/*/*/result.json")))
+    process.send_signal(number)
+    finish(process)
+    suite.write({"calm": ""}).run("rescore", code=3)
+    suite.run("exp", "--resume", code=0)
+    (result,) = list(open_results(suite.root))[-1].attempts
+    assert (result.estimated_cost_usd, len(result.retried)) == (2, 1)
+
+
+def test_an_eval_that_spins_is_broken_off_and_its_turn_is_kept(suite):
+    source = (
+        "@define_eval\nasync def e(t):\n    await t.send('hi')\n    open('began', 'w')\n    while 1: pass"
+    )
+    process = suite.evals(source).start("exp")
+    wait_for((suite.root / "began").exists)
+    process.terminate()
+    assert finish(process).code == 130
+    suite.run("exp", "--resume", "--timeout", 3, code=3)
+    (result,) = suite.latest.attempts
+    assert result.error == "timed out after 3 s in the eval, blocked at evals/a_eval.py:9"
+    assert suite.latest.evidence(result).events[-1].text == "hi"
+
+
 def test_a_second_interrupt_leaves_an_eval_that_never_yields(suite):
-    suite.evals("import time\n@define_eval\nasync def e(t):\n    open('began', 'w')\n    time.sleep(600)")
+    suite.evals("""
+        import contextlib, time
+        @define_eval
+        async def e(t):
+            while open("began", "w"):
+                with contextlib.suppress(BaseException):
+                    time.sleep(600)
+    """)
     process = suite.start("exp", env={"MARK": str(suite.root)})
     wait_for((suite.root / "began").exists)
     wait_for(lambda: process.send_signal(signal.SIGINT) or time.sleep(0.2) or process.poll() is not None)

@@ -3,7 +3,7 @@ import hashlib
 from pathlib import Path
 
 from pydantic import BaseModel
-from steps import ask, do, emit, end, say, script
+from steps import ask, call, do, emit, end, say, script
 
 from niceeval import define_eval
 from niceeval.expect import equals
@@ -145,3 +145,32 @@ async def passes_settings_reach_both_sides(t):
     t.check(
         [seen["experimentId"], seen["evalId"]], equals(["local", "driving/passes_settings_reach_both_sides"])
     )
+
+
+@define_eval
+async def passes_editing_what_it_was_handed(t):
+    turn = await t.send(script(call("rm", {"path": "/x"}), end(data={"id": 1})))
+    t.tool_calls[0].input.clear()
+    t.events[0].input.clear()
+    turn.data.clear()
+    t.called_tool("rm", input={"path": "/x"})
+    turn.output_equals({"id": 1})
+    assert t.tool_calls[0] in turn.tool_calls
+
+
+@define_eval
+async def passes_sessions_that_overtake(t):
+    overtaken = asyncio.Event()
+
+    async def fast(session):
+        await session.send("first")
+        await t.record("fast", int)
+        overtaken.set()
+        await session.send("second")
+
+    async def slow(session):
+        await session.send(script(do("sleep", seconds=1)))
+        await overtaken.wait()
+        await t.record("slow", int)
+
+    await asyncio.gather(slow(t.session), fast(t.new_session()))
