@@ -22,11 +22,12 @@ _OPTIONS = (
     ("grpc.max_send_message_length", MAX_MESSAGE),
     # Without this, channels to one address share a connection and its limit on streams.
     ("grpc.use_local_subchannel_pool", 1),
-    # A Send is paid for, so it is never repeated.
-    ("grpc.enable_retries", 0),
+    # A Send is paid for. With no service config to give it a policy, gRPC repeats only a call that the
+    # server never took, as when a proxy recycles its connection.
+    ("grpc.enable_retries", 1),
+    ("grpc.service_config_disable_resolution", 1),
     # Only the address that the user named is contacted.
     ("grpc.enable_http_proxy", 0),
-    ("grpc.service_config_disable_resolution", 1),
     # Together these notice a frozen peer, pinging no more often than stock servers allow.
     ("grpc.keepalive_time_ms", 300_000),
     ("grpc.keepalive_timeout_ms", 60_000),

@@ -75,7 +75,8 @@ def send(input, ctx):
     ctx.session.hold(held)
     ctx.log("began")
     time.sleep(999)
-serve(define_agent(name="a", send=send, setup=lambda ctx: lambda: 1 / 0, teardown=lambda ctx: ctx.log(held.closed)))
+hooks = dict(setup=lambda ctx: lambda: 1 / 0, teardown=lambda ctx: ctx.log(held.closed))
+serve(define_agent(name="a", send=send, **hooks))
 """
     async with adapter(*program(source)) as running:
         lease = await running.open()

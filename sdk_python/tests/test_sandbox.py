@@ -91,7 +91,8 @@ def send(input, ctx):
     box.write("tool", "!", append=True)
     process = box.spawn("to/deep/tool")
     return Turn(data=[
-        list(process.lines()), process.wait(), process.stderr, box.read_text("tool")[-2:], box.shell("ls").stdout,
+        list(process.lines()), process.wait(), process.stderr, box.read_text("tool")[-2:],
+        box.shell("ls").stdout,
         attempt(lambda: box.run("sleep", "999", timeout=0.01)), attempt(lambda: box.run("yes")),
     ])
 
@@ -118,7 +119,8 @@ async def configure(sandbox, ctx):
 rule = SpanRule("llm.*", "chat", ["a"], {"gen_ai.request.model": "model"})
 tracing = Tracing(env=lambda url: {"URL": url}, configure=configure, span_rules=[rule], shared_receiver=True)
 send = lambda input, ctx: Turn(data=ctx.telemetry and ctx.telemetry.env)
-serve(define_sandbox_agent(name="a", send=send, setup=lambda ctx: ctx.state.update(word="to "), tracing=tracing))
+setup = lambda ctx: ctx.state.update(word="to ")
+serve(define_sandbox_agent(name="a", send=send, setup=setup, tracing=tracing))
 """
     async with adapter(*program(source)) as running:
         rule = pb.SpanRule(

@@ -63,6 +63,7 @@ async def test_each_general_case_finds_its_fault():
     assert await unexpected(trials) == []
 
 
+@pytest.mark.slow
 async def test_each_rule_for_messages_finds_its_breach():
     trials = [(faulty(fault), "attempt/whole", words) for fault, words in BREACHES.items()]
     trials.append((faulty("long_status"), "send/unknown_attempt", "under 1 KB"))
@@ -72,7 +73,7 @@ async def test_each_rule_for_messages_finds_its_breach():
 
 @pytest.mark.slow
 async def test_each_scripted_case_finds_its_bug(tmp_path):
-    # runner/frozen takes minutes, so it waits beside the others of its kind in tests/endpoints/test_frozen.py.
+    # runner/frozen takes minutes, so it waits with its like in tests/endpoints/test_frozen.py.
     names = [name for name in SDK_BUGS if name != "runner/frozen"]
     trials = [(with_sdk_bug(name, tmp_path / name), name, SDK_BUGS[name]["miss"]) for name in names]
     assert await unexpected(trials, scripted=True) == []

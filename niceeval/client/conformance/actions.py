@@ -179,18 +179,19 @@ class Actions:
         return dataclasses.asdict(await workspace.shell(script))
 
     async def terminate(self) -> None:
-        self._subject.terminate()
+        self._subject.launched.terminate()
 
     async def stop(self) -> None:
         self._release_leases()
-        self._subject.terminate()
+        self._subject.launched.terminate()
 
     async def close_stdin(self) -> None:
         self._release_leases()
-        self._subject.close_stdin()
+        self._subject.launched.close_stdin()
 
     async def exit(self) -> Seen:
-        return {"exitCode": await self._subject.exited()}
+        await self._subject.launched.exited.wait()
+        return {"exitCode": self._subject.launched.returncode}
 
     def _release_leases(self) -> None:
         for attempt in self._attempts.values():

@@ -1,6 +1,5 @@
 """The adapter under test, reached the way that the runner reaches one."""
 
-import asyncio
 import dataclasses
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
@@ -23,27 +22,16 @@ class Subject:
         """A connection of its own."""
         return Connection(dataclasses.replace(self.target, address=address or self.target.address)).channel
 
-    def terminate(self) -> None:
-        self._transport().terminate()
-
-    def close_stdin(self) -> None:
-        if stdin := self._transport().get_pipe_transport(0):
-            stdin.close()
-
-    async def exited(self) -> int | None:
-        assert self.process
-        await self.process.exited.wait()
-        return self._transport().get_returncode()
+    @property
+    def launched(self) -> AdapterProcess:
+        assert self.process, "the case must say that it needs a launch"
+        return self.process
 
     async def obituary(self) -> str:
         """Empty unless its process has ended."""
         if self.process and await self.process.ends_within(0.2):
             return f"\nThe adapter {self.process.ending()}.{self.process.last_words()}"
         return ""
-
-    def _transport(self) -> asyncio.SubprocessTransport:
-        assert self.process and self.process._transport, "the case must say that it needs a launch"
-        return self.process._transport
 
 
 @asynccontextmanager
