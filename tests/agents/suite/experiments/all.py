@@ -55,7 +55,11 @@ experiments = {
         "opencode-*/node_modules/.bin/opencode acp", api_key_env="OPENAI_API_KEY", env=opencode_env
     ),
     **{
-        f"brief/{agent.__name__}": experiment(agent(max_turns=2), model, evals=["trouble/out_of_turns"])
-        for agent, model in [(claude_code, CLAUDE), (bub, GPT), (gemini, GEMINI)]
+        f"brief/{name}": experiment(agent, model, evals=["trouble/out_of_turns"])
+        for name, agent, model in [
+            ("claude_code", claude_code(max_turns=2), CLAUDE),
+            ("bub", bub(max_turns=2, plugins=["../bub_plugin"]), GPT),  # the one copy that is installed
+            ("gemini", gemini(max_turns=2), GEMINI),
+        ]
     },
 }
