@@ -123,8 +123,10 @@ def serving(process):
             url = next(urls, None)
             assert url, process.stderr.read()
             yield url
-            process.send_signal(signal.SIGINT)
-            _, errors = process.communicate(timeout=60)
-            assert (process.returncode, errors) == (0, "")
+            # A background job ignores Ctrl-C, and so do its children.
+            if signal.getsignal(signal.SIGINT) != signal.SIG_IGN:
+                process.send_signal(signal.SIGINT)
+                _, errors = process.communicate(timeout=60)
+                assert (process.returncode, errors) == (0, "")
         finally:
             process.kill()

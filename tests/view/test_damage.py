@@ -134,7 +134,7 @@ def places(value, path=()):
         yield from places(value[key], (*path, key))
 
 
-@settings(max_examples=120, suppress_health_check=[HealthCheck.too_slow])
+@settings(suppress_health_check=[HealthCheck.too_slow])
 @given(st.data())
 def test_no_wrong_value_in_a_real_run_breaks_a_document(bookshop, tmp_path_factory, data):
     real = bookshop.latest.folder

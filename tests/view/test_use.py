@@ -100,8 +100,10 @@ def test_every_view_is_readable(addresses, visit, bookshop, scheme, width):
 
 
 def test_each_outcome_has_its_own_shape_and_a_name(tmp_path, view):
-    store_run(tmp_path, "r1", attempts("PFE-S"))
-    marks = view().go().locator(".grid .chip")
+    store_run(tmp_path, "r1", attempts("PFE-S") + attempts("P" * 11 + "F", experiment="many"))
+    main = view().go()
+    expect(main.locator("[data-label=many] .chip")).to_have_text(["11", "1"])
+    marks = main.locator("[data-label=local] .chip")
     found = marks.evaluate_all(
         "all => all.map(m => [m.ariaLabel, m.querySelector('path').getAttribute('d')])"
     )
@@ -119,6 +121,8 @@ def test_a_partial_figure_says_that_it_is_one(tmp_path, view):
     viewer.unfold()
     for text in ("100from 1 of 2≥ 100 in all", "$2.00from 1 of 2≥ $2.00 in all", "≥ $0.50", "earlier misses"):
         expect(main).to_contain_text(text)
+    expect(main.locator(".plot .partial")).to_have_count(1)
+    expect(main.locator(".trend")).to_have_attribute("points", "")
 
 
 def test_a_large_run_is_drawn_in_parts_and_back_returns_to_the_same_place(tmp_path, view):

@@ -44,15 +44,15 @@ export function marks(side, cell) {
   const [id, , passed, counted] = cell;
   const all = attemptsOf(cell);
   // With too many to draw, the first of each outcome stands for the rest.
-  const shown =
+  const groups =
     all.length > MAX_MARKS
-      ? [...Map.groupBy(all, (each) => each.outcome).values()].map(([first]) => first)
-      : all;
+      ? [...Map.groupBy(all, (each) => each.outcome).values()]
+      : all.map((each) => [each]);
   return h(
     "span.marks",
-    shown.map(({ n, outcome }) => {
-      const title = `${id} in ${side.experiment}, attempt ${n}: ${outcome}`;
-      const mark = icon(outcome, false);
+    groups.map(([{ n, outcome }, ...alike]) => {
+      const title = `${id} in ${side.experiment}, attempt ${n}${alike.length ? ` and ${alike.length} more` : ""}: ${outcome}`;
+      const mark = [icon(outcome, false), groups.length < all.length && alike.length + 1];
       return outcome === "unstarted"
         ? h("span.chip.absent", { title, role: "img", "aria-label": title }, mark)
         : h(
@@ -61,6 +61,6 @@ export function marks(side, cell) {
             mark,
           );
     }),
-    all.length > 1 && counted > 0 && h("span.aside", `${passed}/${counted}`),
+    groups.length === all.length && all.length > 1 && counted > 0 && h("span.aside", `${passed}/${counted}`),
   );
 }

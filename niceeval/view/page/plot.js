@@ -124,7 +124,7 @@ function labeller(marks) {
 }
 
 /**
- * Each point is one run, and leads to it.
+ * Each point is one run, and leads to it. A partial run stays off the line, where it would pass for a change.
  * @param {Index} index
  * @param {RunHead[]} newestFirst
  */
@@ -132,8 +132,20 @@ export function historyChart(index, newestFirst) {
   const runs = newestFirst.slice(0, MAX_RUNS).reverse();
   const x = (/** @type {number} */ at) => LEFT + ((at + 0.5) / runs.length) * (RIGHT + 12 - LEFT);
   const points = runs.flatMap((run, at) =>
-    run.experiments.flatMap(({ id, statistics: { passRate, evals } }) =>
-      passRate === null ? [] : [{ run, id, passRate, evals, x: x(at), y: y(passRate) }],
+    run.experiments.flatMap(({ id, unstarted, statistics: { passRate, evals } }) =>
+      passRate === null
+        ? []
+        : [
+            {
+              run,
+              id,
+              passRate,
+              evals,
+              partial: Boolean(run.narrowedTo || unstarted),
+              x: x(at),
+              y: y(passRate),
+            },
+          ],
     ),
   );
   const lines = [...Map.groupBy(points, (point) => point.id)].map(([experiment, own]) => ({
@@ -146,13 +158,16 @@ export function historyChart(index, newestFirst) {
     runs.flatMap((run, at) => ((runs.length - 1 - at) % every ? [] : [[x(at), shortRun(run.id)]])),
     lines.map(({ own, series }) => [
       svg(`polyline.trend.${colour(series)}`, {
-        points: own.map((point) => `${point.x},${point.y}`).join(" "),
+        points: own
+          .filter((point) => !point.partial)
+          .map((point) => `${point.x},${point.y}`)
+          .join(" "),
       }),
       own.map((point) => {
         const text = `${point.id}: ${percent(point.passRate)} of ${point.evals} evals, ${runLabel(point.run)}`;
         const href = link("", { run: point.run.id });
         return svg(
-          "a",
+          point.partial ? "a.partial" : "a",
           { href, "aria-label": text, tabindex: -1 },
           svg("title", text),
           marker(series, point.x, point.y, runs.length > 12 ? 0.6 : 1),
@@ -161,5 +176,12 @@ export function historyChart(index, newestFirst) {
     ]),
   );
   const span = runs.length > 1 ? `runs since ${date(runs[0].startedAt)}` : "one run so far";
-  return figure("History", span, plot, lines.length <= MAX_LABELS && h("div.legend", lines.map(named)));
+  return figure(
+    "History",
+    span,
+    plot,
+    lines.length <= MAX_LABELS && h("div.legend", lines.map(named)),
+    points.some((point) => point.partial) &&
+      h("p.remark", "A hollow mark covers only a part of the evals or attempts."),
+  );
 }
