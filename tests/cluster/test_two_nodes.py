@@ -155,7 +155,7 @@ def test_results_equal_a_local_runs_and_both_nodes_work(suite):
     assert suite.latest.summary.estimated_cost_usd == 3
     assert [file.read_text() for file in suite.latest.folder.rglob("a.txt")] == ["kept"]
     assert nodes_of(suite.latest).keys() == {"one", "two"}
-    assert "2 attempts would run, and 9 would not" in suite.run("exp", "--cached", "--dry").stdout
+    assert "2 attempts would run, and 9 would not" in suite.on_ray("--cached", "--dry", code=0).stdout
     suite.run("rescore", code=3)
     assert outcomes(suite.latest) == outcomes(local)
 
@@ -169,7 +169,8 @@ def test_budget_and_early_exit_hold_across_nodes(suite):
     """)
     suite.experiment("budget=4").experiment("runs=3, early_exit=True", "early")
 
-    assert "budget of $4 is spent" in suite.on_ray(code=3).output
+    found = {"RAY_ADDRESS": "auto", "RAY_TMPDIR": str(suite.network.folder)}
+    assert "budget of $4 is spent" in suite.on_ray(env=found, code=3).output
     attempts = Counter((each.experiment, each.attempt) for each in suite.latest.attempts)
     assert attempts == {("local", 1): 4, ("early", 1): 10}
 
