@@ -140,7 +140,7 @@ export interface Agent {
 
 /** An agent that runs by itself, or inside the adapter. */
 export function defineAgent(definition: AgentDefinition): Agent {
-  return checked({ kind: "remote", definition: definition as unknown as Agent["definition"] });
+  return checked({ kind: "remote", definition });
 }
 
 /** An agent that works in a sandbox, which the runner prepares for each attempt. */

@@ -238,9 +238,10 @@ test("what is sent after its turn reaches the transcript", async (t) => {
   await attempt.send("x");
   old.emit({ type: "thinking", text: "late" });
   old.reportUsage({ inputTokens: 3 });
-  await until(() => attempt.heard.length === 2);
+  await until(() => attempt.heard.length === 1);
   assert.equal(attempt.heard[0].case, "event");
-  assert.match(attempt.heard[1].value, /"inputTokens":3.*after turn 1/);
+  const [note] = await attempt.teardown();
+  assert.match(note.value, /"inputTokens":3.*after the last turn/);
 });
 
 test("tracing reaches the turn, and never fails an attempt", async (t) => {

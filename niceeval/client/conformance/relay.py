@@ -41,4 +41,6 @@ class Relay:
             if not self._frozen:
                 sink.write(data)
                 await sink.drain()
-        sink.close()
+        # Our own gRPC gives up on the silence too, and its goodbye would do the adapter's work for it.
+        if not self._frozen:
+            sink.close()
