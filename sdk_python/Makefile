@@ -1,6 +1,6 @@
 export PATH := $(CURDIR)/../.venv/bin:$(PATH)
 
-.PHONY: generate test vectors
+.PHONY: generate test
 
 generate:
 	python -m grpc_tools.protoc -I ../proto --python_betterproto2_out=niceeval_sdk/_gen \
@@ -9,9 +9,3 @@ generate:
 
 test:
 	cd .. && pytest sdk_python/tests -m "not slow"
-
-# Needs the frameworks that tests/test_frameworks.py installs.
-vectors:
-	cd .. && python -c "from tests.support.offline import run_offline as run; \
-	done = run('.tools/sdk-python-frameworks/bin/python', 'sdk_python/tests/frameworks/record.py', \
-	script='sdk_python/tests/frameworks/script.py'); print(done.output); exit(done.returncode)"
