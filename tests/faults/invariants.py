@@ -14,6 +14,10 @@ BRIEF = {"kill adapter", "terminate adapter", "reset connections", "close connec
 LASTING = {"fill sandbox disk", "freeze adapter for good"}
 
 
+def is_settled(line):
+    return line.get("errorKind") != "interrupted" and not line.get("retryDue")
+
+
 class Life:
     """One start of the runner, and what was on disk when it ended."""
 
@@ -22,7 +26,7 @@ class Life:
         self.folder = next((file.parent for file in results.glob("*/run.json")), None)
         text = (self.folder / "attempts.jsonl").read_text() if self.folder else ""
         self.lines = [json.loads(line) for line in text.split("\n")[:-1]]
-        self.settled = {line["id"]: line for line in self.lines if line.get("errorKind") != "interrupted"}
+        self.settled = {line["id"]: line for line in self.lines if is_settled(line)}
         self.summary = None
         if self.folder and (self.folder / "summary.json").exists():
             self.summary = json.loads((self.folder / "summary.json").read_text())
@@ -61,7 +65,7 @@ def nothing_is_lost(lives):
 
 
 def nothing_counts_twice(scenario, last):
-    settled = Counter(line["id"] for line in last.lines if line.get("errorKind") != "interrupted")
+    settled = Counter(line["id"] for line in last.lines if is_settled(line))
     if sorted(settled.values()) != [1] * scenario.cases:
         yield f"attempts are not stored once each: {dict(settled)}"
     outcomes = Counter(line["outcome"] for line in last.settled.values())
