@@ -10,11 +10,11 @@ demo: install
 
 test: lint check-generated
 	for sdk in $(SDKS); do $(MAKE) -C $$sdk test || exit 1; done
-	pytest -n auto --dist loadfile -m "not slow"
+	pytest -n auto --dist loadfile -m "not slow" --durations 10
 
-# Real coding agents, frameworks, Docker and Ray.
+# Real coding agents, frameworks, Docker, Ray and injected faults.
 test-slow: install
-	pytest -m slow
+	pytest -n 2 --dist loadfile -m slow --durations 10
 
 lint: install
 	ruff check .
@@ -41,4 +41,5 @@ install: .venv/.installed
 .venv/.installed: pyproject.toml requirements-dev.txt
 	test -x .venv/bin/uv || { $(PYTHON) -m venv .venv && .venv/bin/pip install --quiet uv; }
 	.venv/bin/uv pip install --quiet --compile-bytecode --python .venv/bin/python -r requirements-dev.txt -e .
+	.venv/bin/python -m compileall -q niceeval sdk_python/niceeval_sdk
 	touch $@
