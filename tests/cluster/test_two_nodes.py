@@ -270,6 +270,22 @@ def test_ctrl_c_stores_what_is_in_flight_and_resume_finishes(suite, held):
     assert suite.latest.summary.estimated_cost_usd == 16 * 0.25
 
 
+def test_ctrl_c_reaches_an_eval_that_blocks_its_worker(suite, tmp_path):
+    suite.evals(f"""
+        import os, time
+
+        @define_eval
+        async def blocks(t):
+            os.mkdir("{tmp_path}/blocking")
+            time.sleep(999)
+    """)
+    with suite.running() as process:
+        wait_for((tmp_path / "blocking").exists, 300)
+        os.killpg(process.pid, signal.SIGINT)
+        assert finish(process).code == 130
+    assert suite.results["a/blocks"].error_kind == "interrupted"
+
+
 def test_a_killed_runner_leaves_nothing_on_the_nodes(suite, held, cluster):
     with suite.running() as process:
         held.in_flight(process)

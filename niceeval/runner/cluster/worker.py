@@ -57,11 +57,18 @@ class Worker:
             os.dup2(self._printed.fileno(), stream)
 
     def serve(self) -> None:
-        loop = self._loop
+        loop, stopping = self._loop, threading.Event()
+
+        def hear(number: int, method: str, *arguments: object) -> None:
+            # Noted on this thread, since an eval may be blocking the loop.
+            if method == "interrupt":
+                stopping.set()
+            loop.call_soon_threadsafe(self._take, number, method, *arguments)
+
         asyncio.set_event_loop(loop)
         # Adapters, sandboxes and the suite's copy go when this process does.
-        self._link.listen(lambda *call: loop.call_soon_threadsafe(self._take, *call), partial(os._exit, 0))
-        spin(loop, asyncio.sleep(math.inf), self._voice, loop.run_until_complete(self._root))
+        self._link.listen(hear, partial(os._exit, 0))
+        spin(loop, asyncio.sleep(math.inf), self._voice, loop.run_until_complete(self._root), stopping.is_set)
 
     async def version(self) -> str:
         return __version__
