@@ -3,14 +3,19 @@
 import re
 
 import pytest
+import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 
+from niceeval.client.conformance import Settings
 from niceeval.client.conformance.actions import Actions
 from niceeval.client.conformance.case import Case, load_cases
 from niceeval.client.conformance.match import difference
+from niceeval.client.conformance.play import play
+from niceeval.client.conformance.subject import reach
+from niceeval.model import Launch
 from tests.conformance.broken import HERE
-from tests.support.sdks import Served
+from tests.support.sdks import Served, scripted_command
 from tests.support.system import REPO
 
 ADAPTER = HERE / "faulty_adapter.py"
@@ -67,6 +72,12 @@ def test_the_docs_name_every_action_group_and_key():
     actions = [name for name in vars(Actions) if not name.startswith("_")]
     groups = [case.name.partition("/")[0] for case in load_cases(scripted=True)]
     assert [name for name in [*actions, *groups, *Case.model_fields] if f"`{name}`" not in DOCS] == []
+
+
+async def test_the_documented_case_plays():
+    [case] = yaml.safe_load(re.search("```yaml\n(.*?)```", DOCS, re.DOTALL)[1])
+    async with reach(Launch(scripted_command("python"), HERE), {}) as subject:
+        assert await play(Case.model_validate(case), subject, Settings(scripted=True)) is None
 
 
 values = st.recursive(

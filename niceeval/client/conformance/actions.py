@@ -40,17 +40,17 @@ class Actions:
 
     async def describe(self, revision: int = 1, newer: bool = False, token: str = "right") -> Seen:
         request = from_newer_runner(pb.DescribeRequest(revision=revision), newer).SerializeToString()
+        describe: Any = self._channel.unary_unary(f"{SERVICE}/Describe")
         try:
-            reply = await self._channel.unary_unary(f"{SERVICE}/Describe")(
-                request, metadata=self._authorization(token)
-            )
+            reply = await describe(request, metadata=self._authorization(token))
         except grpc.aio.AioRpcError as error:
             return status(error)
         return {"code": "OK", **plain(pb.DescribeResponse.FromString(reply))}
 
     async def health(self) -> Seen:
+        check: Any = self._channel.unary_unary("/grpc.health.v1.Health/Check")
         try:
-            reply = await self._channel.unary_unary("/grpc.health.v1.Health/Check")(b"")
+            reply = await check(b"")
         except grpc.aio.AioRpcError as error:
             return status(error)
         return {"code": "OK", "serving": reply == b"\x08\x01"}  # status: SERVING
@@ -103,9 +103,8 @@ class Actions:
         """A Setup that is written all at once, since a write after a refusal would hide its status."""
         attempt = self._attempt("stranger")
         request = pb.SetupRequest(start=pb.AttemptStart(attempt_id=attempt.id, flags_json="{}"))
-        call = self._channel.unary_stream(f"{SERVICE}/Setup")(
-            request.SerializeToString(), metadata=attempt.metadata(token)
-        )
+        setup: Any = self._channel.unary_stream(f"{SERVICE}/Setup")
+        call = setup(request.SerializeToString(), metadata=attempt.metadata(token))
         try:
             await call.read()
         except grpc.aio.AioRpcError as error:

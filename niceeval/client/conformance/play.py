@@ -3,6 +3,7 @@
 import asyncio
 import json
 from contextlib import AsyncExitStack
+from typing import Any
 
 from niceeval.client.conformance.actions import Actions
 from niceeval.client.conformance.case import Case, Step
@@ -38,8 +39,9 @@ async def play(case: Case, subject: Subject, settings: Settings) -> str | None:
         for number, step in enumerate(case.steps, 1):
             # A stream may break a rule at any time, even one that this step is not waiting on.
             doing = asyncio.create_task(_take(step, actions, step.within or settings.timeout))
+            either: list[asyncio.Future[Any]] = [doing, missed]
             try:
-                await asyncio.wait([doing, missed], return_when=asyncio.FIRST_COMPLETED)  # type: ignore[arg-type]
+                await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
             finally:
                 doing.cancel()
                 await asyncio.wait([doing])
