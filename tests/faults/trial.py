@@ -80,6 +80,8 @@ class Trial:
         self.waiting = list(scenario.faults)
         self.lives = []
         self.struck = set()
+        self.abandoned = set()
+        """Replicas that are not started again until the runner is."""
 
     def notes(self):
         return [json.loads(line) for line in self.journal.read_text().split("\n")[:-1]]
@@ -108,7 +110,9 @@ class Trial:
             )
         while self.wait(lambda: self.ended() or self.is_due(), "the run to go on") and not self.ended():
             fault = self.waiting[0]
-            time.sleep(fault.chance * (0.02 if fault.after else 1))
+            if not fault.after:
+                settles(lambda: b'"lease"' in self.journal.read_bytes(), fault.chance / 2)
+            time.sleep(fault.chance * 0.02)
             if not self.ended() and self.strike(fault):
                 faults.append(self.waiting.pop(0).kind)
             if "kill" in fault.kind and "runner" in fault.kind:
@@ -122,6 +126,9 @@ class Trial:
         return self.runner.poll() is not None
 
     def is_due(self):
+        for replica in self.replicas:
+            if replica.process.pid not in self.abandoned:
+                replica.revive()
         return self.waiting and self.journal.read_bytes().count(b'"lease"') >= self.waiting[0].after
 
     def wait(self, condition, what):
@@ -170,6 +177,7 @@ class Trial:
             send(adapter, signal.SIGSTOP)
         else:
             self.struck.add(adapter)
+            self.abandoned |= {adapter} if fault.chance > 0.85 else set()
             send(adapter, signal.SIGKILL if fault.kind == "kill adapter" else signal.SIGTERM)
         return True
 
