@@ -155,15 +155,16 @@ async def test_a_cancelled_turn_sends_what_it_still_has():
     source = """
 async def later(ctx):
     try:
+        ctx.log("began")
         await asyncio.sleep(999)
     finally:
         await asyncio.sleep(0.01)
         ctx.report_usage(requests=1)
 
 def send(input, ctx):
-    ctx.log("began")
     if input.text == "async":
         return later(ctx)
+    ctx.log("began")
     assert ctx.wait_cancelled() and ctx.cancelled
     ctx.report_usage(requests=1)
     return Turn(events=[events.message("half")])
