@@ -5,6 +5,7 @@ import shlex
 
 import pytest
 
+from tests.support.pages import blocks, files
 from tests.support.suites import Suite
 from tests.support.system import REPO
 
@@ -17,23 +18,20 @@ MANUAL = [
 ]
 
 
-def blocks(text, language):
-    return re.findall(rf"^```{language}\n(.*?)^```", text, re.MULTILINE | re.DOTALL)
-
-
 @pytest.mark.parametrize("page", PAGES)
 def test_examples_run(page, tmp_path):
     """A Python block's first line names its file, and a command's comment gives any exit code but 0."""
-    text = (REPO / f"docs/{page}.md").read_text()
+    commands = "".join(block.content for block in blocks(f"{page}.md") if block.info == "sh")
     suite = Suite(tmp_path) if page == "getting-started" else Suite.example("quickstart", tmp_path)
-    suite.write({block.partition("\n")[0].removeprefix("# "): block for block in blocks(text, "python")})
-    for line in "".join(blocks(text, "sh")).splitlines() or ["niceeval exp local"]:
+    suite.write(files(f"{page}.md"))
+    for line in commands.splitlines() or ["niceeval exp local"]:
         code = re.search(r"# exit (\d)", line)
         ran = suite.run(*shlex.split(line, comments=True)[1:], code=int(code[1]) if code else 0)
         assert not ran.stderr
 
 
 def anchors(page):
+    page = page / "README.md" if page.is_dir() else page
     headings = re.findall(r"^#+ (.*)", page.read_text(), re.MULTILINE)
     return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
 

@@ -8,6 +8,7 @@ from typing import Any, Literal, get_args
 from pydantic import Field
 
 from niceeval.model.base import Record
+from niceeval.model.outcomes import rare
 
 CallStatus = Literal["completed", "failed", "rejected"]
 
@@ -21,8 +22,8 @@ class BaseEvent(Record):
     turn: int = 0
     """Counts the attempt's turns from 1. 0 is outside any turn."""
     time: datetime = Field(default_factory=now)
-    parent_call_id: str | None = Field(default=None, exclude_if=lambda value: value is None)
-    cut: bool = Field(default=False, exclude_if=lambda value: not value)
+    parent_call_id: str | None = rare()
+    cut: bool = rare(False)
     """A value of this event was too large to store whole."""
 
 

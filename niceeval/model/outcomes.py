@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import operator
 from datetime import datetime
+from functools import partial
 from typing import Any, Literal
 
 from pydantic import Field
@@ -19,7 +21,7 @@ _ANY_FIELDS: set[str] = set()
 
 def rare(default: Any = None) -> Any:
     """A field that is stored only when it holds something, which keeps a line of results short."""
-    return Field(default=default, exclude_if=lambda value: value == default)
+    return Field(default=default, exclude_if=partial(operator.eq, default))
 
 
 class Assertion(Record):
