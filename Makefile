@@ -12,9 +12,9 @@ test: lint check-generated
 	for sdk in $(SDKS); do $(MAKE) -C $$sdk test || exit 1; done
 	pytest -n auto --dist loadfile -m "not slow" --durations 10
 
-# Real coding agents, frameworks, Docker, Ray and injected faults.
+# Real coding agents, frameworks, Docker, Ray and injected faults. Their installs count toward the timeout.
 test-slow: install
-	pytest -n 2 --dist loadfile -m slow --durations 10
+	pytest -n 2 --dist loadfile -m slow --timeout 1200 --durations 10
 
 lint: install
 	ruff check .
