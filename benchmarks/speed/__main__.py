@@ -105,9 +105,13 @@ def compare(commands: dict[str, list[object]], path: list[Path], home: str, name
 
 
 def scale(command: list[object], home: str) -> None:
-    for cases in (10_000, 100_000):
+    """Short runs go before and after the long one, since a shared machine's speed drifts."""
+    each: dict[int, list[float]] = {10_000: [], 100_000: []}
+    for cases in (10_000, 10_000, 100_000, 10_000, 10_000):
         timing = measure(command, [], home, (cases, 64, 0))
-        print(f"{cases:,} attempts: {timing.seconds / cases * 1000:.2f} ms each, {timing.megabytes:.0f} MB")
+        each[cases].append(timing.seconds / cases * 1000)
+        print(f"{cases:,} attempts: {each[cases][-1]:.2f} ms each, {timing.megabytes:.0f} MB", flush=True)
+    print(f"100,000 / the mean of 10,000 = {each[100_000][0] / statistics.mean(each[10_000]):.2f}")
     for calls in (2, 5_000, 25_000, 50_000):
         timing = measure(command, [], home, (1, 1, 0, calls))
         print(f"one turn of {2 * calls + 1:,} events: {timing.seconds:.2f} s")
