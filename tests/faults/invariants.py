@@ -112,6 +112,8 @@ def spend_is_true(lives, notes):
         (line["id"], life.number)
         for before, life in zip([None, *lives], lives, strict=False)
         for line in life.lines[len(before.lines) if before else 0 :]
+        # Such a try began no turn here, and a resumed runner lists it for the life before.
+        if not line.get("retryDue")
     }
     began = Counter(
         note["eval"]
