@@ -61,7 +61,10 @@ async def _serve(agent: Agent, listener: Listener, bound: socket.socket) -> None
             asyncio.run_coroutine_threadsafe(_run(service, listener, bound), transport)
         )
         try:
-            await asyncio.shield(served)
+            # Signal handlers wait for this thread to wake, and a signal does not always wake it.
+            while not served.done():
+                await asyncio.wait([served], timeout=0.2)
+            served.result()
         except asyncio.CancelledError:
             transport.call_soon_threadsafe(service.stop)
             await served

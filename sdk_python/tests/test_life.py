@@ -138,6 +138,20 @@ async def test_stopping_tears_down_first(how):
         os.close(unread)
 
 
+async def test_a_signal_that_another_thread_catches_is_heard():
+    source = """
+import signal, threading
+async def send(input, ctx):
+    threading.Timer(0.1, signal.raise_signal, [signal.SIGINT]).start()
+    await asyncio.sleep(999)
+serve(define_agent(name="a", send=send))
+"""
+    async with adapter(*program(source)) as running:
+        turn = (await running.open()).begin("")
+        assert await running.process.wait() == 0
+        turn.cancel()
+
+
 async def test_an_orphan_exits_even_if_its_teardown_hangs():
     source = """
 import niceeval_sdk._server
