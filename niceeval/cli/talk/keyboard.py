@@ -61,9 +61,15 @@ class Keyboard:
                 signal.signal(number, on_signal)
             done = thread.submit(loop.run_until_complete, task)
             done.add_done_callback(lambda _: self._prompts.put(None))
-            while asked := self._prompts.get():
+            while asked := self._next_prompt():
                 self._answer(*asked)
             return INTERRUPTED if task.cancelled() else done.result()
+
+    def _next_prompt(self) -> tuple[str, Future[str]] | None:
+        """Wakes often, since signal handlers wait for this thread and a signal does not always wake it."""
+        while True:
+            with contextlib.suppress(queue.Empty):
+                return self._prompts.get(timeout=0.2)
 
     def _answer(self, prompt: str, line: Future[str]) -> None:
         if not line.set_running_or_notify_cancel():
