@@ -13,9 +13,9 @@ import time
 from collections import Counter
 from contextlib import nullcontext
 
-from tests.faults.scenario import Scenario
-from tests.faults.trial import run_trial
 from tests.support.sandboxes import docker_engine
+from tests.system.faults.scenario import Scenario
+from tests.system.faults.trial import run_trial
 
 
 def main() -> int:

@@ -12,13 +12,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
-from niceeval.agents.access import Access, access, split_model
 from niceeval.agents.bundles import public
 from niceeval.agents.converters import AgentBroke, LineConverter
+from niceeval.agents.credentials import Access, access, split_model
+from niceeval.agents.extension_files import Kit, copy
 from niceeval.agents.extensions import Plugin
 from niceeval.agents.install import Installer, Program
 from niceeval.agents.journal import Journal
-from niceeval.agents.kit import Kit, copy
 from niceeval.agents.options import Options
 from niceeval.agents.packages import Package
 from niceeval_sdk import AgentContext, Attachment, Process, Retryable, Tracing, Turn, TurnInput

@@ -14,9 +14,9 @@ import typer
 from niceeval.classify import Miss, classify
 from niceeval.model import Spend, UsageError
 from niceeval.model.text import printable
-from niceeval.reporters.figures import dollars, one_line, tokens
 from niceeval.results import open_results
 from niceeval.results.cost import PriceList
+from niceeval.terminal.figures import dollars, one_line, tokens
 
 if TYPE_CHECKING:
     from niceeval.project import Config

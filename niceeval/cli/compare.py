@@ -8,8 +8,8 @@ import typer
 from rich.console import Console
 
 from niceeval.model import UsageError
-from niceeval.reporters.comparison import comparison_markdown, comparison_text
 from niceeval.results import compare, find_sides, open_results
+from niceeval.terminal.comparison import comparison_markdown, comparison_text
 
 _SIDE = "an experiment (its latest run), RUN or RUN:EXPERIMENT, or a summary file."
 

@@ -14,7 +14,7 @@ from typing import Annotated, Any
 import typer
 
 from niceeval.client import AdapterDown
-from niceeval.client.conformance import Result, Settings, check
+from niceeval.conformance import Result, Settings, check
 from niceeval.model import Endpoint, Launch, TlsFiles, UsageError
 from niceeval.model.text import parse_json, printable, repair
 from niceeval.project.adapters import parse_address

@@ -12,19 +12,19 @@ from niceeval.cli import running
 from niceeval.model import Settings, UsageError
 from niceeval.model.text import count
 from niceeval.project import Suite
-from niceeval.reporters.figures import one_line
-from niceeval.reporters.lines import Line
-from niceeval.reporters.terminal import Terminal
 from niceeval.results import Results, Run
 from niceeval.results.layout import RESULTS_DIR
 from niceeval.results.secrets import Secrets
 from niceeval.runner.dry import forecast, meet_agents
 from niceeval.runner.executor import Executor, LocalExecutor
 from niceeval.runner.fingerprints import Fingerprints
-from niceeval.runner.ledger import Ledger
 from niceeval.runner.plan import Plan, known_secrets, make_plan
 from niceeval.runner.reuse import Cache, latest_paid, only_misses, resumed_plan
+from niceeval.runner.run_writer import Ledger
 from niceeval.runner.schedule import Scheduler
+from niceeval.terminal.figures import one_line
+from niceeval.terminal.lines import Line
+from niceeval.terminal.printer import Terminal
 
 
 def _positive(value: float | None) -> float | None:
@@ -127,7 +127,7 @@ def _split(values: list[str] | None) -> list[str]:
 
 def _executor(name: str, plan: Plan, secrets: Secrets) -> Executor:
     if name == "ray":
-        from niceeval.runner.cluster import RayExecutor
+        from niceeval.cluster import RayExecutor
 
         return RayExecutor(plan, secrets)
     return LocalExecutor(plan, secrets)

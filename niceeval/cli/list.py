@@ -10,11 +10,11 @@ from pydantic_core import to_json
 from niceeval.model import Settings
 from niceeval.model.text import count
 from niceeval.project import Suite
-from niceeval.reporters.figures import one_line
-from niceeval.reporters.lines import Line
-from niceeval.reporters.terminal import Terminal
-from niceeval.results.seal import seal
+from niceeval.results.redact import redact
 from niceeval.runner.plan import known_secrets, make_plan
+from niceeval.terminal.figures import one_line
+from niceeval.terminal.lines import Line
+from niceeval.terminal.printer import Terminal
 
 
 def command(json: Annotated[bool, typer.Option("--json", help="Print them as JSON.")] = False) -> None:
@@ -22,8 +22,8 @@ def command(json: Annotated[bool, typer.Option("--json", help="Print them as JSO
     suite = Suite()
     plan = make_plan(suite, Settings())
     secrets = known_secrets(suite, plan.arms)
-    experiments = [seal(arm.info, secrets) for arm in plan.arms]
-    evals = [seal(item.info(), secrets) for item in suite.evals.values()]
+    experiments = [redact(arm.info, secrets) for arm in plan.arms]
+    evals = [redact(item.info(), secrets) for item in suite.evals.values()]
     if json:
         print(to_json({"experiments": experiments, "evals": evals}, indent=2, ensure_ascii=True).decode())
         return

@@ -15,11 +15,11 @@ import typer
 from niceeval.model import UsageError
 from niceeval.model.text import printable
 from niceeval.project import Eval, Suite
-from niceeval.reporters.console import ConsoleReporter
 from niceeval.reporters.files import FileReporter, Json, JUnit
 from niceeval.reporters.queue import Broadcast
-from niceeval.runner.ledger import Ledger, StoreError
 from niceeval.runner.loop import Work, drive
+from niceeval.runner.run_writer import Ledger, StoreError
+from niceeval.terminal.console import ConsoleReporter
 
 JsonOption = Annotated[Path | None, typer.Option("--json", metavar="PATH", help="Write the summary as JSON.")]
 JUnitOption = Annotated[Path | None, typer.Option("--junit", metavar="PATH", help="Write JUnit XML.")]

@@ -12,12 +12,12 @@ from pydantic_core import to_json
 
 from niceeval.model import AttemptResult, UsageError
 from niceeval.model.text import count
-from niceeval.reporters.figures import one_line
-from niceeval.reporters.lines import Line, headline, indented, name_of, reasons
-from niceeval.reporters.terminal import Terminal
-from niceeval.reporters.transcript import attempt_lines, diff_lines
-from niceeval.reporters.waterfall import waterfall
 from niceeval.results import Run, open_results
+from niceeval.terminal.figures import one_line
+from niceeval.terminal.lines import Line, headline, indented, name_of, reasons
+from niceeval.terminal.printer import Terminal
+from niceeval.terminal.transcript import attempt_lines, diff_lines
+from niceeval.terminal.waterfall import waterfall
 
 MAX_LISTED = 100
 

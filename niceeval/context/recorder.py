@@ -54,12 +54,12 @@ class Recorder:
     metric_units: dict[str, str] = field(default_factory=dict)
     own_usage: list[ModelUsage] = field(default_factory=list)
     judging: list[asyncio.Task[None]] = field(default_factory=list)
-    broke: AttemptError | None = None
+    fatal_error: AttemptError | None = None
     """What makes the attempt errored whatever its assertions say."""
-    raised: AttemptError | None = None
+    eval_error: AttemptError | None = None
     """What makes it errored unless a gate failed."""
     skip_reason: str | None = None
-    over: bool = False
+    stopped: bool = False
     """The eval has stopped, so a task that it left behind may send nothing more."""
     _coroutines: list[tuple[Coroutine[Any, Any, Any], str, str | None]] = field(default_factory=list)
 
@@ -76,8 +76,8 @@ class Recorder:
         return assertion
 
     def stop(self, error: AttemptError | None = None) -> NoReturn:
-        self.broke = self.broke or error
-        self.over = True
+        self.fatal_error = self.fatal_error or error
+        self.stopped = True
         raise StopEval
 
     def spend(self) -> Spend:

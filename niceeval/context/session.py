@@ -213,7 +213,7 @@ class Session(Scope):
         place: str | None,
     ) -> Turn:
         recorder = self._recorder
-        if recorder.over:
+        if recorder.stopped:
             recorder.stop()
         if self._turns and self._turns[-1].record.status == "running":
             raise UsageError("this session is in the middle of a turn. Await it, or use t.new_session().")

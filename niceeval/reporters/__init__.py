@@ -1,4 +1,4 @@
-"""What tells of a run: the console, files, and services."""
+"""Reporters that send a run's results to files and services."""
 
 from niceeval.reporters.braintrust import Braintrust
 from niceeval.reporters.files import Json, JUnit

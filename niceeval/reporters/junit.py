@@ -8,9 +8,9 @@ from junitparser import Error, Failure, JUnitXml, Skipped, TestCase, TestSuite
 
 from niceeval.model import AttemptResult
 from niceeval.model.text import printable, shorten
-from niceeval.reporters.figures import number
-from niceeval.reporters.lines import figures_of, misses_of, reasons, title_of
 from niceeval.results import ExperimentSummary, Summary
+from niceeval.terminal.figures import number
+from niceeval.terminal.lines import figures_of, misses_of, reasons, title_of
 
 
 def junit_xml(summary: Summary) -> bytes:

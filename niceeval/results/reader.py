@@ -16,9 +16,9 @@ from niceeval.model.events import EVENT_CLASSES
 from niceeval.model.runs import FORMAT, FORMAT_VERSION
 from niceeval.model.text import count
 from niceeval.results import layout, rows
-from niceeval.results.sanity import flaw_in_run, flaw_in_summary, is_plausible
 from niceeval.results.store import is_running
 from niceeval.results.summary import ExperimentSummary, Summary, summarize
+from niceeval.results.validate import flaw_in_run, flaw_in_summary, is_plausible
 
 
 class ResultsError(UsageError):

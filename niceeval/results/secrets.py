@@ -31,13 +31,13 @@ class Secrets:
     def __init__(self, values: Iterable[str] = ()) -> None:
         self._kept: dict[str, bytes] = {}
         self._recent: dict[str, bytes] = {}
-        self.keep(values)
+        self.add_for_run(values)
 
-    def keep(self, values: Iterable[str]) -> None:
+    def add_for_run(self, values: Iterable[str]) -> None:
         """Adds secrets for the whole run."""
         self._kept.update(_spellings(values))
 
-    def remember(self, values: Iterable[str]) -> None:
+    def add_for_attempt(self, values: Iterable[str]) -> None:
         """Adds an attempt's secrets, which may push out the oldest of other attempts."""
         fresh = _spellings(values)
         if fresh:

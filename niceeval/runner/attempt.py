@@ -17,8 +17,8 @@ from niceeval.model import Answer, AttemptError, Identity, UsageError
 from niceeval.model.text import as_json
 from niceeval.project.definitions import Fixture
 from niceeval.results.cost import PriceList
+from niceeval.runner.deadline import Guard
 from niceeval.runner.evaluate import await_judges, explain, run_eval, run_setup
-from niceeval.runner.guard import Guard
 from niceeval.runner.live_agent import LiveAgent
 from niceeval.runner.plan import Job, Plan
 from niceeval.runner.verdict import add_closing_gates, outcome
@@ -64,14 +64,14 @@ class Attempt:
                     await set_up(self._job.eval.options.setup, sandbox, recorder, self.guard)
                     await self._converse(fixture, workspace, sandbox)
                 except AttemptError as error:
-                    recorder.broke = recorder.broke or error
+                    recorder.fatal_error = recorder.fatal_error or error
                 await await_judges(recorder, self.guard)
                 add_closing_gates(self._job.eval.options, recorder)
                 if workspace:
                     recorder.transcript.evidence.diff = workspace.diff
                     self._keep_if_wanted(workspace)
         except AttemptError as error:
-            recorder.broke = recorder.broke or error
+            recorder.fatal_error = recorder.fatal_error or error
 
     async def _converse(self, fixture: Any, workspace: Workspace | None, sandbox: EvalSandbox | None) -> None:
         job, services, recorder, guard = self._job, self._services, self.recorder, self.guard
@@ -121,7 +121,7 @@ class Attempt:
                     await stack.aclose()
             except (Exception, SystemExit) as error:
                 fault = explain(recorder.root, error, "leaving the fixture failed: ")
-                recorder.raised = recorder.raised or fault
+                recorder.eval_error = recorder.eval_error or fault
                 recorder.transcript.evidence.answers.append(Answer(question=FIXTURE_FAULT, value=str(fault)))
 
     async def _enter_fixture(self, make: Fixture, stack: AsyncExitStack) -> Any:

@@ -14,8 +14,8 @@ from niceeval.context import Recorder, StopEval
 from niceeval.model import Assertion, AttemptError, UsageError
 from niceeval.model.callers import suite_frames
 from niceeval.model.text import shorten
-from niceeval.runner.guard import Guard
-from niceeval.runner.strays import Strays, watching
+from niceeval.runner.deadline import Guard
+from niceeval.runner.unawaited import Strays, watching
 
 # For code that was cancelled to leave. A turn takes a few seconds to collect its usage.
 GRACE_SECONDS = 8
@@ -26,7 +26,7 @@ _OURS = f"{Path(niceeval.__file__).parent}/"
 async def run_setup(setup: Callable[[], Awaitable[object]], recorder: Recorder, guard: Guard) -> None:
     """Raises AttemptError unless it went well."""
     if error := await _run(setup, recorder, guard, "in setup"):
-        raise recorder.broke or explain(recorder.root, next(_leaves(error)), "setup failed: ")
+        raise recorder.fatal_error or explain(recorder.root, next(_leaves(error)), "setup failed: ")
     if forgotten := recorder.forgotten_await():
         raise forgotten
 
@@ -35,15 +35,15 @@ async def run_eval(function: Callable[[], Awaitable[object]], recorder: Recorder
     try:
         error = await _run(function, recorder, guard, "in the eval")
     except AttemptError as stopped:
-        recorder.broke, error = recorder.broke or stopped, None
-    if error is None and not recorder.over:
+        recorder.fatal_error, error = recorder.fatal_error or stopped, None
+    if error is None and not recorder.stopped:
         for turn in recorder.transcript.turns:
             if turn.record.status == "running":
                 message = f"the eval ended while turn {turn.record.turn} was running. Await each send()."
-                recorder.broke = AttemptError("eval", message)
-    recorder.over = True
+                recorder.fatal_error = AttemptError("eval", message)
+    recorder.stopped = True
     forgotten = recorder.forgotten_await()
-    recorder.broke = recorder.broke or forgotten
+    recorder.fatal_error = recorder.fatal_error or forgotten
     for leaf in _leaves(error) if error else ():
         _blame(recorder, leaf)
 
@@ -56,7 +56,7 @@ async def await_judges(recorder: Recorder, guard: Guard) -> None:
                 async with guard.step("waiting for a judge"):
                     await asyncio.wait(waiting)
         except AttemptError as error:
-            recorder.broke = recorder.broke or error
+            recorder.fatal_error = recorder.fatal_error or error
             for task in waiting:
                 task.cancel()
 
@@ -85,7 +85,7 @@ async def _run(
                 raise UsageError("it returned False, which decides nothing. Use t.check or assert.")
         except BaseException as error:
             errors.append(error)
-        recorder.broke = recorder.broke or strays.forgotten
+        recorder.fatal_error = recorder.fatal_error or strays.forgotten
         errors += strays.unheard()
         return BaseExceptionGroup("", errors) if errors else None
 
@@ -94,7 +94,7 @@ async def _run(
         async with guard.step(doing):
             return await asyncio.shield(task)
     except AttemptError as error:
-        recorder.over = True
+        recorder.stopped = True
         frames = suite_frames(recorder.root, traceback.StackSummary.extract(_awaiting(task.get_coro())))
         task.cancel()
         await asyncio.wait([task], timeout=GRACE_SECONDS)
@@ -129,4 +129,4 @@ def _blame(recorder: Recorder, error: BaseException) -> None:
             Assertion(name=name, outcome="failed", score=0, location=place, detail=detail)
         )
     else:
-        recorder.raised = recorder.raised or explain(recorder.root, error)
+        recorder.eval_error = recorder.eval_error or explain(recorder.root, error)

@@ -13,11 +13,11 @@ from niceeval.judges import Judges
 from niceeval.model import AttemptResult, Endpoint, Identity, Launch, UsageError
 from niceeval.model.events import now
 from niceeval.results.cost import PriceList
-from niceeval.results.seal import seal_attempt
+from niceeval.results.redact import redact_attempt
 from niceeval.results.secrets import Secrets
 from niceeval.runner.attempt import Attempt, Services
+from niceeval.runner.deadline import Guard, interrupted
 from niceeval.runner.evaluate import explain
-from niceeval.runner.guard import Guard, interrupted
 from niceeval.runner.plan import Arm, Job, Plan
 from niceeval.runner.verdict import conclude
 from niceeval.telemetry import TraceHub
@@ -88,7 +88,7 @@ class LocalExecutor:
         try:
             identity = self._identities[arm] = await adapter.describe()
         finally:
-            self._secrets.keep(adapter.tokens)
+            self._secrets.add_for_run(adapter.tokens)
         if identity.kind == "sandbox" and isinstance(arm.agent, Endpoint) and not arm.agent.allow_sandbox:
             raise AdapterDown(
                 f"the adapter at {arm.agent} wants a sandbox, where it would run commands on this machine. "
@@ -117,7 +117,7 @@ class LocalExecutor:
         logs: dict[str, str] = {}
         for arm in self._plan.arms:
             if (adapter := self._adapters.pop(arm.agent, None)) and adapter.log:
-                self._secrets.keep(adapter.tokens)
+                self._secrets.add_for_run(adapter.tokens)
                 name = re.sub(r"[^\w-]+", "-", arm.info.id, flags=re.ASCII)[:100]
                 logs[f"{len(logs) + 1}-{name}.log"] = self._secrets.mask(adapter.log)
         return logs
@@ -130,7 +130,7 @@ class LocalExecutor:
             except (Busy, AdapterDown):
                 raise
             except Exception as error:
-                recorder.broke = recorder.broke or explain(root, error, "the runner failed: ")
+                recorder.fatal_error = recorder.fatal_error or explain(root, error, "the runner failed: ")
         result = conclude(
             job.key,
             recorder,
@@ -143,13 +143,15 @@ class LocalExecutor:
             inputs=dict(inputs) or None,
         )
         # An adapter that was started again has a new token.
-        self._secrets.keep(self._adapters[job.arm.agent].tokens[1:])
-        self._secrets.remember(recorder.transcript.secrets)
-        sealed, files = seal_attempt(result, recorder.transcript.evidence, self._secrets)
+        self._secrets.add_for_run(self._adapters[job.arm.agent].tokens[1:])
+        self._secrets.add_for_attempt(recorder.transcript.secrets)
+        sealed, files = redact_attempt(result, recorder.transcript.evidence, self._secrets)
         recorder.transcript.release()
         # An agent that has done wrong gets no second draw because its adapter broke afterwards.
         missed = any(each.fails_attempt(self._plan.settings.strict) for each in recorder.assertions)
-        return Try(sealed, files, recorder.broke.retry_after if recorder.broke and not missed else None)
+        return Try(
+            sealed, files, recorder.fatal_error.retry_after if recorder.fatal_error and not missed else None
+        )
 
 
 def warn_of_unpriced(prices: PriceList, warn: Callable[[str], None]) -> None:

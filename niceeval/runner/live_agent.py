@@ -8,7 +8,7 @@ from contextlib import AsyncExitStack
 
 from niceeval.client import Lease
 from niceeval.model import Attachment, AttemptError, Exchange
-from niceeval.runner.guard import Guard
+from niceeval.runner.deadline import Guard
 from niceeval.sandbox import SandboxError, Workspace
 from niceeval.telemetry import AttemptTraces
 

@@ -15,11 +15,11 @@ from typing import Any, Protocol
 
 from niceeval.context import StopEval
 from niceeval.results import Summary
+from niceeval.runner.blocked_loop import watch_stalls
 from niceeval.runner.evaluate import explain
 from niceeval.runner.executor import Voice
-from niceeval.runner.ledger import Ledger
-from niceeval.runner.stalls import watch_stalls
-from niceeval.runner.strays import look_for_strays
+from niceeval.runner.run_writer import Ledger
+from niceeval.runner.unawaited import look_for_strays
 
 # A wrapper such as `make` may pass on the very signal that the terminal sent us too.
 ECHO_SECONDS = 0.3

@@ -25,15 +25,15 @@ from niceeval.project import Eval, Suite
 from niceeval.results import Results, ResultsError, Run
 from niceeval.results.cost import PriceList
 from niceeval.results.layout import ARTIFACTS_DIR
-from niceeval.results.seal import seal_attempt
-from niceeval.runner.altered import is_edited, withhold
+from niceeval.results.redact import redact_attempt
 from niceeval.runner.attempt import FIXTURE, FIXTURE_FAULT, set_up
+from niceeval.runner.deadline import Guard, interrupted
 from niceeval.runner.evaluate import await_judges, run_eval
 from niceeval.runner.executor import warn_of_unpriced
-from niceeval.runner.guard import Guard, interrupted
-from niceeval.runner.ledger import Ledger, Listener
 from niceeval.runner.plan import Arm, known_secrets, make_plan
+from niceeval.runner.redacted_replay import is_edited, withhold
 from niceeval.runner.replay import RecordedAgent, RecordedJudge
+from niceeval.runner.run_writer import Ledger, Listener
 from niceeval.runner.verdict import OWN_USAGE, add_closing_gates, conclude
 
 _NOT_THE_EVALS = ("adapter", "sandbox", "timeout", "interrupted")
@@ -119,14 +119,14 @@ class Rescore:
                 calls += self._named.evidence(stored).judge_calls
         judge = RecordedJudge(calls, self._judges, item.options.judge or config.judge)
         recorder = Recorder(
-            self._suite.root, self._prices.cost, judge.ask, [*evidence.answers], broke=unreadable
+            self._suite.root, self._prices.cost, judge.ask, [*evidence.answers], fatal_error=unreadable
         )
         self._guards.add(guard := Guard(item.options.timeout or config.timeout))
         try:
             if not unreadable:
                 await self._replay(item, self._plan[stored.experiment], evidence, recorder, guard)
         except AttemptError as error:
-            recorder.broke = recorder.broke or error
+            recorder.fatal_error = recorder.fatal_error or error
         await await_judges(recorder, guard)
         self._guards.remove(guard)
         if stored.altered:
@@ -162,19 +162,19 @@ class Rescore:
             if answer.question == OWN_USAGE:
                 recorder.own_usage = [ModelUsage.model_validate(entry) for entry in answer.value]
             elif answer.question == FIXTURE_FAULT:
-                recorder.raised = recorder.raised or AttemptError("eval", str(answer.value))
+                recorder.eval_error = recorder.eval_error or AttemptError("eval", str(answer.value))
                 kept.answers.append(answer)
         if not any(assertion.fails_attempt(self._strict) for assertion in recorder.assertions):
-            recorder.broke = recorder.broke or agent.skipped()
+            recorder.fatal_error = recorder.fatal_error or agent.skipped()
 
     def _store(self, stored: AttemptResult, evidence: Evidence, recorder: Recorder) -> None:
         same = ("agent", "agent_version", "model", "started_at", "duration_ms", "retried", "altered")
         facts = {name: getattr(stored, name) for name in same}
         result = conclude(stored.key, recorder, self._strict, reused_from=self._source.id, **facts)
         # Today's prices apply only if all that was paid for has been replayed.
-        if stored.retried or recorder.broke or len(recorder.transcript.turns) != len(evidence.turns):
+        if stored.retried or recorder.fatal_error or len(recorder.transcript.turns) != len(evidence.turns):
             result = result.model_copy(update={name: getattr(stored, name) for name in _SPEND})
-        result, files = seal_attempt(result, recorder.transcript.evidence, self._secrets)
+        result, files = redact_attempt(result, recorder.transcript.evidence, self._secrets)
         files |= {
             f"{ARTIFACTS_DIR}/{path.name}": path.read_bytes() for path in self._source.artifacts(stored)
         }

@@ -13,9 +13,9 @@ from niceeval.model.usage import add_costs, add_usage
 from niceeval.runner.budget import Budget
 from niceeval.runner.executor import Executor, Try, Voice
 from niceeval.runner.fingerprints import Fingerprints
-from niceeval.runner.ledger import Ledger
 from niceeval.runner.plan import Arm, Job, Plan
 from niceeval.runner.reuse import Cache, is_settled
+from niceeval.runner.run_writer import Ledger
 
 FIRST_BACKOFF = 0.5
 MAX_BACKOFF = 30

@@ -21,18 +21,18 @@ OWN_USAGE = "the eval's own usage"
 def add_closing_gates(options: EvalOptions, recorder: Recorder) -> None:
     """Those that the eval's options set, which judge the attempt as a whole."""
     record_limits(options.limits, recorder)
-    cut_short = recorder.broke or recorder.raised or recorder.skip_reason is not None
+    cut_short = recorder.fatal_error or recorder.eval_error or recorder.skip_reason is not None
     if options.min_score is not None and not cut_short:
         record(recorder, f"min_score({options.min_score:g})", _reaches(options.min_score, recorder))
 
 
 def outcome(recorder: Recorder, strict: bool) -> tuple[Outcome, AttemptError | None]:
-    if recorder.broke:
-        return "errored", recorder.broke
+    if recorder.fatal_error:
+        return "errored", recorder.fatal_error
     if any(assertion.fails_attempt(strict) for assertion in recorder.assertions):
         return "failed", None
-    if recorder.raised:
-        return "errored", recorder.raised
+    if recorder.eval_error:
+        return "errored", recorder.eval_error
     for assertion in recorder.assertions:
         if assertion.outcome == "unavailable" and not assertion.optional:
             return "errored", AttemptError("evidence", f"{assertion.name} is unavailable: {assertion.detail}")
@@ -49,8 +49,8 @@ def conclude(key: Key, recorder: Recorder, strict: bool, **facts: Any) -> Attemp
     """The attempt's result, with `facts` as further fields. Its evidence is made ready to store."""
     transcript, evidence = recorder.transcript, recorder.transcript.evidence
     verdict, error = outcome(recorder, strict)
-    if recorder.raised and verdict == "failed":
-        transcript.warn(f"The eval also raised: {recorder.raised}")
+    if recorder.eval_error and verdict == "failed":
+        transcript.warn(f"The eval also raised: {recorder.eval_error}")
     spend = recorder.spend()
     judged = [Spend.of(call.usage, recorder.price) for call in evidence.judge_calls if not call.reused]
     judging = Spend.total(judged) if judged else Spend()
@@ -80,7 +80,7 @@ def conclude(key: Key, recorder: Recorder, strict: bool, **facts: Any) -> Attemp
         judge_usage=judging.usage,
         judge_cost_usd=judging.cost,
         judge_cost_complete=judging.cost_complete,
-        score=earned if possible and not (unknown or recorder.broke or recorder.raised) else None,
+        score=earned if possible and not (unknown or recorder.fatal_error or recorder.eval_error) else None,
         max_score=possible or None,
         metrics=recorder.metrics,
         metric_units=recorder.metric_units or None,

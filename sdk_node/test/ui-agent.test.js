@@ -1,4 +1,4 @@
-/** `uiMessageStreamAgent` against endpoints that misbehave. tests/frameworks has it against the real AI SDK. */
+/** `uiMessageStreamAgent` against endpoints that misbehave. tests/system/frameworks has it against the real AI SDK. */
 import assert from "node:assert/strict";
 import { once } from "node:events";
 import { createServer } from "node:http";

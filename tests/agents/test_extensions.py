@@ -4,7 +4,7 @@ import pytest
 import yaml
 
 from niceeval.agents import McpServer, Plugin, Skill, bundles
-from niceeval.agents.kit import Kit
+from niceeval.agents.extension_files import Kit
 from niceeval.agents.options import Options
 from niceeval.model import UsageError
 from tests.support.system import need

@@ -5,9 +5,9 @@ import pytest
 
 from niceeval import agents
 from niceeval.agents import McpServer, Skill
-from niceeval.agents.access import Access, access, split_model
 from niceeval.agents.adapters import define
 from niceeval.agents.converters import AgentBroke
+from niceeval.agents.credentials import Access, access, split_model
 from niceeval.agents.options import Options
 from niceeval.model import UsageError
 

@@ -11,9 +11,9 @@ import tempfile
 from contextlib import contextmanager
 from pathlib import Path
 
-from tests.faults.namespaces import end_neighbours, isolated, neighbours, send
 from tests.support.suites import Suite, finish, wait_for
 from tests.support.system import need
+from tests.system.faults.namespaces import end_neighbours, isolated, neighbours, send
 
 # Ray swaps 127.0.0.1 for an outward address, and leaves the rest of loopback alone.
 ADDRESS = "127.0.0.2:6379"

@@ -6,9 +6,9 @@ from pathlib import Path
 import pytest
 
 from niceeval.client import AdapterDown
+from niceeval.cluster import bundle
+from niceeval.cluster.worker import _check_hidden
 from niceeval.model import UsageError
-from niceeval.runner.cluster import bundle
-from niceeval.runner.cluster.worker import _check_hidden
 from niceeval.sandbox import bubblewrap, host
 from tests.support import pages
 from tests.support.suites import Suite

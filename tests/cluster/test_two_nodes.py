@@ -8,9 +8,9 @@ from collections import Counter
 import pytest
 
 from tests.cluster.nodes import ADDRESS
-from tests.faults.namespaces import send
 from tests.support.suites import finish, wait_for
 from tests.support.system import need
+from tests.system.faults.namespaces import send
 
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(600)]
 
@@ -304,7 +304,7 @@ def test_a_killed_runner_leaves_nothing_on_the_nodes(suite, held, cluster):
 )
 def test_a_lost_worker_costs_only_its_attempts_in_flight(suite, held, victim, number, cause):
     if number == signal.SIGSTOP:
-        patient = "from niceeval.runner.cluster import pool\npool.SILENCE_SECONDS = 10\n"
+        patient = "from niceeval.cluster import pool\npool.SILENCE_SECONDS = 10\n"
         suite.write({"niceeval_config.py": f"import niceeval\n{patient}config = niceeval.define_config()\n"})
     with suite.running() as process:
         doomed = [note for note in held.in_flight(process) if note["node"] == "two"]

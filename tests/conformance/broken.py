@@ -7,7 +7,7 @@ from pathlib import Path
 
 import yaml
 
-from niceeval.client.conformance import Settings, check
+from niceeval.conformance import Settings, check
 from niceeval.model import Launch
 from tests.support.system import REPO
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from niceeval.client.conformance.case import load_cases
+from niceeval.conformance.case import load_cases
 from tests.conformance.broken import SDK_BUGS, faulty, unexpected, with_sdk_bug
 
 # For each general case, the fault of faulty_adapter.py that it must find, and words of the miss.
@@ -73,7 +73,7 @@ async def test_each_rule_for_messages_finds_its_breach():
 
 @pytest.mark.slow
 async def test_each_scripted_case_finds_its_bug(tmp_path):
-    # runner/frozen takes minutes, so it waits with its like in tests/endpoints/test_frozen.py.
+    # runner/frozen takes minutes, so it waits with its like in tests/client/test_frozen.py.
     names = [name for name in SDK_BUGS if name != "runner/frozen"]
     trials = [(with_sdk_bug(name, tmp_path / name), name, SDK_BUGS[name]["miss"]) for name in names]
     assert await unexpected(trials, scripted=True) == []

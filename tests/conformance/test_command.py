@@ -7,12 +7,12 @@ import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 
-from niceeval.client.conformance import Settings
-from niceeval.client.conformance.actions import Actions
-from niceeval.client.conformance.case import Case, load_cases
-from niceeval.client.conformance.match import difference
-from niceeval.client.conformance.play import play
-from niceeval.client.conformance.subject import reach
+from niceeval.conformance import Settings
+from niceeval.conformance.actions import Actions
+from niceeval.conformance.adapter_under_test import reach
+from niceeval.conformance.case import Case, load_cases
+from niceeval.conformance.match import difference
+from niceeval.conformance.play import play
 from niceeval.model import Launch
 from tests.conformance.broken import HERE
 from tests.support.sdks import Served, scripted_command

@@ -1,6 +1,6 @@
 import re
 
-from niceeval.reporters.figures import percent, rate_range
+from niceeval.terminal.figures import percent, rate_range
 from tests.support import pages
 from tests.support.stored import attempts, summary_of
 from tests.support.suites import Suite

@@ -14,12 +14,12 @@ from rich.console import Console
 
 from niceeval.model import Assertion, Evidence, Usage
 from niceeval.model.events import ActionCalled, Message
-from niceeval.reporters.comparison import comparison_markdown, comparison_text
-from niceeval.reporters.table import closing_table
 from niceeval.results import ResultsError, Run, Side, compare, find_sides, open_results, read_summary
-from niceeval.results.seal import seal_attempt
+from niceeval.results.redact import redact_attempt
 from niceeval.results.secrets import Secrets
 from niceeval.results.store import RunStore
+from niceeval.terminal.comparison import comparison_markdown, comparison_text
+from niceeval.terminal.table import closing_table
 from tests.support.stored import START, attempts, store_run
 
 FIRST = "local/e0/a1"
@@ -46,7 +46,7 @@ def failing_run(suite, run_id="r1"):
     ]
     evidence = Evidence(events=events, o11y={"totalTurns": 1}, artifacts={"shot.png": bytearray(b"x")})
     with contextlib.closing(RunStore(folder)) as store:
-        store.write_files(FIRST, seal_attempt(results[0], evidence, Secrets())[1])
+        store.write_files(FIRST, redact_attempt(results[0], evidence, Secrets())[1])
         store.write("sources.json", {"evals/a_eval.py": "pass"})
     return folder
 

@@ -5,9 +5,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from niceeval.model import Span, SpanRule
-from niceeval.reporters.waterfall import waterfall
 from niceeval.telemetry.conventions import OPERATION, apply_conventions
 from niceeval.telemetry.thinning import MAX_PLUMBING, thin
+from niceeval.terminal.waterfall import waterfall
 
 
 def span(name, parent=None, start=0, end=1, id=None, **fields):

@@ -5,8 +5,8 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from niceeval.reporters.figures import percent
 from niceeval.results import Side, compare, open_results
+from niceeval.terminal.figures import percent
 from tests.support.suites import Suite
 from tests.support.system import need
 from tests.view.browsing import MODES

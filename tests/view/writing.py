@@ -3,14 +3,14 @@
 import json
 
 from niceeval.results import layout
-from niceeval.results.seal import seal_attempt
+from niceeval.results.redact import redact_attempt
 from niceeval.results.secrets import Secrets
 
 
 def store_evidence(run, result, evidence):
     """Fills an attempt's folder as the runner does, and returns it."""
     folder = run / result.artifacts_dir
-    for name, data in seal_attempt(result, evidence, Secrets([]))[1].items():
+    for name, data in redact_attempt(result, evidence, Secrets([]))[1].items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_bytes(data)
     return folder

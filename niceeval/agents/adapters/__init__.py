@@ -3,11 +3,11 @@
 import importlib
 from pathlib import Path
 
-from niceeval.agents.access import urls_in_environment
 from niceeval.agents.bundles import read_bundle
 from niceeval.agents.coding import CodingAgent
+from niceeval.agents.credentials import urls_in_environment
+from niceeval.agents.extension_files import Kit
 from niceeval.agents.install import Installer
-from niceeval.agents.kit import Kit
 from niceeval.agents.options import Options
 from niceeval.model import UsageError
 from niceeval_sdk import Agent, AgentContext, Turn, TurnInput, define_sandbox_agent

@@ -2,11 +2,11 @@ import json
 from pathlib import Path
 from typing import Any
 
-from niceeval.agents.access import split_model
 from niceeval.agents.coding import CodingAgent, Conversation
 from niceeval.agents.converters import AgentBroke, Bub
+from niceeval.agents.credentials import split_model
+from niceeval.agents.extension_files import Kit
 from niceeval.agents.install import Installer
-from niceeval.agents.kit import Kit
 from niceeval.agents.options import Options
 from niceeval.agents.packages import PyPi
 from niceeval_sdk import AgentContext, Tracing

@@ -1,9 +1,9 @@
 import json
 from typing import Any
 
-from niceeval.agents.access import without_vendor
 from niceeval.agents.coding import CodingAgent, Conversation, option
 from niceeval.agents.converters import ClaudeCode
+from niceeval.agents.credentials import without_vendor
 from niceeval.agents.extensions import Plugin
 from niceeval.agents.options import Options
 from niceeval.agents.packages import Npm

@@ -3,9 +3,9 @@ from typing import Any
 
 import tomli_w
 
-from niceeval.agents.access import without_vendor
 from niceeval.agents.coding import CodingAgent, Conversation
 from niceeval.agents.converters import Codex
+from niceeval.agents.credentials import without_vendor
 from niceeval.agents.extensions import Plugin
 from niceeval.agents.options import Options
 from niceeval.agents.packages import Npm

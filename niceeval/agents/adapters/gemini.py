@@ -1,8 +1,8 @@
 from typing import Any
 
-from niceeval.agents.access import without_vendor
 from niceeval.agents.coding import CodingAgent, Conversation, option
 from niceeval.agents.converters import AgentBroke, Gemini
+from niceeval.agents.credentials import without_vendor
 from niceeval.agents.options import Options
 from niceeval.agents.packages import Npm
 from niceeval_sdk import AgentContext, SpanRule, Tracing

@@ -2,9 +2,9 @@ import contextlib
 import json
 from typing import Any
 
-from niceeval.agents.access import split_model
 from niceeval.agents.coding import CodingAgent, Conversation, option
 from niceeval.agents.converters import OpenCode
+from niceeval.agents.credentials import split_model
 from niceeval.agents.options import Options
 from niceeval.agents.packages import Npm
 from niceeval_sdk import AgentContext, SpanRule, Tracing

@@ -1,8 +1,8 @@
 from typing import Any
 
-from niceeval.agents.access import key_variable, split_model
 from niceeval.agents.coding import CodingAgent, Conversation
 from niceeval.agents.converters import Pi
+from niceeval.agents.credentials import key_variable, split_model
 from niceeval.agents.options import Options
 from niceeval.agents.packages import Npm
 from niceeval_sdk import AgentContext

@@ -8,8 +8,8 @@ from rich.console import Console
 
 from niceeval.model import AgentEvent, Exchange, InputRequest, Pricer, Transcript
 from niceeval.model.text import printable, shorten, show
-from niceeval.reporters import figures
 from niceeval.results.secrets import Secrets, secrets_in
+from niceeval.terminal import figures
 
 SHORT = 300
 
@@ -25,7 +25,7 @@ class Screen(Transcript):
         self._known = 0
 
     def say(self, text: str, style: str = "dim", mark: str = "", depth: int = 0) -> None:
-        self._masked.keep(self.secrets[self._known :])
+        self._masked.add_for_run(self.secrets[self._known :])
         self._known = len(self.secrets)
         lead = "  " * (depth + 1) + (f"{mark} " if mark else "")
         lines = printable(self._masked.mask(text).replace("\r\n", "\n"))

@@ -1,6 +1,0 @@
-"""Checks an adapter against the contract, by speaking the wire to it."""
-
-from niceeval.client.conformance.settings import Settings
-from niceeval.client.conformance.suite import Result, check
-
-__all__ = ["Result", "Settings", "check"]

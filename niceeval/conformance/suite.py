@@ -1,0 +1,88 @@
+"""Chooses the cases that apply to an adapter, and plays them in order."""
+
+from collections.abc import AsyncGenerator
+from contextlib import AsyncExitStack
+from dataclasses import dataclass
+from typing import Literal
+
+from niceeval.client.servers import AdapterDown
+from niceeval.conformance.adapter_under_test import Subject, reach
+from niceeval.conformance.case import Case, load_cases
+from niceeval.conformance.play import play
+from niceeval.conformance.settings import Settings
+from niceeval.model import Endpoint, Identity, Launch, UsageError
+from niceeval.model.base import hint
+from niceeval.sandbox import SandboxError
+
+MAX_FILL = 32
+
+
+@dataclass(frozen=True)
+class Result:
+    case: Case
+    outcome: Literal["passed", "failed", "warned", "skipped"]
+    detail: str = ""
+
+
+async def check(adapter: Launch | Endpoint, settings: Settings) -> AsyncGenerator[Result]:
+    """Raises AdapterDown if the adapter never answers, and UsageError if it cannot be checked as asked."""
+    cases = _select(settings)
+    async with AsyncExitStack() as running:
+        subject = await running.enter_async_context(reach(adapter, {}))
+        _refuse_unfit(adapter, subject.identity, settings)
+        # The variables that the running process has, or None when it cannot be used again.
+        env: dict[str, str] | None = {}
+        plain_subject = subject
+        for case in cases:
+            if reason := _reason_to_skip(case, plain_subject, settings):
+                yield Result(case, "skipped", reason)
+                continue
+            try:
+                if subject.process and (case.fresh or case.env != env):
+                    await running.aclose()
+                    subject = await running.enter_async_context(reach(adapter, case.env))
+                if problem := await play(case, subject, settings):
+                    problem += await subject.obituary()
+            except AdapterDown as error:
+                problem = str(error)
+            except SandboxError as error:
+                raise UsageError(f"{case.name} needs a sandbox: {error}") from None
+            env = None if problem or case.fresh else case.env
+            if not problem:
+                yield Result(case, "passed")
+            else:
+                yield Result(case, "warned" if case.advice and not settings.scripted else "failed", problem)
+
+
+def _select(settings: Settings) -> list[Case]:
+    cases = load_cases(scripted=settings.scripted)
+    names = {name: None for case in cases for name in (case.name.partition("/")[0], case.name)}
+    for wanted in settings.only:
+        if wanted not in names:
+            raise UsageError(f"there is no check or group named {wanted!r}. {hint(wanted, names)}")
+    only = set(settings.only)
+    return [case for case in cases if not only or only & {case.name, case.name.partition("/")[0]}]
+
+
+def _refuse_unfit(adapter: Launch | Endpoint, identity: Identity, settings: Settings) -> None:
+    if settings.scripted and identity.name != "scripted":
+        raise UsageError(
+            f"--scripted is for an SDK's scripted agent, but this adapter is {identity.name!r}. Leave it out."
+        )
+    if identity.kind == "sandbox" and isinstance(adapter, Endpoint) and not adapter.allow_sandbox:
+        raise UsageError(
+            f"the adapter at {adapter} would run commands in a sandbox on this machine. "
+            "Pass --allow-sandbox if you trust it."
+        )
+
+
+def _reason_to_skip(case: Case, subject: Subject, settings: Settings) -> str:
+    if (case.env or case.fresh or "launch" in case.needs) and not subject.process:
+        return "needs a command to launch"
+    if "token" in case.needs and not subject.target.token:
+        return "needs --token-env"
+    if "limit" in case.needs and not 0 < subject.identity.max_concurrency <= MAX_FILL:
+        return f"needs an adapter whose max_concurrency is 1 to {MAX_FILL}"
+    if "patience" in case.needs and not settings.slow:
+        return "needs --slow"
+    return ""

@@ -1,0 +1,44 @@
+"""Keeps a stored value that was masked or cut from changing a verdict when it is rescored."""
+
+from __future__ import annotations
+
+import ast
+
+from niceeval.context import Recorder
+from niceeval.model import Assertion, AttemptError
+
+_ALTERED = "a stored value of this attempt was masked or cut"
+
+
+def withhold(recorder: Recorder, before: list[Assertion], *, edited: bool) -> None:
+    """A finding stands only if the same code found the same on the whole evidence."""
+    trusted = set() if edited else set(map(_mark, before))
+    for assertion in recorder.assertions:
+        if assertion.score is not None and _mark(assertion) not in trusted:
+            assertion.outcome, assertion.score, assertion.optional = "unavailable", None, False
+            assertion.detail = f"{_ALTERED}, so only a new run can tell"
+    if edited:
+        error = AttemptError("replay", f"the eval has changed and {_ALTERED}, so only a new run can tell")
+        recorder.fatal_error = recorder.fatal_error or error
+    recorder.transcript.warn(f"It was rescored though {_ALTERED}.")
+
+
+def is_edited(function: str, then: str, now: str) -> bool:
+    """Whether an eval's file differs, layout and its other evals aside."""
+    try:
+        return _shape(function, then) != _shape(function, now)
+    except (SyntaxError, ValueError):
+        return True
+
+
+def _shape(function: str, source: str) -> list[str]:
+    def is_another_eval(node: ast.stmt) -> bool:
+        if not isinstance(node, ast.AsyncFunctionDef) or node.name == function:
+            return False
+        return any("define_eval" in ast.unparse(each) for each in node.decorator_list)
+
+    return [ast.dump(node) for node in ast.parse(source).body if not is_another_eval(node)]
+
+
+def _mark(assertion: Assertion) -> object:
+    return assertion.name, assertion.call, assertion.expected, assertion.score

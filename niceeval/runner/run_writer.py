@@ -1,0 +1,218 @@
+"""A run's record while it goes on: first the disk, then whoever listens."""
+
+from __future__ import annotations
+
+import subprocess
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+from typing import Any, Protocol
+
+from niceeval import __version__
+from niceeval.model import AttemptResult, Identity, RunInfo
+from niceeval.model.events import now
+from niceeval.model.runs import GitState
+from niceeval.project import Suite
+from niceeval.results import Run, Summary, layout
+from niceeval.results.redact import redact
+from niceeval.results.secrets import Secrets
+from niceeval.results.store import RunStore
+from niceeval.results.summary import summarize
+from niceeval.runner.plan import Key
+
+MAX_WARNINGS = 100
+
+
+class StoreError(Exception):
+    """A run could not begin, since its results would not be stored."""
+
+
+class Listener(Protocol):
+    """Each call must return at once."""
+
+    def run_started(self, info: RunInfo, earlier: list[AttemptResult]) -> None: ...
+    def attempt_started(self, key: Key) -> None: ...
+    def attempt_stopped(self, key: Key) -> None: ...
+    def attempt_completed(self, result: AttemptResult) -> None: ...
+    def note(self, text: str) -> None: ...
+
+
+class Ledger:
+    def __init__(
+        self,
+        store: RunStore,
+        info: RunInfo,
+        secrets: Secrets,
+        listener: Listener,
+        earlier: list[AttemptResult],
+    ) -> None:
+        self.info = info
+        self.listener = listener
+        self.results = {result.key: result for result in earlier}
+        self.broken = False
+        """Something could not be stored, so nothing more should be paid for."""
+        self._store = store
+        self.secrets = secrets
+        self._resumed = info.duration_ms is not None
+        self._began = time.monotonic() - (info.duration_ms or 0) / 1000
+        self._sources: dict[str, str] = {}
+        self._unstored: list[Callable[[], None]] = []
+        info.completed_at, info.duration_ms, info.interrupted, info.problems = None, None, False, []
+        store.write(layout.RUN_FILE, info)
+        listener.run_started(info.model_copy(), earlier)
+
+    @classmethod
+    def create(cls, suite: Suite, secrets: Secrets, listener: Listener, **fields: Any) -> Ledger:
+        """A new run, with `fields` in its RunInfo."""
+        evals = [item.info() for item in suite.evals.values()]
+        folder = suite.root / layout.RESULTS_DIR
+        try:
+            store = RunStore.create(folder)
+            facts = {
+                "version": __version__,
+                "suite": suite.name,
+                "git": _git_state(suite.root),
+                "evals": evals,
+            }
+            info = redact(RunInfo(id=store.folder.name, started_at=now(), **facts, **fields), secrets)
+            ledger = cls(store, info, secrets, listener, [])
+            ledger._sources = suite.sources
+            ledger._store_sources()
+            return ledger
+        except OSError as error:
+            raise StoreError(
+                f"Results cannot be stored in {folder}: {error.strerror}. Nothing ran."
+            ) from None
+
+    @classmethod
+    def reopen(cls, run: Run, secrets: Secrets, listener: Listener) -> Ledger:
+        try:
+            store = RunStore(run.folder)
+            # Read again under the lock, in case another process has added to it.
+            stored = Run(run.folder)
+            between_tries = list(_between_tries(stored))
+            for result in between_tries:
+                store.append(result)
+            earlier = [*stored.attempts, *between_tries]
+            (run.folder / layout.SUMMARY_FILE).unlink(missing_ok=True)
+            run.info.duration_ms = run.info.duration_ms or _time_worked(earlier)
+            return cls(store, run.info, secrets, listener, earlier)
+        except OSError as error:
+            raise StoreError(f"Results cannot be stored in {run.folder}: {error.strerror}.") from None
+
+    def identify(self, experiment: str, identity: Identity) -> None:
+        self.info.adapters = self.info.adapters | {experiment: redact(identity, self.secrets)}
+        self._write(partial(self._store.write, layout.RUN_FILE, self.info))
+
+    def keep(self, result: AttemptResult, files: Mapping[str, bytes]) -> None:
+        """Stores a try's evidence. That of the try before it moves into `try<n>/`."""
+        if result.retried or self._resumed:
+            self._write(partial(self._store.set_aside, result.artifacts_dir, len(result.retried) or 1))
+        if result.retry_due:
+            # It gets no line yet, and what it spent must outlive a kill.
+            files = {**files, layout.TRY_FILE: result.model_dump_json().encode()}
+        self._write(partial(self._store.write_files, result.artifacts_dir, files))
+
+    def adopt(self, result: AttemptResult, source: Run) -> None:
+        """Takes over an attempt of another run, evidence and all, so that the other may be deleted."""
+        self._write(partial(self._store.copy, source.folder_of(result), result.artifacts_dir))
+        self.record(result.model_copy(update={"reused_from": result.reused_from or source.id}))
+
+    def record(self, result: AttemptResult) -> None:
+        def append() -> None:
+            self._store.append(result)
+            self.listener.attempt_completed(result)
+
+        result.compact()
+        self.results[result.key] = result
+        self._write(append)
+
+    def keep_logs(self, logs: Mapping[str, str]) -> None:
+        files = {name: text.encode(errors="replace") for name, text in logs.items()}
+        if files and self._resumed:
+            self._write(partial(self._store.set_aside, layout.ADAPTER_LOGS_DIR))
+        self._write(partial(self._store.write_files, layout.ADAPTER_LOGS_DIR, files))
+
+    def problem(self, text: str) -> None:
+        """Why the run has no full verdict."""
+        if (text := self.secrets.clean(text)) not in self.info.problems:
+            self.info.problems = [*self.info.problems, text]
+
+    def warn(self, text: str) -> None:
+        warnings = self.info.warnings
+        if (text := self.secrets.clean(text)) not in warnings and len(warnings) < MAX_WARNINGS:
+            self.info.warnings = [*warnings, text]
+
+    def note(self, text: str) -> None:
+        self.listener.note(self.secrets.clean(text))
+
+    def finish(self) -> Summary:
+        """Tries once more what could not be stored. The summary covers that either way."""
+        info = self.info
+        info.completed_at, info.duration_ms = now(), round((time.monotonic() - self._began) * 1000)
+        unstored, self._unstored = self._unstored, []
+        for write in unstored:
+            self._write(write)
+        problems = info.problems
+        # Adapters have named their secrets by now.
+        self._store_sources()
+        summary = summarize(info, self.results.values())
+        for name, content in ((layout.RUN_FILE, info), (layout.SUMMARY_FILE, summary)):
+            self._try(partial(self._store.write, name, content))
+        self._store.close()
+        return summary if info.problems is problems else summarize(info, self.results.values())
+
+    def _store_sources(self) -> None:
+        if masked := {name: self.secrets.mask(text) for name, text in self._sources.items()}:
+            self._try(partial(self._store.write, layout.SOURCES_FILE, masked))
+
+    def _write(self, write: Callable[[], None]) -> None:
+        # Writes keep their order, so that no attempt is listed before its evidence is there.
+        if self._unstored or not self._try(write):
+            self._unstored.append(write)
+
+    def _try(self, write: Callable[[], None]) -> bool:
+        try:
+            write()
+        except OSError as error:
+            self.broken = True
+            self.problem(
+                f"Results could not be stored in {self._store.folder}: {error.strerror or error}. "
+                "Mend that, then finish the run with `niceeval exp --resume`."
+            )
+            return False
+        return True
+
+
+def _between_tries(run: Run) -> Iterator[AttemptResult]:
+    for experiment in run.summary.experiments:
+        for name, attempt in experiment.unstarted_attempts:
+            file = run.folder / layout.attempt_dir(experiment.id, name, attempt) / layout.TRY_FILE
+            with suppress(OSError, ValueError):
+                yield AttemptResult.model_validate_json(file.read_bytes())
+
+
+def _time_worked(attempts: list[AttemptResult]) -> int:
+    """A run that was killed has no duration of its own, so it is the time that its attempts cover."""
+    spans = sorted(
+        (each.started_at.timestamp() * 1000, each.duration_ms) for each in attempts if each.started_at
+    )
+    worked = reached = 0.0
+    for start, length in spans:
+        worked += max(0, start + length - max(start, reached))
+        reached = max(reached, start + length)
+    return round(worked)
+
+
+def _git_state(root: Path) -> GitState | None:
+    command = ["git", "--no-optional-locks", "status", "--porcelain=v2", "--branch", "--no-ahead-behind"]
+    try:
+        done = subprocess.run(command, cwd=root, capture_output=True, timeout=10, check=True)
+    except (OSError, subprocess.SubprocessError):
+        return None
+    lines = done.stdout.decode(errors="replace").splitlines()
+    commit = lines[0].removeprefix("# branch.oid ") if lines else ""
+    dirty = any(not line.startswith("#") for line in lines)
+    return GitState(commit=commit, dirty=dirty) if commit.isalnum() else None

@@ -1,0 +1,1 @@
+"""Draws runs, attempts and comparisons as text for the terminal."""

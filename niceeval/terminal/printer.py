@@ -1,0 +1,65 @@
+"""Prints lines: in colour on a terminal, and plain anywhere else."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Iterable, Iterator
+
+from rich.console import Console
+from rich.text import Text
+
+from niceeval.model.text import count
+from niceeval.results import Summary
+from niceeval.terminal.figures import duration
+from niceeval.terminal.lines import Line, indented
+from niceeval.terminal.table import closing_table
+
+
+class Terminal(Console):
+    def __init__(self) -> None:
+        super().__init__(highlight=False, markup=False, emoji=False)
+
+    def on_broken_pipe(self) -> None:
+        """The run goes on when its reader has gone."""
+        self.quiet = True
+
+    def lines(self, lines: Iterable[Line]) -> None:
+        if self.is_terminal:
+            for line in lines:
+                aside = f"  {line.aside}" if line.aside else ""
+                self.print(Text.assemble((line.text, line.style), (aside, "dim")), soft_wrap=True)
+        elif not self.quiet:
+            try:
+                sys.stdout.write("".join(f"{line}\n" for line in lines))
+                sys.stdout.flush()
+            except BrokenPipeError:
+                self.on_broken_pipe()
+
+    def summary(self, summary: Summary) -> None:
+        self.print()
+        self.print(closing_table(summary, self.width))
+        self.lines(_verdict(summary))
+
+
+def _verdict(summary: Summary) -> Iterator[Line]:
+    yield Line()
+    unverified = sum(each.unverified for result in summary.results for each in result.assertions)
+    if unverified:
+        yield Line(
+            f"{count(unverified, 'assertion')} unverified: the adapter does not vouch for its events.",
+            "dim",
+        )
+    for warning in summary.warnings:
+        yield from indented(f"Warning: {warning}", 0, "yellow")
+    for problem in summary.problems:
+        yield from indented(problem, 0, "red")
+    for experiment in summary.experiments:
+        for miss in experiment.gaps or experiment.shortfalls:
+            yield from indented(f"{experiment.id}: {miss}.", 0, "yellow" if experiment.gaps else "red")
+    word, style = {
+        0: ("Passed", "bold green"),
+        1: ("Failed", "bold red"),
+        130: ("Interrupted", "bold yellow"),
+    }.get(summary.exit_code, ("No full verdict", "bold yellow"))
+    took = "" if summary.duration_ms is None else f"{duration(summary.duration_ms)}  "
+    yield Line(word, style, f"{took}run {summary.run_id}")

@@ -1,0 +1,135 @@
+"""One stored attempt in full: its assertions, its conversation and its diff."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from niceeval.model import Assertion, AttemptResult, Event, Evidence, FileChange, TurnRecord
+from niceeval.model.text import count, printable, shorten, show
+from niceeval.terminal.figures import duration, number, one_line
+from niceeval.terminal.lines import COLOURS, MARKS, Line, findings, indented, title_of
+
+SHORT_VALUE = 300
+SHORT_LINES = 8
+SHORT_LIST = 60
+_WHOLE = 1 << 30
+
+
+def attempt_lines(result: AttemptResult, evidence: Evidence, *, full: bool) -> Iterator[Line]:
+    if result.error:
+        yield from indented(result.error, style="yellow")
+    if result.stack:
+        frames = result.stack.strip().split("\n")
+        yield from indented("\n".join(frames if full else frames[-12:]), 4, "dim")
+    for text in result.warnings:
+        yield from indented(text, style="yellow")
+    for index, why in enumerate(result.retried, 1):
+        yield from indented(f"Try {index} was given up: {why}", style="dim", most=None if full else 2)
+    units = result.metric_units or {}
+    metrics = [f"{name}: {number(value)} {units.get(name, '')}" for name, value in result.metrics.items()]
+    logs = evidence.logs if full else evidence.logs[-10:]
+    # What did not pass must not be lost in the middle of a long list.
+    brief = not full and len(result.assertions) > SHORT_LIST
+    assertions = [each for each in result.assertions if not (brief and each.outcome == "passed")]
+    sections = {
+        "Assertions": [line for each in assertions for line in _assertion(each)],
+        "Metrics": [Line(f"  {one_line(text.rstrip())}") for text in metrics],
+        "Transcript": list(_conversation(evidence, full)),
+        "Changed files": [Line(f"  {one_line(each.path)}", "", each.change) for each in evidence.diff],
+        "Log": [line for each in logs for line in _text(f"{each.source}: {each.text}", 2, full)],
+    }
+    for title, lines in sections.items():
+        if lines:
+            yield from (Line(), Line(title, "bold"), *(lines if full else _ends(lines)))
+
+
+def diff_lines(changes: list[FileChange]) -> Iterator[Line]:
+    for change in changes:
+        for line in printable(change.patch or f"{change.path} ({change.change})").rstrip("\n").split("\n"):
+            yield Line(line, {"+": "green", "-": "red", "@": "cyan"}.get(line[:1], ""))
+
+
+def _ends(lines: list[Line]) -> list[Line]:
+    if len(lines) <= 2 * SHORT_LIST:
+        return lines
+    gap = Line(f"  … {count(len(lines) - 2 * SHORT_LIST, 'more line')}; --full shows them", "dim")
+    return [*lines[:SHORT_LIST], gap, *lines[-SHORT_LIST:]]
+
+
+def _assertion(assertion: Assertion) -> Iterator[Line]:
+    traits = (
+        assertion.location,
+        assertion.severity == "soft" and "soft",
+        assertion.points and f"{assertion.points:g} points",
+        assertion.optional and "optional",
+        assertion.unverified and "unverified",
+    )
+    aside = one_line("  ".join(str(each) for each in traits if each))
+    yield Line(f"  {MARKS[assertion.outcome]} {title_of(assertion)}", COLOURS[assertion.outcome], aside)
+    if assertion.outcome != "passed" or assertion.judge_call is not None or assertion.score != 1:
+        yield from findings(assertion, 4)
+
+
+def _conversation(evidence: Evidence, full: bool) -> Iterator[Line]:
+    turns = {record.turn: record for record in evidence.turns}
+    sessions = len({record.session for record in evidence.turns})
+    # Parallel sessions interleave, so events are grouped by turn. Those outside one follow the last begun.
+    begun, keyed = 0, []
+    for event in evidence.events:
+        begun = max(begun, event.turn)
+        keyed.append(((event.turn or begun, not event.turn), event))
+    names: dict[str, str] = {}
+    for _, event in sorted(keyed, key=lambda pair: pair[0]):
+        if record := turns.pop(event.turn, None):
+            yield _turn(record, sessions > 1)
+        text, style = _event(event, names, _WHOLE if full else SHORT_VALUE)
+        yield from _text(text, 6 if event.parent_call_id else 4, full, style)
+        if event.cut:
+            yield Line("      (stored cut)", "dim")
+    for record in evidence.turns:
+        if record.has_data:
+            yield from _text(f"data of turn {record.turn}: {show(record.data, _WHOLE)}", 2, full)
+
+
+def _turn(record: TurnRecord, name_session: bool) -> Line:
+    session = f", session {record.session}" if name_session else ""
+    lost = f"  partial: {shorten(record.coverage_note, 200)}" if record.coverage == "partial" else ""
+    files = "".join(f"  with {file.name}" for file in record.files)
+    aside = f"{record.status}  {duration(record.duration_ms)}{files}{lost}"
+    return Line(one_line(f"  turn {record.turn}{session}"), "cyan", one_line(aside))
+
+
+def _event(event: Event, names: dict[str, str], limit: int) -> tuple[str, str]:
+    def value(given: object) -> str:
+        return "" if given is None else f" {show(given, limit)}"
+
+    match event.type:
+        case "message":
+            return f"{event.role}: {event.text}", "bold" if event.role == "user" else ""
+        case "action.called":
+            names[event.call_id] = event.name
+            return f"→ {event.name}{value(event.input)}", ""
+        case "subagent.called":
+            names[event.call_id] = event.name
+            return f"→ subagent {event.name}", ""
+        case "action.result" | "subagent.completed":
+            style = "dim" if event.status == "completed" else "red"
+            return f"← {names.get(event.call_id, 'unknown')} {event.status}{value(event.output)}", style
+        case "input.requested":
+            options = "/".join(option.id for option in event.request.options) or "text"
+            return f"? {event.request.prompt or event.request.action} [{options}]", "yellow"
+        case "thinking":
+            return f"thinking: {event.text}", "dim"
+        case "compaction":
+            return f"compaction {event.reason}", "dim"
+        case "error":
+            return f"error: {event.message}", "red"
+        case "command":
+            ending = "did not finish" if event.exit_code is None else f"exit {event.exit_code}"
+            return f"eval ran: {event.command}  ({ending})\n{event.stdout}{event.stderr}".rstrip(), "dim"
+
+
+def _text(text: str, depth: int, full: bool, style: str = "") -> Iterator[Line]:
+    if full:
+        return indented(text, depth, style)
+    return indented(shorten(text, 2 * SHORT_VALUE), depth, style, SHORT_LINES)
