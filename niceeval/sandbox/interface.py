@@ -1,6 +1,7 @@
 """What a provider implements. Commands, files and the diff are built on `Sandbox.open_shell`."""
 
 import asyncio
+import hashlib
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable
@@ -8,6 +9,7 @@ from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
 from pathlib import Path
 
+from niceeval.model.file_digests import file_digest
 from niceeval.sandbox.errors import SandboxError
 
 
@@ -78,7 +80,7 @@ class Sandbox(ABC):
 
 
 class Provider(ABC):
-    """A recipe for sandboxes. Make it a frozen dataclass: it is pickled, and known by its repr."""
+    """A recipe for sandboxes. Make it a frozen dataclass: it is pickled, and `fingerprint` uses its repr."""
 
     ignore: tuple[str, ...] = ()
     """Patterns, as in .gitignore, added to those that the diff leaves out."""
@@ -90,3 +92,16 @@ class Provider(ABC):
     def sources(self) -> list[Path]:
         """Local files that sandboxes are built from. Results are not reused once these change."""
         return []
+
+    def fingerprint(self, root: Path) -> str:
+        """Text that changes whenever the sandboxes would, so that `--cached` reuses no stale result.
+
+        The default covers the provider's repr and the content of its `sources()`. Override it to leave
+        out an option that changes no result, or to add something that the repr does not show.
+
+        Args:
+            root: The suite's folder. Moving the suite must not change the fingerprint.
+        """
+        options = repr(self).replace(str(root), "")
+        contents = [file_digest(path) for path in self.sources()]
+        return hashlib.sha256(ascii((options, contents)).encode()).hexdigest()[:32]
