@@ -1,14 +1,13 @@
 """Put a Python agent behind a niceeval adapter: write `send`, then `serve(define_agent(...))`."""
 
 from . import events
-from ._agent import Agent, Retryable, SpanRule, Tracing, define_agent, define_sandbox_agent
+from ._agent import Agent, SpanRule, Tracing, define_agent, define_sandbox_agent
 from ._context import AgentContext, Telemetry
-from ._process import CommandResult, Process, SandboxError
-from ._sandbox import Sandbox
+from ._process import CommandResult, Process, SandboxError, SyncProcess
+from ._sandbox import Sandbox, SyncSandbox
 from ._server import serve, serve_async
 from ._session import Session
-from ._sync import SyncProcess, SyncSandbox
-from ._turn import Attachment, Coverage, InputResponse, Turn, TurnInput, TurnStatus
+from ._turn import Attachment, Coverage, InputResponse, Retryable, Turn, TurnInput, TurnStatus
 from ._values import ABSENT
 from .events import Event
 

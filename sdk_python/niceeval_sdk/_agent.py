@@ -2,26 +2,16 @@
 
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
+from ._context import AgentContext
+from ._sandbox import Sandbox
 from ._turn import Turn, TurnInput
 
-if TYPE_CHECKING:
-    from ._context import AgentContext
-    from ._sandbox import Sandbox
-
-Send = Callable[[TurnInput, "AgentContext"], Turn | Awaitable[Turn]]
+Send = Callable[[TurnInput, AgentContext], Turn | Awaitable[Turn]]
 Cleanup = Callable[[], object]
-Setup = Callable[["AgentContext"], Cleanup | Awaitable[Cleanup | None] | None]
-Teardown = Callable[["AgentContext"], object]
-
-
-class Retryable(Exception):
-    """Asks for a fresh attempt, which must be safe to run. `retry_after` is in seconds."""
-
-    def __init__(self, message: str, *, retry_after: float | None = None) -> None:
-        super().__init__(message)
-        self.retry_after = None if retry_after is None else float(retry_after)
+Setup = Callable[[AgentContext], Cleanup | Awaitable[Cleanup | None] | None]
+Teardown = Callable[[AgentContext], object]
 
 
 @dataclass(frozen=True)
@@ -46,7 +36,7 @@ class Tracing:
     """
 
     env: Callable[[str], Mapping[str, str]] | None = None
-    configure: Callable[["Sandbox", "AgentContext"], object] | None = None
+    configure: Callable[[Sandbox, AgentContext], object] | None = None
     span_rules: Sequence[SpanRule] = ()
     shared_receiver: bool = False
 

@@ -1,7 +1,6 @@
 """One attempt's life: setup, turns, teardown. It runs on the transport's loop."""
 
 import asyncio
-import json
 import sys
 from collections.abc import Callable
 from concurrent.futures import Future
@@ -11,12 +10,11 @@ from grpclib import GRPCError, Status
 
 from . import _wire
 from ._agent import Agent
-from ._context import AgentContext
+from ._context import AgentContext, AttemptState
 from ._job import Job
 from ._outbox import Outbox
-from ._process import Calls
 from ._proto import pb
-from ._reports import Reports, TurnStream
+from ._reports import TurnStream
 from ._session import Session
 from ._turn import Turn
 from ._values import repair
@@ -24,20 +22,13 @@ from ._values import repair
 TURN_GRACE = 5.0  # how long teardown waits for a cancelled turn to stop
 
 
-class Attempt:
+class Attempt(AttemptState):
     def __init__(self, agent: Agent, start: pb.AttemptStart, author_loop: asyncio.AbstractEventLoop) -> None:
-        self.agent = agent
-        self.start = start
         try:
-            self.flags = json.loads(start.flags_json or "{}")
-            self.fixture = json.loads(start.fixture_json or "null")
+            super().__init__(start, agent.tracing.env if agent.tracing else None)
         except (ValueError, RecursionError) as error:
             raise GRPCError(Status.INVALID_ARGUMENT, f"flags or fixture are not JSON: {error}") from None
-        self.state: dict[str, Any] = {}
-        self.reports = Reports()
-        self.calls = Calls(self.reports.lease)
-        self.manifest_json = ""
-        self.ready = False
+        self.agent = agent
         self.stopped = False
         self._author_loop = author_loop
         self._hook_session = Session()

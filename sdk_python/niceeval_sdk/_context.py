@@ -1,20 +1,19 @@
 """`ctx`: what the author's functions know of the attempt, and how they report."""
 
+import json
 import threading
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from . import _wire
-from ._process import SandboxError
+from ._process import Calls, SandboxError
 from ._proto import pb
+from ._reports import Reports
 from ._sandbox import Sandbox
 from ._session import Session
 from ._values import repair, to_bytes
 from .events import Event
-
-if TYPE_CHECKING:
-    from ._attempt import Attempt
 
 
 @dataclass(frozen=True)
@@ -26,11 +25,28 @@ class Telemetry:
     headers: dict[str, str]
 
 
+class AttemptState:
+    """The data that all the contexts of one attempt share."""
+
+    def __init__(
+        self, start: pb.AttemptStart, tracing_env: Callable[[str], Mapping[str, str]] | None
+    ) -> None:
+        self.start = start
+        self.tracing_env = tracing_env
+        self.flags = json.loads(start.flags_json or "{}")
+        self.fixture = json.loads(start.fixture_json or "null")
+        self.state: dict[str, Any] = {}
+        self.reports = Reports()
+        self.calls = Calls(self.reports.lease)
+        self.manifest_json = ""
+        self.ready = False
+
+
 class AgentContext:
     """Safe to use from any thread. What the experiment leaves unset is None."""
 
     def __init__(
-        self, attempt: "Attempt", session: Session, cancelled: threading.Event, headers: Mapping[str, str]
+        self, attempt: AttemptState, session: Session, cancelled: threading.Event, headers: Mapping[str, str]
     ) -> None:
         start = attempt.start
         self.attempt_id = start.attempt_id
@@ -63,14 +79,14 @@ class AgentContext:
     @property
     def telemetry(self) -> Telemetry | None:
         """None when tracing is off."""
-        endpoint, tracing = self._attempt.start.otlp_endpoint, self._attempt.agent.tracing
+        endpoint, extra_env = self._attempt.start.otlp_endpoint, self._attempt.tracing_env
         if not endpoint:
             return None
         env = {
             "OTEL_EXPORTER_OTLP_TRACES_ENDPOINT": endpoint,
             "OTEL_EXPORTER_OTLP_TRACES_PROTOCOL": "http/protobuf",
             **{name.upper(): value for name, value in self._headers.items()},
-            **(tracing.env(endpoint) if tracing and tracing.env else {}),
+            **(extra_env(endpoint) if extra_env else {}),
         }
         return Telemetry(endpoint, env, dict(self._headers))
 

@@ -3,13 +3,15 @@
 import asyncio
 import itertools
 import threading
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Coroutine, Iterator
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal, TypeVar
 
 from ._outbox import Outbox, wake
 from ._proto import PIECE, pb
 from ._values import to_bytes
+
+T = TypeVar("T")
 
 MAX_UNREAD = 256 << 20
 ErrorCode = Literal["not_found", "unsupported", "other"]
@@ -184,3 +186,46 @@ class Process:
         """Its exit code: 128+n after signal n. Unread output can still be read."""
         await self._call.until()
         return self._call.exit_code
+
+
+class Blocking:
+    """Base of the blocking wrappers, which run each coroutine on the transport's loop."""
+
+    def __init__(self, loop: asyncio.AbstractEventLoop) -> None:
+        self._loop = loop
+
+    def _wait(self, work: Coroutine[Any, Any, T]) -> T:
+        return asyncio.run_coroutine_threadsafe(work, self._loop).result()
+
+
+class SyncProcess(Blocking):
+    """See `Process`."""
+
+    def __init__(self, process: Process, loop: asyncio.AbstractEventLoop) -> None:
+        super().__init__(loop)
+        self._process = process
+
+    @property
+    def stderr(self) -> str:
+        return self._process.stderr
+
+    def read(self) -> bytes:
+        return self._wait(self._process.read())
+
+    def readline(self) -> str | None:
+        return self._wait(self._process.readline())
+
+    def lines(self) -> Iterator[str]:
+        return iter(self.readline, None)
+
+    def write(self, data: str | bytes) -> None:
+        self._wait(self._process.write(data))
+
+    def close_stdin(self) -> None:
+        self._wait(self._process.close_stdin())
+
+    def kill(self) -> None:
+        self._wait(self._process.kill())
+
+    def wait(self) -> int:
+        return self._wait(self._process.wait())

@@ -5,11 +5,10 @@ import os
 import stat
 from collections.abc import Callable, Mapping
 from pathlib import Path, PurePosixPath
-from typing import TypedDict, Unpack
+from typing import Any, TypedDict, Unpack
 
-from ._process import Call, Calls, CommandResult, Process
+from ._process import Blocking, Call, Calls, CommandResult, Process, SyncProcess
 from ._proto import PIECE, pb
-from ._sync import SyncSandbox
 from ._values import repair, to_bytes
 
 
@@ -30,7 +29,7 @@ class Sandbox:
         self._turn = turn
 
     @property
-    def sync(self) -> SyncSandbox:
+    def sync(self) -> "SyncSandbox":
         return SyncSandbox(self, self._calls.loop)
 
     async def run(
@@ -130,6 +129,35 @@ class Sandbox:
         variables = {repair(name): _text(value) for name, value in (env or {}).items()}
         command = pb.Exec([_text(word) for word in argv], _text(cwd or ""), variables, as_root, stdin, turn)
         return self._calls.open(pb.SandboxCall(exec=command), stderr_tail)
+
+
+class SyncSandbox(Blocking):
+    """See `Sandbox`."""
+
+    def __init__(self, sandbox: Sandbox, loop: asyncio.AbstractEventLoop) -> None:
+        super().__init__(loop)
+        self._sandbox = sandbox
+
+    def run(self, *argv: str, **options: Any) -> CommandResult:
+        return self._wait(self._sandbox.run(*argv, **options))
+
+    def shell(self, script: str, **options: Any) -> CommandResult:
+        return self._wait(self._sandbox.shell(script, **options))
+
+    def spawn(self, *argv: str, **options: Any) -> SyncProcess:
+        return SyncProcess(self._wait(self._sandbox.spawn(*argv, **options)), self._loop)
+
+    def read_bytes(self, path: str) -> bytes:
+        return self._wait(self._sandbox.read_bytes(path))
+
+    def read_text(self, path: str) -> str:
+        return self._wait(self._sandbox.read_text(path))
+
+    def write(self, path: str, data: str | bytes, *, executable: bool = False, append: bool = False) -> None:
+        self._wait(self._sandbox.write(path, data, executable=executable, append=append))
+
+    def upload(self, local: str | os.PathLike[str], to: str = ".") -> None:
+        self._wait(self._sandbox.upload(local, to))
 
 
 def _text(word: str | os.PathLike[str]) -> str:

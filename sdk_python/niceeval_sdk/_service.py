@@ -9,16 +9,17 @@ import betterproto2
 from grpclib import GRPCError, Status
 from grpclib.const import Cardinality, Handler
 
-from . import _wire
 from ._agent import Agent
 from ._attempt import Attempt
 from ._launched import mute_broken_output
 from ._outbox import Outbox
 from ._proto import pb
 from ._transport import Stream, receive
+from ._values import repair
 
 M = TypeVar("M", bound=betterproto2.Message)
 
+REVISION = 1
 SERVICE = "niceeval.protocol.v1.AgentService"
 _FULL = bytes(pb.SetupResponse(busy=pb.Busy(retry_after_ms=100)))
 _DRAINING = bytes(pb.SetupResponse(busy=pb.Busy(retry_after_ms=1000)))
@@ -29,7 +30,7 @@ class Service:
         self.draining = asyncio.Event()
         self.drained = asyncio.Event()
         self._agent = agent
-        self._description = bytes(_wire.describe(agent))
+        self._description = bytes(_description(agent))
         self._credential = _digest(f"Bearer {token}") if token else None
         self._author_loop = author_loop
         self._attempts: dict[str, Attempt] = {}
@@ -125,6 +126,23 @@ class Service:
             message = attempt.reports.masked("\n".join(failure.message for failure in failures))
             stack = attempt.reports.masked("\n".join(failure.stack for failure in failures))
             await stream.send_message(bytes(pb.TeardownResponse(failure=pb.Failure(message, stack))))
+
+
+def _description(agent: Agent) -> pb.DescribeResponse:
+    described = pb.DescribeResponse(
+        name=repair(agent.name),
+        version=repair(agent.version),
+        kind=pb.AgentKind[agent.kind.upper()],
+        max_concurrency=agent.max_concurrency or 0,
+        revision=REVISION,
+    )
+    if agent.tracing:
+        rules = [
+            pb.SpanRule(rule.name, list(rule.has_attributes), rule.operation, dict(rule.copy_attributes))
+            for rule in agent.tracing.span_rules
+        ]
+        described.tracing = pb.Tracing(agent.tracing.shared_receiver, rules)
+    return described
 
 
 async def _write(stream: Stream, outbox: Outbox) -> None:

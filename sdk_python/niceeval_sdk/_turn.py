@@ -1,4 +1,4 @@
-"""What `send` takes and returns."""
+"""What `send` takes, returns and raises."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -49,3 +49,11 @@ class Turn:
     data: Any = ABSENT
     coverage: Coverage = "unspecified"
     coverage_note: str = ""
+
+
+class Retryable(Exception):
+    """Asks for a fresh attempt, which must be safe to run. `retry_after` is in seconds."""
+
+    def __init__(self, message: str, *, retry_after: float | None = None) -> None:
+        super().__init__(message)
+        self.retry_after = None if retry_after is None else float(retry_after)

@@ -5,38 +5,19 @@ import traceback
 from collections.abc import Mapping
 from typing import Any, TypeVar, get_args
 
-from ._agent import Agent, Retryable
 from ._proto import MAX_MESSAGE, PIECE, pb
-from ._turn import Attachment, Coverage, InputResponse, Turn, TurnInput, TurnStatus
+from ._turn import Attachment, Coverage, InputResponse, Retryable, Turn, TurnInput, TurnStatus
 from ._values import ABSENT, dumps, repair
 from .events import CallStatus, Event, Role, Tool
 
 T = TypeVar("T")
 
-REVISION = 1
 _MAX_VALUE = MAX_MESSAGE - (64 << 10)  # leaves room for the fields around it
 _ROLES = {name: pb.Role[name.upper()] for name in get_args(Role)}
 _TOOLS = {name: pb.Tool.__members__.get(name.upper(), pb.Tool.UNSPECIFIED) for name in get_args(Tool)}
 _CALL_STATUSES = {name: pb.CallStatus[name.upper()] for name in get_args(CallStatus)}
 _TURN_STATUSES = {name: pb.TurnStatus[name.upper()] for name in get_args(TurnStatus)}
 _COVERAGES = {name: pb.Coverage[name.upper()] for name in get_args(Coverage)}
-
-
-def describe(agent: Agent) -> pb.DescribeResponse:
-    described = pb.DescribeResponse(
-        name=repair(agent.name),
-        version=repair(agent.version),
-        kind=pb.AgentKind[agent.kind.upper()],
-        max_concurrency=agent.max_concurrency or 0,
-        revision=REVISION,
-    )
-    if agent.tracing:
-        rules = [
-            pb.SpanRule(rule.name, list(rule.has_attributes), rule.operation, dict(rule.copy_attributes))
-            for rule in agent.tracing.span_rules
-        ]
-        described.tracing = pb.Tracing(agent.tracing.shared_receiver, rules)
-    return described
 
 
 def turn_input(request: pb.SendRequest) -> TurnInput:
