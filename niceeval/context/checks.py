@@ -29,16 +29,19 @@ def absence(turns: Turns) -> Finding:
 
 
 def exactly(turns: Turns, found: int, wanted: int, noun: str) -> Finding:
+    """The finding for an exact count. Unavailable if events may be lost and there are not too many."""
     if found <= wanted and ((unseen := absence(turns)).score is None or found == wanted):
         return unseen
     return Finding(0, f"expected {counted(wanted, noun)}, got {found}")
 
 
 def none_of(turns: Turns, offenders: Sequence[object], verb: str) -> Finding:
+    """The finding of a check that fails on any of `offenders`, and otherwise rests on their absence."""
     return Finding(0, f"{verb}: {_listed(map(_describe, offenders))}") if offenders else absence(turns)
 
 
 def _latest(turns: Turns) -> Iterable[Exchange]:
+    """The last turn of each session."""
     return {turn.record.session: turn for turn in turns}.values()
 
 
@@ -70,6 +73,7 @@ def parked(turns: Turns) -> Finding:
 
 
 def replies(turns: Turns) -> list[str]:
+    """The text of each assistant message outside subagents."""
     return [
         event.text
         for turn in turns
@@ -101,6 +105,7 @@ class Wanted:
     fields: dict[str, Any]
 
     def misses(self, call: ToolCall | SubagentCall) -> list[str]:
+        """How the call differs from the wanted fields. Empty if it matches."""
         found = []
         for key, wanted in self.fields.items():
             if key == "target" and isinstance(call, ToolCall):
@@ -112,10 +117,11 @@ class Wanted:
         return found
 
     def among(self, calls: Sequence[ToolCall | SubagentCall]) -> list[ToolCall | SubagentCall]:
+        """The calls that match."""
         return [call for call in calls if is_named(call, self.name) and not self.misses(call)]
 
     def doubt(self, calls: Sequence[ToolCall | SubagentCall]) -> Finding | None:
-        """Set if a call matches but for a target that the adapter did not give."""
+        """An unavailable finding, if a call matches but for a target that the adapter did not give."""
         if "target" in self.fields:
             rest = Wanted(self.name, {key: value for key, value in self.fields.items() if key != "target"})
             for call in rest.among(calls):

@@ -1,3 +1,5 @@
+"""`t`, the first argument of every eval."""
+
 from __future__ import annotations
 
 import copy
@@ -23,7 +25,7 @@ T = TypeVar("T")
 
 
 class EvalContext(Scope):
-    """An eval's `t`. It drives `t.session`, and its assertions cover every session."""
+    """An eval's `t`. It drives the agent through `t.session`, and its assertions cover every session."""
 
     def __init__(
         self,
@@ -40,25 +42,32 @@ class EvalContext(Scope):
         self._sandbox = sandbox
         self._sessions = 0
         self.flags: dict[str, Any] = copy.deepcopy(experiment.flags)
+        """The experiment's flags. Each attempt has its own copy."""
         self.model = experiment.model
+        """The experiment's model, or None."""
         self.reasoning_effort = experiment.reasoning_effort
+        """The experiment's reasoning effort, or None."""
         self.fixture = fixture
+        """The value of the eval's fixture, or None."""
         self.session = self.new_session()
+        """The `Session` that `t.send` and `t.respond` use."""
         self.require_input_request = self.session.require_input_request
+        """`Session.require_input_request` on `t.session`."""
 
     def _exchanges(self) -> list[Exchange]:
         return self._recorder.transcript.turns
 
     def new_session(self) -> Session:
-        """A fresh conversation with the same agent."""
+        """Opens another conversation with the same agent, with no history."""
         self._sessions += 1
         return Session(self._recorder, self._agent, self._limits, f"s{self._sessions}")
 
     def send(self, text: str, files: Sequence[StrPath] = (), may_fail: bool = False) -> Sending:
-        """One turn. If it fails, so does the attempt, unless `may_fail`."""
+        """Sends one turn on `t.session`. Await it for the `Turn`. See `Session.send`."""
         return self.session.send(text, files, may_fail)
 
     def send_file(self, path: StrPath, text: str = "") -> Sending:
+        """Sends one turn with one file on `t.session`. See `Session.send_file`."""
         return self.session.send_file(path, text)
 
     def respond(
@@ -68,22 +77,26 @@ class EvalContext(Scope):
         text: str | None = None,
         may_fail: bool = False,
     ) -> Sending:
-        """Answers the one pending request with an option or with text, or several by their ids."""
+        """Answers a pending request of `t.session`. See `Session.respond`."""
         return self.session.respond(option_id, text=text, may_fail=may_fail)
 
     def respond_all(self, option_id: str, *, may_fail: bool = False) -> Sending:
+        """Answers every pending request of `t.session` with one option. See `Session.respond_all`."""
         return self.session.respond_all(option_id, may_fail=may_fail)
 
     @property
     def reply(self) -> str:
+        """The message of the last turn of `t.session`, or ""."""
         return self.session.reply
 
     @property
     def pending_requests(self) -> list[InputRequest]:
+        """The requests for input that `t.session` is waiting on."""
         return self.session.pending_requests
 
     @property
     def session_id(self) -> str | None:
+        """The agent's own id for `t.session`, or None if it gave none."""
         return self.session.session_id
 
     @property
@@ -93,6 +106,7 @@ class EvalContext(Scope):
 
     @property
     def sandbox(self) -> EvalSandbox:
+        """The attempt's sandbox. Raises `UsageError` if the agent is not a sandbox agent."""
         if self._sandbox is None:
             raise UsageError(
                 "t.sandbox exists only for sandbox agents, and this experiment's agent is not one."
@@ -100,7 +114,12 @@ class EvalContext(Scope):
         return self._sandbox
 
     def check(self, value: Any, matcher: Matcher) -> Handle:
-        """Asserts on any value, with a matcher from `niceeval.expect`."""
+        """Asserts that a value fits a matcher. The eval goes on if it does not.
+
+        Args:
+            value: Any value. One that you forgot to await raises `UsageError`.
+            matcher: A matcher from `niceeval.expect`.
+        """
         if inspect.isawaitable(value):
             raise UsageError("the value to check has not been awaited. Put `await` before it.")
         match = require_matcher(matcher).match(value)
@@ -110,13 +129,13 @@ class EvalContext(Scope):
         return record(self._recorder, matcher.name, finding, None, matcher.threshold if match.applies else 1)
 
     def require(self, value: T, matcher: Matcher) -> T:
-        """As `check`, but a miss stops the eval. Returns the value."""
+        """As `check`, but a failure stops the eval. Returns the value."""
         self.check(value, matcher).require()
         return value
 
     @contextmanager
     def group(self, title: str) -> Iterator[None]:
-        """Files the assertions inside under a title. Groups nest."""
+        """Groups the assertions of a `with` block under a title in reports. Groups can be nested."""
         outer = group.get()
         token = group.set(f"{outer} / {title}" if outer else str(title))
         try:
@@ -125,15 +144,25 @@ class EvalContext(Scope):
             group.reset(token)
 
     def skip(self, reason: str) -> NoReturn:
-        """Stops the eval. The attempt does not count, unless a gate has failed already."""
+        """Stops the eval and marks the attempt skipped, so that it counts in no pass rate.
+
+        A gate that has already failed still fails the attempt, and an unavailable assertion still errors it.
+        """
         self._recorder.skip_reason = str(reason)
         self._recorder.stop()
 
     def log(self, text: object) -> None:
+        """Adds a line to the attempt's stored log. Any value is turned into text."""
         self._recorder.transcript.log("eval", str(text))
 
     def metric(self, name: str, value: float, unit: str | None = None) -> None:
-        """A figure to report beside the verdict. A name keeps its last value."""
+        """Records a number to report beside the verdict. It changes no verdict.
+
+        Args:
+            name: The metric's name. If it is recorded twice in an attempt, the last value is kept.
+            value: A finite number. Anything else raises `UsageError`.
+            unit: Text to show with it, such as "ms".
+        """
         if not isinstance(value, Real) or not math.isfinite(value):
             raise UsageError(f"the metric {name!r} must be a finite number, not {value!r}.")
         self._recorder.metrics[str(name)] = float(value)
@@ -151,7 +180,19 @@ class EvalContext(Scope):
         requests: int | None = None,
         cost_usd: float | None = None,
     ) -> None:
-        """Adds the eval's own model calls to the attempt's totals. Assertions see only the agent's."""
+        """Adds the eval's own model calls to the attempt's totals. Assertions see only the agent's.
+
+        Every number must be finite and not negative.
+
+        Args:
+            model: The model to price the tokens by. By default, the experiment's.
+            input_tokens: Input tokens, not counting cached ones.
+            output_tokens: Output tokens, reasoning included.
+            cache_read_tokens: Tokens read from the prompt cache.
+            cache_write_tokens: Tokens written to the prompt cache.
+            requests: The number of requests.
+            cost_usd: The cost in dollars, if you know it. It is used in place of any price.
+        """
         for value in (input_tokens, output_tokens, cache_read_tokens, cache_write_tokens, requests, cost_usd):
             if value is not None and not 0 <= value < math.inf:
                 raise UsageError(f"report_usage takes finite numbers from 0, not {value!r}.")
@@ -169,7 +210,18 @@ class EvalContext(Scope):
 
     @awaited
     async def record(self, name: str, function: Callable[[], Any]) -> Any:
-        """Calls a plain or async function and keeps its JSON value, which `rescore` replays."""
+        """Calls a function and stores its value, so that `rescore` can replay it without calling it.
+
+        Args:
+            name: A name for the value, by which `rescore` finds it.
+            function: A plain or async function with no arguments.
+
+        Returns:
+            The value as JSON gives it back, so a tuple becomes a list.
+
+        Raises:
+            UsageError: The value is not JSON.
+        """
 
         async def find_out() -> Any:
             value = function()

@@ -15,6 +15,8 @@ from niceeval.model import Assertion, UsageError
 
 @dataclass(frozen=True, slots=True)
 class Finding:
+    """What a check found: its score, and the text that explains it."""
+
     score: float | None
     """From 0 to 1, or None where the evidence cannot tell."""
     detail: str | None = None
@@ -27,7 +29,11 @@ HOLDS = Finding(1)
 
 
 class Handle:
-    """An assertion's result. It is a gate until told otherwise, and the methods chain."""
+    """An assertion's result, with chainable methods that say how much it counts.
+
+    An assertion is a gate by default: if it fails, the attempt fails. A handle is true if its assertion
+    passed.
+    """
 
     def __init__(self, recorder: Recorder, name: str, call: str | None = None, passes_at: float = 1) -> None:
         self._recorder = recorder
@@ -35,33 +41,48 @@ class Handle:
         self._assertion = recorder.add(Assertion(name=name, call=call, outcome="unavailable"))
 
     def gate(self, threshold: float | None = None) -> Self:
-        """A miss fails the attempt."""
+        """Makes the assertion a gate: if it fails, the attempt fails.
+
+        Args:
+            threshold: The lowest passing score, from 0 to 1. By default it stays as it is: 1 for most
+                assertions, 0.5 for a judge, or a matcher's own.
+        """
         self._assertion.severity = "gate"
         return self._at(threshold)
 
     def soft(self, threshold: float | None = None) -> Self:
-        """Only scored. With a threshold, a miss fails the attempt under `--strict`."""
+        """Makes the assertion soft: its score is reported, and it does not fail the attempt.
+
+        If it is unavailable it still errors the attempt, unless it is also `optional()`.
+
+        Args:
+            threshold: A score from 0 to 1. Under `--strict`, a lower score does fail the attempt.
+        """
         self._assertion.severity = "soft"
         return self._at(threshold)
 
     def points(self, n: float) -> Self:
-        """Soft, and adds its score times `n` to the attempt's score."""
+        """Makes the assertion soft, and adds its score times `n`, a number above 0, to the attempt's score."""
         if not math.isfinite(n) or n <= 0:
             raise UsageError(f"points must be above 0, not {n!r}.")
         self._assertion.points = n
         return self.soft()
 
     def optional(self) -> Self:
-        """The attempt is not errored if this one is unavailable."""
+        """Keeps the assertion from erroring the attempt if it is unavailable. A failure still counts."""
         self._assertion.optional = True
         return self
 
     def label(self, text: str) -> Self:
+        """Names the assertion in reports. Soft scores with the same label are averaged together."""
         self._assertion.label = str(text)
         return self
 
     def require(self) -> Self:
-        """A gate that also stops the eval here on a miss."""
+        """Makes the assertion a gate, and stops the eval here if it did not pass.
+
+        An unavailable assertion stops the eval too, unless `optional()` was called first.
+        """
         self.gate()
         tolerated = self._assertion.optional and self.score is None
         if self._assertion.outcome != "passed" and not tolerated:
@@ -70,7 +91,7 @@ class Handle:
 
     @property
     def score(self) -> float | None:
-        """From 0 to 1, or None if it is unavailable."""
+        """The assertion's score from 0 to 1, or None if it is unavailable."""
         return self._assertion.score
 
     def __bool__(self) -> bool:
@@ -96,11 +117,12 @@ class Handle:
 def record(
     recorder: Recorder, name: str, finding: Finding, call: str | None = None, passes_at: float = 1
 ) -> Handle:
+    """Adds an assertion with this finding to the attempt, and returns its handle."""
     return Handle(recorder, name, call, passes_at)._settle(finding)
 
 
 class PendingHandle(Handle):
-    """A judge's result, which comes later. Await it before `require` or `score`."""
+    """A judge's result, which comes later. Await it before `require()`, `score` or a truth test."""
 
     _task: asyncio.Task[None]
     _awaited = False
@@ -111,11 +133,13 @@ class PendingHandle(Handle):
         return self
 
     def require(self) -> Self:
+        """As `Handle.require`. Raises `UsageError` unless the handle has been awaited."""
         self._check_awaited("require()")
         return super().require()
 
     @property
     def score(self) -> float | None:
+        """As `Handle.score`. Raises `UsageError` unless the handle has been awaited."""
         self._check_awaited("score")
         return super().score
 

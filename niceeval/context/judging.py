@@ -18,9 +18,13 @@ _CONVERSATION: Any = object()
 
 
 class JudgeScope:
-    """Each needs no `await`: what is judged is fixed at the call, and the attempt waits for the score.
+    """The assertions that a model scores, as `t.judge`, `session.judge` or `turn.judge`.
 
-    `on` is text or JSON to judge in place of the conversation with its tool calls.
+    They need no `await`: what is judged is fixed at the call, and the attempt waits for the score. Each
+    passes at a score of 0.5, and is unavailable if the judge cannot be reached or gives no valid answer.
+
+    All of them take `on`, which is text or a JSON value (never a path) to judge in place of the conversation
+    and its tool calls, and `model`, which replaces the `Judge`'s model for this call.
     """
 
     def __init__(self, recorder: Recorder, turns: Callable[[], list[Exchange]]) -> None:
@@ -28,21 +32,21 @@ class JudgeScope:
         self._turns = turns
 
     def closed_qa(self, question: str, *, on: Any = _CONVERSATION, model: str | None = None) -> PendingHandle:
-        """The answer to this yes-or-no question is yes."""
+        """Asserts that the judge answers yes to this yes-or-no question."""
         return self._ask("closed_qa", question, on, model)
 
     def factuality(
         self, expected: str, *, on: Any = _CONVERSATION, model: str | None = None
     ) -> PendingHandle:
-        """It agrees with the expected answer."""
+        """Asserts that the agent's answer agrees with the `expected` one."""
         return self._ask("factuality", expected, on, model)
 
     def summarizes(self, source: str, *, on: Any = _CONVERSATION, model: str | None = None) -> PendingHandle:
-        """It is a good summary of the source."""
+        """Asserts that the agent's answer is a good summary of the text `source`."""
         return self._ask("summarizes", source, on, model)
 
     def rubric(self, text: str, *, on: Any = _CONVERSATION, model: str | None = None) -> PendingHandle:
-        """How well it meets the rubric."""
+        """Scores how well the agent's work meets the rubric `text`, from 0 to 1."""
         return self._ask("rubric", text, on, model)
 
     def _ask(
@@ -89,7 +93,7 @@ def _material(value: Any) -> str:
 
 
 def _conversation(turns: list[Exchange]) -> Iterator[dict[str, Any]]:
-    """As JSON, so that nothing the agent says can pass for a tool call or for the user's words."""
+    """The conversation as JSON, so that the agent's words cannot pass for a tool call or the user's."""
     for index, turn in enumerate(turns):
         if index:
             yield {"user": turn.record.text}

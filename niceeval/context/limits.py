@@ -1,3 +1,5 @@
+"""Limits that stop a runaway agent in the middle of a turn."""
+
 from __future__ import annotations
 
 from collections.abc import Iterator
@@ -11,14 +13,22 @@ from niceeval.model import Options
 
 
 class Limits(Options):
-    """Watched over the whole attempt as it streams. A breach cancels the turn and fails the attempt."""
+    """Limits on a whole attempt, checked as the agent's events arrive.
+
+    Going over one cancels the turn and fails the attempt. A limit that cannot be checked, because usage is
+    missing or coverage is partial, errors the attempt. None means no limit.
+    """
 
     tool_calls: NonNegativeInt | None = None
+    """The most tool calls."""
     tokens: NonNegativeInt | None = None
+    """The most tokens, counted as `max_tokens` does."""
     cost: NonNegativeFloat | None = None
+    """The most dollars, counted as `max_cost` does."""
 
 
 def breached(limits: Limits | None, recorder: Recorder) -> bool:
+    """Whether the attempt is known to be over one of its limits."""
     return limits is not None and any(finding.score == 0 for _, finding in _findings(limits, recorder))
 
 

@@ -29,7 +29,16 @@ ANY: Any = type("Any", (), {"__repr__": lambda _: "ANY"})()
 
 
 class Scope(ABC):
-    """An assertion judges what has happened so far in its scope, records that, and lets the eval go on."""
+    """The assertions that a turn, a session and `t` share.
+
+    An assertion checks what has happened so far in its scope, records the result and returns a `Handle`. The
+    eval goes on after a failure. Asserting before the first `send` raises `UsageError`.
+
+    An assertion is *unavailable* when the evidence cannot decide it. That errors the attempt, unless the
+    handle is `optional()` or a gate has failed. An assertion that would pass because something was not seen
+    is unavailable if a turn's coverage is `partial`. If the adapter did not state its coverage, it passes and
+    is marked unverified. An assertion that needs to see something, and does not, fails.
+    """
 
     _recorder: Recorder
 
@@ -38,33 +47,40 @@ class Scope(ABC):
 
     @property
     def events(self) -> list[AgentEvent]:
-        """The agent's events, turn by turn. The eval's prompts are not among them."""
+        """A copy of the agent's events, turn by turn. The eval's prompts are not among them."""
         # Here and below, copies: what an eval does to them must not rewrite the evidence.
         return deepcopy(checks.events_of(self._exchanges()))
 
     @property
     def tool_calls(self) -> list[ToolCall]:
+        """A copy of the tool calls in order, those of subagents included."""
         return deepcopy(calls_in(self._exchanges()))
 
     @property
     def usage(self) -> Usage | None:
-        """The tokens that were reported, or None if none were."""
+        """The sum of the tokens that the agent reported, or None if it reported no usage."""
         return add_usage(entry for turn in self._exchanges() for entry in turn.record.usage)
 
     @property
     def judge(self) -> JudgeScope:
+        """The assertions that a model scores, such as `t.judge.closed_qa(...)`."""
         return JudgeScope(self._recorder, self._exchanges)
 
     def succeeded(self) -> Handle:
-        """No turn failed and no session is waiting."""
+        """Asserts that every turn ended without failing, and that no session is waiting for input."""
         return self._assert("succeeded", checks.succeeded)
 
     def parked(self) -> Handle:
-        """A session waits, and asking for input is the last thing that it did."""
+        """Asserts that a session is waiting, and that asking for input is the last thing it did."""
         return self._assert("parked", checks.parked)
 
     def message_includes(self, text_or_pattern: Name) -> Handle:
-        """An assistant message outside subagents has it."""
+        """Asserts that an assistant message contains the text. Messages of subagents do not count.
+
+        Args:
+            text_or_pattern: Text to find, in the same letter case, or a compiled pattern. It must lie within
+                one message. Empty text raises `UsageError`.
+        """
         if not isinstance(text_or_pattern, str | re.Pattern) or text_or_pattern == "":
             raise UsageError(f"message_includes needs some text or a pattern, not {text_or_pattern!r}.")
         return self._assert(
@@ -80,7 +96,23 @@ class Scope(ABC):
         status: Status | None = None,
         count: int | None = None,
     ) -> Handle:
-        """A call matches, or exactly `count` do. `name` is the agent's own or the canonical one."""
+        """Asserts that the agent made a matching tool call.
+
+        In `input`, `target` and `output`, a dict is matched by the keys that you give, and any value may be a
+        compiled pattern, a matcher, a type or a predicate. An argument that is left out matches anything.
+
+        Args:
+            name: The agent's own name for the tool, or the canonical one such as "shell". Text must match
+                whole; a compiled pattern is searched for.
+            input: The call's arguments.
+            target: Any one of the paths, commands or URLs that the call acted on.
+            output: The call's result.
+            status: "pending", "completed", "failed" or "rejected". By default a failed or rejected call
+                counts too.
+            count: The exact number of matching calls; by default, one or more. With a count, the assertion is
+                unavailable if coverage is partial and too many were not seen, or if the count is met but a
+                call that might match has no target.
+        """
         wanted = _wanted(name, status, input=input, target=target, output=output)
         return self._assert(
             "called_tool",
@@ -93,6 +125,12 @@ class Scope(ABC):
     def not_called_tool(
         self, name: Name, input: Any = ANY, target: Any = ANY, output: Any = ANY, status: Status | None = None
     ) -> Handle:
+        """Asserts that the agent made no matching tool call. The arguments are those of `called_tool`.
+
+        A failed or rejected call still counts as a call, unless you give `status`. With no match, the
+        assertion is unavailable if coverage is partial, or if you give `target` and the adapter gave none for
+        a call that otherwise matches.
+        """
         wanted = _wanted(name, status, input=input, target=target, output=output)
         return self._assert(
             "not_called_tool",
@@ -102,13 +140,22 @@ class Scope(ABC):
         )
 
     def used_no_tools(self) -> Handle:
+        """Asserts that the agent called no tool. Unavailable if none was seen and coverage is partial."""
         return self._assert("used_no_tools", lambda turns: checks.at_most_calls(turns, 0))
 
     def max_tool_calls(self, n: int) -> Handle:
+        """Asserts that the agent made at most `n` tool calls, whatever their status.
+
+        It is unavailable if the calls seen are within the limit and coverage is partial.
+        """
         return self._assert("max_tool_calls", lambda turns: checks.at_most_calls(turns, _limit(n)), n)
 
     def tool_order(self, *names: Name) -> Handle:
-        """They were called in this order, with any others between them."""
+        """Asserts that tools were called in this order. Other calls may come between them.
+
+        Args:
+            *names: One or more names, as for `called_tool`. A name given twice needs two calls.
+        """
 
         def check(turns: list[Exchange]) -> Finding:
             calls = calls_in(turns)
@@ -117,6 +164,12 @@ class Scope(ABC):
         return self._assert("tool_order", check, *map(_name, _some(names)))
 
     def event_order(self, *types: str) -> Handle:
+        """Asserts that events came in this order. Other events may come between them.
+
+        Args:
+            *types: One or more event types, as for `event`.
+        """
+
         def check(turns: list[Exchange]) -> Finding:
             seen = [event.type for event in checks.events_of(turns)]
             return checks.in_order(seen, types, str.__eq__, seen)
@@ -124,13 +177,22 @@ class Scope(ABC):
         return self._assert("event_order", check, *map(_event_type, _some(types)))
 
     def loaded_skill(self, name: Name) -> Handle:
-        """A call that loads this skill completed."""
+        """Asserts that a `load_skill` call completed with `name`, text or a pattern, as its target."""
         wanted = Wanted("load_skill", {"target": name, "status": "completed"})
         return self._assert("loaded_skill", lambda t: checks.called(t, calls_in(t), wanted, None), name)
 
     def called_subagent(
         self, name: Name, status: Status | None = None, count: int | None = None, remote_url: Any = ANY
     ) -> Handle:
+        """Asserts that the agent handed work to a matching subagent.
+
+        Args:
+            name: The subagent's name, or a compiled pattern.
+            status: "pending", "completed", "failed" or "rejected". By default, any.
+            count: The exact number of matching calls; by default, one or more. With a count, the assertion is
+                unavailable if coverage is partial and too many were not seen.
+            remote_url: A remote subagent's URL: text, a compiled pattern, a matcher or a predicate.
+        """
         wanted = _wanted(name, status, remote_url=remote_url)
         return self._assert(
             "called_subagent",
@@ -141,19 +203,40 @@ class Scope(ABC):
         )
 
     def no_failed_actions(self) -> Handle:
-        """No call or subagent failed. One that was rejected did not fail."""
+        """Asserts that no tool call or subagent failed. A rejected or pending one has not failed.
+
+        It is unavailable if no failure was seen and coverage is partial.
+        """
         return self._assert("no_failed_actions", checks.no_failed_actions)
 
     def event(self, type: str, count: int | None = None) -> Handle:
+        """Asserts that the agent sent an event of this type.
+
+        Args:
+            type: "message", "action.called", "action.result", "subagent.called", "subagent.completed",
+                "input.requested", "thinking", "compaction" or "error". Any other raises `UsageError`.
+            count: The exact number; by default, one or more. With a count, the assertion is unavailable if
+                coverage is partial and too many were not seen.
+        """
         return self._assert(
             "event", lambda t: checks.event(t, type, count), _event_type(type), **_count(count)
         )
 
     def not_event(self, type: str) -> Handle:
+        """Asserts that the agent sent no event of this type. The types are those of `event`.
+
+        It is unavailable if none was seen and coverage is partial.
+        """
         return self._assert("not_event", lambda turns: checks.event(turns, type, 0), _event_type(type))
 
     def events_satisfy(self, predicate: Callable[[list[AgentEvent]], object]) -> Handle:
-        """The predicate holds for the list of events."""
+        """Asserts that a function of your own returns true for the list of events.
+
+        Coverage is not checked, so this is never unavailable.
+
+        Args:
+            predicate: A plain function, not an async one. It is given a copy of `events`.
+        """
         return self._assert(
             "events_satisfy",
             lambda _: Finding(bool(call_plain(predicate, self.events))),
@@ -161,14 +244,27 @@ class Scope(ABC):
         )
 
     def max_tokens(self, n: int) -> Handle:
-        """All four counts added. Unavailable if a turn reported none, unless the rest break the limit."""
+        """Asserts that the agent used at most `n` tokens: input, output, cache reads and cache writes.
+
+        It is unavailable if a turn's token counts are missing or incomplete, unless the known ones already
+        exceed the limit. Judges and `report_usage` do not count.
+        """
         return self._assert("max_tokens", lambda turns: checks.max_tokens(turns, _limit(n)), n)
 
     def max_cost(self, usd: float) -> Handle:
+        """Asserts that the agent's turns cost at most `usd` dollars.
+
+        A cost that the adapter reports is used first, then the config's `pricing`, then the built-in prices.
+        The assertion is unavailable if a turn reported no usage or its model has no price, unless the known
+        cost already exceeds the limit. Judges and `report_usage` do not count.
+        """
         return self._assert("max_cost", lambda t: checks.max_cost(t, _limit(usd), self._recorder.price), usd)
 
     def max_duration(self, seconds: float) -> Handle:
-        """The time of the turns, added up."""
+        """Asserts that the turns took at most `seconds`, added up. Time between turns does not count.
+
+        It is unavailable while a turn is still running, unless the limit is already exceeded.
+        """
         return self._assert(
             "max_duration", lambda turns: checks.max_duration(turns, _limit(seconds)), seconds
         )
@@ -200,6 +296,7 @@ def assert_on(
 
 
 def given(**fields: Any) -> dict[str, Any]:
+    """The keyword arguments that were not left at `ANY`."""
     return {key: value for key, value in fields.items() if value is not ANY}
 
 

@@ -37,7 +37,7 @@ Sending = Coroutine[Any, Any, "Turn"]
 
 
 class Turn(Scope):
-    """What one `send` or `respond` brought about."""
+    """The agent's response to one `send` or `respond`. Its assertions cover this turn alone."""
 
     def __init__(self, recorder: Recorder, exchange: Exchange) -> None:
         self._recorder = recorder
@@ -48,28 +48,34 @@ class Turn(Scope):
 
     @property
     def status(self) -> TurnStatus:
+        """How the turn ended: "completed", "failed", or "waiting" for input."""
         return self._exchange.record.status
 
     @property
     def message(self) -> str:
-        """The last assistant text outside subagents, or ""."""
+        """The turn's last assistant message outside subagents, or ""."""
         return next(reversed(checks.replies([self._exchange])), "")
 
     @property
     def data(self) -> Any:
-        """The structured output, or None."""
+        """A copy of the turn's structured output, or None."""
         return deepcopy(self._exchange.record.data)
 
     def expect_ok(self) -> Turn:
-        """Stops the eval unless the turn completed or is waiting."""
+        """Fails the attempt and stops the eval, unless the turn completed or is waiting. Returns the turn."""
         waiting = self.status == "waiting"
         self._assert("expect_ok", lambda turns: HOLDS if waiting else checks.succeeded(turns)).require()
         return self
 
     def output_equals(self, value: Any) -> Handle:
+        """Asserts that the structured output `equals` the value. It fails if the turn has none."""
         return self._assert("output_equals", lambda _: self._output(equals(value)), value)
 
     def output_matches(self, type_or_json_schema: Any) -> Handle:
+        """Asserts that the structured output `conforms` to a type or JSON Schema.
+
+        It fails if the turn has none.
+        """
         matcher = conforms(type_or_json_schema)
         return self._assert("output_matches", lambda _: self._output(matcher), type_or_json_schema)
 
@@ -83,7 +89,7 @@ class Turn(Scope):
 
 
 class Session(Scope):
-    """One conversation. Sessions may run at once; each runs one turn at a time."""
+    """One conversation with the agent. Sessions may run at once; each runs one turn at a time."""
 
     def __init__(self, recorder: Recorder, agent: Agent, limits: Limits | None, key: str) -> None:
         self._recorder = recorder
@@ -98,7 +104,7 @@ class Session(Scope):
 
     @property
     def reply(self) -> str:
-        """The last turn's message."""
+        """The last turn's message, or "" before the first turn."""
         return Turn(self._recorder, self._turns[-1]).message if self._turns else ""
 
     @property
@@ -108,13 +114,25 @@ class Session(Scope):
 
     @property
     def pending_requests(self) -> list[InputRequest]:
+        """Copies of the requests for input that the last turn made. Empty unless it is waiting."""
         if not self._turns or self._turns[-1].record.status != "waiting":
             return []
         asked = (event.request for event in self._turns[-1].events if event.type == "input.requested")
         return deepcopy(list({request.id: request for request in asked}.values()))
 
     def send(self, text: str, files: Sequence[StrPath] = (), may_fail: bool = False) -> Sending:
-        """One turn. If it fails, so does the attempt, unless `may_fail`. Pending requests are dropped."""
+        """Sends one turn. Await it for the `Turn`. Any pending requests are dropped.
+
+        Args:
+            text: The user's message.
+            files: Files to attach. A relative path starts at the calling file.
+            may_fail: Whether the turn may fail. If not, a failed turn fails the attempt, though the eval goes
+                on.
+
+        Raises:
+            UsageError: A file cannot be read, the text and files are over 60 MiB, or the session is in the
+                middle of a turn.
+        """
         if not isinstance(text, str):
             raise UsageError(f"send takes text, not a {type(text).__name__}.")
         # Read now: a task that runs the turn later no longer knows which file named them.
@@ -122,6 +140,7 @@ class Session(Scope):
         return self._start("send", text, attachments, [], may_fail)
 
     def send_file(self, path: StrPath, text: str = "") -> Sending:
+        """Sends one turn with the file at `path` attached. It is short for `send(text, [path])`."""
         return self.send(text, [path])
 
     def require_input_request(
@@ -133,7 +152,18 @@ class Session(Scope):
         input: Any = ANY,
         option_ids: Sequence[str] | None = None,
     ) -> InputRequest:
-        """The one pending request that matches. With none or several, the attempt fails and stops."""
+        """Returns the one pending request that matches. With none or several, the attempt fails and stops.
+
+        Arguments are matched as `called_tool` matches `input`. One that is left out matches anything.
+
+        Args:
+            id: The request's id.
+            prompt: The question that it asks.
+            display: The text that it shows with the question.
+            action: The tool that it asks to run.
+            input: That tool's arguments.
+            option_ids: The ids of all the options that it offers, in any order.
+        """
         fields = given(id=id, prompt=prompt, display=display, action=action, input=input)
         wanted = fields if option_ids is None else fields | {"option_ids": sorted(option_ids)}
         pending = self.pending_requests
@@ -158,7 +188,20 @@ class Session(Scope):
         text: str | None = None,
         may_fail: bool = False,
     ) -> Sending:
-        """Answers the one pending request with an option or with text, or several by their ids."""
+        """Answers a pending request, which starts a turn. Await it for the `Turn`.
+
+        If no request is pending, the attempt fails and the eval stops.
+
+        Args:
+            option_id: The option to choose. With several requests pending, a dict from request id to option
+                id.
+            text: A free-text answer, in place of `option_id`.
+            may_fail: As for `send`.
+
+        Raises:
+            UsageError: Both or neither of `option_id` and `text` are given, the request or option does not
+                exist, or several requests are pending and no dict is given.
+        """
         if (option_id is None) == (text is None):
             raise UsageError("respond takes an option's id, a dict of them by request id, or text=.")
         pending = self._require_pending()
@@ -183,6 +226,7 @@ class Session(Scope):
         return self._start("respond", readable, [], [response for response, _ in answers], may_fail)
 
     def respond_all(self, option_id: str, *, may_fail: bool = False) -> Sending:
+        """Answers every pending request with the same option, which each must offer. See `respond`."""
         return self.respond(dict.fromkeys(self._require_pending(), option_id), may_fail=may_fail)
 
     def _require_pending(self) -> dict[str, InputRequest]:

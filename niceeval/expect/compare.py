@@ -11,11 +11,12 @@ from niceeval.model.text import show
 
 
 def same(expected: Any, actual: Any) -> bool:
+    """Whether two values are deeply equal, where `True` is not `1`."""
     return not differences(expected, actual, exact=True)
 
 
 def differences(expected: Any, actual: Any, path: str = "", *, exact: bool = False) -> list[str]:
-    """Empty when they match.
+    """Describes each place where `actual` differs from `expected`. Empty when they match.
 
     Unless `exact`, a dict is matched by the keys given, and a leaf may be a pattern, matcher or predicate.
     """
@@ -55,7 +56,7 @@ def _leaf_matches(expected: Any, actual: Any) -> bool:
 
 
 def _has_pattern(pattern: re.Pattern[str], value: Any) -> bool:
-    """Looks inside lists and dicts too, or `not_called_tool` would pass whenever a command is a list."""
+    """Searches text, lists and dicts, or `not_called_tool` would pass whenever a command is a list."""
     if isinstance(value, dict | list):
         return any(
             _has_pattern(pattern, item) for item in (value.values() if isinstance(value, dict) else value)

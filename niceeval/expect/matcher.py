@@ -1,3 +1,5 @@
+"""The matcher type, and how matchers combine."""
+
 from __future__ import annotations
 
 import inspect
@@ -10,25 +12,41 @@ from niceeval.model import UsageError
 
 @dataclass(frozen=True, slots=True)
 class Match:
+    """What a matcher found for one value."""
+
     score: float
+    """From 0 to 1."""
     detail: str | None = None
+    """Text that explains the score."""
     applies: bool = True
     """False for a value of the wrong kind, such as None where text was due. `~` cannot make that pass."""
 
 
 def wrong_kind(value: object, wanted: str) -> Match:
+    """The match for a value that the matcher cannot judge, such as None in place of text."""
     got = "None" if value is None else f"a {type(value).__name__}"
     return Match(0, f"the value is {got}, not {wanted}", applies=False)
 
 
 @dataclass(frozen=True, slots=True, repr=False)
 class Matcher:
+    """A test of one value. Make your own with `satisfies` or `make_assertion`.
+
+    Matchers combine with `&`, `|` and `~`, into one that scores 0 or 1. Using `and`, `or` or `not` on one
+    raises `UsageError`.
+    """
+
     name: str
+    """How reports show it."""
     match: Callable[[Any], Match]
+    """The function that scores a value."""
     threshold: float = 1.0
+    """The lowest passing score."""
     expected: str | None = None
+    """What reports show as the expected value."""
 
     def accepts(self, match: Match) -> bool:
+        """Whether a match passes: the value was of the right kind, and its score reaches the threshold."""
         return match.applies and match.score >= self.threshold
 
     def __and__(self, other: Matcher) -> Matcher:

@@ -1,3 +1,5 @@
+"""The built-in matchers."""
+
 from __future__ import annotations
 
 import re
@@ -15,7 +17,13 @@ from niceeval.model.text import as_json, shorten, show
 
 
 def includes(part: Any) -> Matcher:
-    """Text has this text or pattern in it, or a collection has this item (a dict, this key)."""
+    """Matches text that contains `part`, or a collection that has it as an item (a dict, as a key).
+
+    Any other value, such as None, fails.
+
+    Args:
+        part: Text, in the same letter case; a compiled pattern; or an item. Empty text raises `UsageError`.
+    """
     if isinstance(part, str) and not part:
         raise UsageError('includes("") holds for any text. Is a value missing from the case?')
 
@@ -40,7 +48,7 @@ def has_text(text: str, part: str | re.Pattern[str]) -> bool:
 
 
 def excludes(part: Any) -> Matcher:
-    """The opposite of `includes`. None fails both."""
+    """Matches text or a collection that `includes(part)` does not. Any other value, such as None, fails."""
     opposite = ~includes(part)
 
     def match(value: Any) -> Match:
@@ -51,7 +59,7 @@ def excludes(part: Any) -> Matcher:
 
 
 def equals(expected: Any) -> Matcher:
-    """Equal all the way down, where `True` is not `1`."""
+    """Matches a value that is deeply equal to `expected`. `True` is not `1`, but a tuple equals a list."""
 
     def match(value: Any) -> Match:
         found = differences(expected, value, exact=True)
@@ -62,7 +70,7 @@ def equals(expected: Any) -> Matcher:
 
 
 def matches(pattern: str | re.Pattern[str]) -> Matcher:
-    """The regular expression is found somewhere in the text."""
+    """Matches text in which the regular expression is found anywhere. A value that is not text fails."""
     compiled = re.compile(pattern)
 
     def match(value: Any) -> Match:
@@ -72,7 +80,15 @@ def matches(pattern: str | re.Pattern[str]) -> Matcher:
 
 
 def conforms(schema: Any) -> Matcher:
-    """The value fits a type, such as a pydantic model, or a JSON Schema. Nothing is coerced."""
+    """Matches a value that fits a type or a JSON Schema. Nothing is coerced: "1" is not an int.
+
+    Args:
+        schema: A type that pydantic can validate, such as a model or `list[int]`, or a JSON Schema as a dict.
+            A remote `$ref` is never fetched.
+
+    Raises:
+        UsageError: The JSON Schema is not valid, or has keys but no keyword that checks anything.
+    """
     problems = _schema_problems(schema) if isinstance(schema, Mapping) else _type_problems(schema)
 
     def match(value: Any) -> Match:
@@ -123,7 +139,12 @@ def _is_json(value: Any) -> bool:
 
 
 def similarity(text: str, threshold: float = 0.6) -> Matcher:
-    """Scores 1 less the edit distance to `text`, as a share of the longer of the two."""
+    """Scores text by how close it is to `text`: 1 minus the edit distance over the longer length.
+
+    Args:
+        text: The expected text. Letter case counts. A value that is not text fails.
+        threshold: The lowest passing score, from 0 to 1.
+    """
     from rapidfuzz.distance import Levenshtein
 
     def match(value: Any) -> Match:
@@ -136,13 +157,27 @@ def similarity(text: str, threshold: float = 0.6) -> Matcher:
 
 
 def satisfies(predicate: Callable[[Any], object], label: str | None = None) -> Matcher:
+    """Matches a value for which a function of your own returns true.
+
+    Args:
+        predicate: A plain function of the value. If it is async, or returns an iterator or a matcher, the
+            check raises `UsageError`, since those always count as true.
+        label: The name to show in reports. By default, the function's.
+    """
     return Matcher(
         f"satisfies({label or show(predicate)})", lambda value: Match(bool(call_plain(predicate, value)))
     )
 
 
 def make_assertion(name: str, score: Callable[[Any], float], threshold: float = 1.0) -> Matcher:
-    """A matcher of your own. `score` gives a bool, or a number from 0 to 1 that passes at `threshold`."""
+    """Makes a matcher from a scoring function of your own.
+
+    Args:
+        name: The name to show in reports.
+        score: A plain function of the value, which returns a bool or a number from 0 to 1. Anything else
+            makes the check raise `UsageError`.
+        threshold: The lowest passing score, from 0 to 1.
+    """
 
     def match(value: Any) -> Match:
         return Match(check_share(call_plain(score, value), f"the score of {name}"))
@@ -151,6 +186,7 @@ def make_assertion(name: str, score: Callable[[Any], float], threshold: float = 
 
 
 def check_share(value: object, what: str) -> float:
+    """Returns a number from 0 to 1 as a float. For anything else, raises `UsageError` about `what`."""
     if not isinstance(value, Real) or not 0 <= float(value) <= 1:
         raise UsageError(f"{what} must be from 0 to 1, not {value!r}.")
     return float(value)
@@ -173,6 +209,10 @@ def _is(wanted: bool) -> Callable[[Any], Match]:
 
 
 is_defined = Matcher("is_defined", lambda value: Match(value is not None))
+"""Matches any value but None, including 0 and ""."""
 is_true = Matcher("is_true", _is(True))
+"""Matches `True` itself. Other truthy values, such as 1, fail."""
 is_false = Matcher("is_false", _is(False))
+"""Matches `False` itself. Other falsy values, such as None, fail."""
 command_succeeded = Matcher("command_succeeded", _exited_with_zero)
+"""Matches a command's result with exit code 0. A failure shows the last 20 lines of output."""

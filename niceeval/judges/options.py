@@ -1,3 +1,5 @@
+"""The settings of a judge model, and the key that goes with its URL."""
+
 from __future__ import annotations
 
 import os
@@ -16,17 +18,26 @@ class JudgeError(Exception):
 
 
 class Judge(Options):
-    """A model behind an OpenAI-compatible Chat Completions endpoint, which must be able to call tools."""
+    """The model that scores `t.judge` assertions.
+
+    It must be behind an OpenAI-compatible Chat Completions endpoint, and be able to call tools.
+    """
 
     model: str = Field(min_length=1)
+    """The model's name at the endpoint."""
     base_url: str | None = None
-    """By default `OPENAI_BASE_URL`, or else OpenAI."""
+    """The endpoint's URL. By default `OPENAI_BASE_URL`, or else OpenAI's."""
     api_key_env: str | None = None
-    """The name of the variable that holds the key for `base_url`."""
+    """The name of the environment variable that holds the key for `base_url`.
+
+    By default `OPENAI_API_KEY` is sent to the default URL, and no key is sent to any other.
+    """
     timeout: float = Field(default=120, gt=0)
     """Seconds for each request."""
     retries: int = Field(default=3, ge=0, le=10)
+    """How many more times a request is sent after a temporary failure, from 0 to 10."""
     max_concurrency: int = Field(default=8, ge=1)
+    """The most requests to this judge at one time."""
 
     model_config = Options.model_config | {"hide_input_in_errors": True}
 

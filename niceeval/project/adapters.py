@@ -22,11 +22,15 @@ def launch(
     ready_timeout: float = 60,
     fingerprint: str = "",
 ) -> Launch:
-    """An adapter that the runner starts, once for all the experiments that name it alike.
+    """Names an adapter that the runner starts. Experiments with equal arguments share one process.
 
-    `env` adds to the runner's environment. `cwd` defaults to the folder of the calling file. A first
-    argument ending in `.py` runs with the runner's Python. `fingerprint` is any text that should keep
-    `--cached` from reusing results when it changes.
+    Args:
+        *argv: The program and its arguments, run with no shell. A program ending in `.py` runs with the
+            runner's Python. A relative path to it starts at the calling file, or else at `cwd`.
+        env: Variables to add to the runner's environment. The values must be text.
+        cwd: The folder to run in. By default, that of the calling file.
+        ready_timeout: Seconds to wait for the adapter to start serving.
+        fingerprint: Any text. When it changes, `--cached` does not reuse earlier results.
     """
     if not argv or not all(isinstance(part, str | PathLike) for part in argv):
         raise UsageError('launch takes a program and its arguments as text: launch("node", "adapter.js").')
@@ -45,7 +49,13 @@ def launch(
 
 
 class Tls(TlsFiles):
-    """PEM files: `ca` to trust in place of the system's, and `cert` with `key` for mutual TLS."""
+    """The PEM files for a TLS connection to an `endpoint`. Relative paths start at the calling file.
+
+    Args:
+        ca: The certificates to trust in place of the system's.
+        cert: The client's certificate, for mutual TLS.
+        key: Its private key. Giving only one of `cert` and `key` raises `UsageError`.
+    """
 
     def __init__(self, ca: StrPath | None = None, cert: StrPath | None = None, key: StrPath | None = None):
         if (cert is None) != (key is None):
@@ -60,10 +70,15 @@ def endpoint(
     insecure: bool = False,
     allow_sandbox: bool = False,
 ) -> Endpoint:
-    """An adapter that already runs, at `host:port` or `unix:PATH`. Several addresses are replicas.
+    """Names an adapter that is already running.
 
-    `token_env` names the variable that holds its token, which leaves this machine without TLS only if
-    `insecure`. A sandbox adapter runs commands on this machine, so it needs `allow_sandbox`.
+    Args:
+        *addresses: `host:port` or `unix:PATH`, with no `http://`. Several addresses are replicas of one
+            adapter.
+        token_env: The name of the environment variable that holds the adapter's token.
+        tls: True for TLS with the system's certificates, or a `Tls`.
+        insecure: Allows the token to leave this machine without TLS.
+        allow_sandbox: Allows a sandbox adapter, which runs commands in sandboxes on this machine.
     """
     if not addresses:
         raise UsageError('endpoint needs an address: endpoint("127.0.0.1:7400").')
@@ -74,6 +89,7 @@ def endpoint(
 
 
 def parse_address(address: object, start: Path) -> str:
+    """Checks an adapter's address, and makes a socket's path absolute from `start`."""
     if isinstance(address, str):
         if socket := re.fullmatch(r"unix:(?://)?(.+)", address):
             return f"unix:{os.path.abspath(start / socket[1])}"

@@ -56,6 +56,8 @@ Reporters = Sequence[Annotated[Any, AfterValidator(_reporter)]]
 
 
 class EvalOptions(Options):
+    """The checked options of `define_eval`, which explains them."""
+
     tags: Names = ()
     timeout: PositiveFloat | None = None
     cases: Annotated[Any, AfterValidator(lambda value: None if value is None else _cases(value))] = None
@@ -87,6 +89,8 @@ class _EvalKeywords(TypedDict, total=False):
 
 @dataclass(frozen=True, eq=False)
 class EvalDefinition:
+    """An eval's function with its options, as `define_eval` returns it."""
+
     function: EvalFunction
     options: EvalOptions
 
@@ -102,7 +106,32 @@ def define_eval(**options: Unpack[_EvalKeywords]) -> Callable[[EvalFunction], Ev
 def define_eval(
     function: EvalFunction | None = None, /, **options: Unpack[_EvalKeywords]
 ) -> EvalDefinition | Callable[[EvalFunction], EvalDefinition]:
-    """Makes an async function of `t`, and of a case if there are `cases`, into an eval."""
+    """Makes an async function into an eval. Use it as `@define_eval` or `@define_eval(...)`.
+
+    Args:
+        function: An `async def` that takes `t`, and also a case if there are `cases`. Its docstring is the
+            eval's description.
+        tags: Names that `--tag` and an experiment's `tags` select by.
+        timeout: Seconds for an attempt, unless the experiment or `--timeout` sets them.
+        cases: A sequence that is not empty. Each case becomes an eval, named by its `id` key or attribute, or
+            else by a hash of its content.
+        limits: `Limits` that stop a runaway agent.
+        fixture: A function that returns an async context manager, entered for each attempt. It is given the
+            case if it takes an argument. Its value must be JSON, and becomes `t.fixture` and the adapter's
+            `ctx.fixture`.
+        setup: An async function of the `EvalSandbox`, which prepares it before the agent starts.
+        sandbox: A sandbox provider, used unless the experiment sets one.
+        judge: A `Judge` to use in place of the config's.
+        reporters: Reporters that are told only of this eval.
+        metadata: A JSON object that is stored with the run.
+        min_score: The points that an attempt must earn from `.points(n)` to pass. With no such assertion, the
+            attempt is errored.
+        pass_rate: The share of this eval's attempts that must pass, from 0 to 1, whatever the experiment's
+            mean.
+
+    Raises:
+        UsageError: An option is unknown, or the function is not async or takes the wrong arguments.
+    """
     checked = EvalOptions.model_validate(options)
 
     def define(function: EvalFunction) -> EvalDefinition:
@@ -127,38 +156,66 @@ def _name(function: object) -> str:
 
 
 class Experiment(Options):
-    """Which agent, model and flags to try, on which evals, and what counts as good enough."""
+    """An experiment: which agent, model and flags to try, on which evals, and what is good enough.
+
+    Assign it to `experiment` in a file of `experiments/`. All arguments are keywords.
+    """
 
     agent: Annotated[SkipValidation[Launch | Endpoint], AfterValidator(_agent)]
+    """`launch(...)`, `endpoint(...)` or an adapter from `niceeval.agents`."""
     model: str | None = None
+    """The model's name, passed to the adapter and to `t`. None leaves the choice to the agent."""
     reasoning_effort: str | None = None
+    """The reasoning effort, passed on as `model` is."""
     flags: JsonObject = Field(default_factory=dict)
+    """JSON values of your own, which become `t.flags` and the adapter's `ctx.flags`."""
     evals: Names | None = None
+    """Prefixes of the eval ids to run, in whole segments; by default, all. Each must match an eval."""
     exclude: Names = ()
+    """Prefixes of the eval ids to leave out."""
     tags: Names = ()
+    """If given, only evals with one of these tags run."""
     runs: PositiveInt = 1
+    """The number of attempts at each eval."""
     early_exit: bool = False
+    """Runs an eval's attempts in turn until one passes. The eval then counts as fully passed."""
     pass_rate: Share = 1.0
+    """The pass rate to reach, from 0 to 1, as a mean over evals. Below it, the exit code is 1."""
     max_error_rate: Share = 0.0
+    """The share of attempts that may error, from 0 to 1. Above it, the exit code is 3."""
     timeout: PositiveFloat | None = None
+    """Seconds for an attempt. It overrides the eval's and the config's; `--timeout` overrides it."""
     retries: Annotated[int, Field(ge=0)] = 2
+    """The most extra tries of an attempt that is lost before its first turn, or fails retryably."""
     budget: PositiveFloat | None = None
+    """Dollars to spend on the agent. No attempt starts once they are spent, or once a cost is unknown."""
     max_concurrency: PositiveInt | None = None
+    """The most attempts of this experiment at one time, within the run's own limit."""
     sandbox: Provider | None = None
+    """A sandbox provider. It overrides the eval's and the config's."""
     description: str = ""
+    """Text that is stored with the run."""
 
 
 class Config(Options):
-    """Settings for a whole suite."""
+    """The settings of a whole suite. Assign them to `config` in `niceeval_config.py`."""
 
     name: str | None = None
+    """The suite's name in reports. By default, its folder's."""
     max_concurrency: PositiveInt = 16
+    """The most attempts at one time."""
     timeout: PositiveFloat = 600
+    """Seconds for an attempt, where nothing else sets them."""
     sandbox: Provider | None = None
+    """The default sandbox provider. With None, bubblewrap is used if it works, or else Docker."""
     judge: Judge | None = None
+    """The default `Judge`."""
     pricing: dict[str, Price] = Field(default_factory=dict)
+    """Prices by model name or glob pattern, used before the built-in ones."""
     telemetry: Telemetry | None = None
+    """Turns tracing on for every agent."""
     reporters: Reporters = ()
+    """Reporters that are told of every run."""
 
 
 define_experiment = Experiment

@@ -14,16 +14,22 @@ from niceeval.model import ModelUsage, Options
 
 
 class Price(Options):
-    """Dollars for a million tokens. Cached tokens with no price of their own cost as much as input."""
+    """A model's prices, in dollars for a million tokens."""
 
     input: NonNegativeFloat
+    """For input tokens that are not cached."""
     output: NonNegativeFloat
+    """For output tokens, reasoning included."""
     cache_read: NonNegativeFloat | None = None
+    """For tokens read from the prompt cache. By default, the same as `input`."""
     cache_write: NonNegativeFloat | None = None
+    """For tokens written to the prompt cache. By default, the same as `input`."""
 
 
 @dataclass(frozen=True, slots=True)
 class _Tier:
+    """A price that applies from some length of input."""
+
     above: int
     """It applies to a request whose input, cached tokens included, is longer than this."""
     price: Price
@@ -31,7 +37,7 @@ class _Tier:
 
 
 class PriceList:
-    """A reported cost wins, then the user's prices, then the table that genai-prices ships."""
+    """Prices usage: by its reported cost, else the user's prices, else the table of genai-prices."""
 
     def __init__(self, pricing: Mapping[str, Price] | None = None) -> None:
         self._pricing = dict(pricing or {})
@@ -40,7 +46,7 @@ class PriceList:
         """The models that had tokens but no price."""
 
     def cost(self, usage: ModelUsage) -> float | None:
-        """In dollars, or None if the tokens or the price are unknown."""
+        """The cost of the usage in dollars, or None if the tokens or the price are unknown."""
         if usage.cost_usd is not None:
             return usage.cost_usd
         if usage.total_tokens is None:

@@ -1,3 +1,5 @@
+"""The interface of a reporter."""
+
 from __future__ import annotations
 
 from collections.abc import Awaitable
@@ -9,18 +11,20 @@ CALLBACKS = ("on_run_start", "on_attempt_complete", "on_run_complete")
 
 
 class Reporter:
-    """Hears of a run as it goes. Any object with one or more of these methods will do.
+    """Receives a run's results as they come. Any object with one or more of these methods will do.
 
-    Each method may be plain or async. A reporter has a thread and a queue of its own, so a slow one
-    holds up nothing, and one that raises earns a warning and changes no verdict.
+    Each method may be plain or async. A reporter has its own thread and queue, so a slow one holds up no
+    attempt. One that raises causes a warning, and changes no verdict.
     """
 
     def on_run_start(self, run: RunInfo) -> Awaitable[None] | None:
+        """Called once with the run's plan, before any attempt is reported."""
         return None
 
     def on_attempt_complete(self, result: AttemptResult) -> Awaitable[None] | None:
-        """The attempt is on disk by now, with its secrets masked."""
+        """Called with each attempt's result, once that is on disk with its secrets masked."""
         return None
 
     def on_run_complete(self, summary: Summary) -> Awaitable[None] | None:
+        """Called once at the end, with the run's totals and verdict."""
         return None

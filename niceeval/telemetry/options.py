@@ -1,3 +1,5 @@
+"""The `telemetry` setting of a suite's config."""
+
 from __future__ import annotations
 
 from typing import Self
@@ -19,7 +21,10 @@ class Telemetry(Options):
     host: str = Field(default=LOOPBACK, min_length=1)
     """The address to listen on."""
     url: str | None = None
-    """The receiver as the agent reaches it, where that is not `host` and `port`."""
+    """The receiver's URL as the agent reaches it, if that is not `host` and `port`.
+
+    It needs `port`, and is required when `host` is "0.0.0.0" or "::".
+    """
     wait: float = Field(default=2, ge=0, le=60)
     """The most seconds that an attempt waits for late spans."""
 
@@ -35,5 +40,6 @@ class Telemetry(Options):
         return self
 
     def endpoint(self, port: int) -> str:
+        """The URL, ending in `/v1/traces`, that agents send spans to when the receiver is on `port`."""
         host = f"[{self.host}]" if ":" in self.host else self.host
         return (self.url or f"http://{host}:{port}").rstrip("/").removesuffix(TRACES_PATH) + TRACES_PATH

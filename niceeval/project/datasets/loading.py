@@ -1,3 +1,5 @@
+"""`load_cases`: reads a dataset file of any supported format."""
+
 from __future__ import annotations
 
 from os import PathLike
@@ -31,9 +33,19 @@ def load_cases(path: str | PathLike[str], model: type[M], encoding: str | None =
 def load_cases(
     path: str | PathLike[str], model: type[BaseModel] | None = None, encoding: str | None = None
 ) -> list[Any]:
-    """Reads a CSV, TSV, JSON, JSON Lines or YAML file into dicts, or into a pydantic `model`.
+    """Reads a dataset file into a list of cases for `define_eval(cases=...)`.
 
-    A relative path starts at the calling file. A table's cells are text until a model converts them.
+    Args:
+        path: A .csv, .tsv, .json, .jsonl, .ndjson, .yaml or .yml file. A relative path starts at the calling
+            file.
+        model: A pydantic model to validate each case into. Without one, cases are dicts and a table's cells
+            are text. With one, headers match fields in any letter case, and an empty cell leaves a field at
+            its default.
+        encoding: The file's encoding, if it is not UTF-8. A byte order mark is ignored.
+
+    Raises:
+        UsageError: The file is missing, too large, empty or malformed, or a case does not fit `model`. The
+            message names the file, and the line if there is one.
     """
     if model is not None and not (isinstance(model, type) and issubclass(model, BaseModel)):
         raise UsageError(f"load_cases: model= takes a pydantic model class, not {show(model)}.")
