@@ -98,13 +98,13 @@ def is_named(call: ToolCall | SubagentCall, name: Name) -> bool:
 
 
 @dataclass(frozen=True, slots=True)
-class Wanted:
+class WantedCall:
     """A tool or subagent call, by its name and whichever of its fields were given."""
 
     name: Name
     fields: dict[str, Any]
 
-    def misses(self, call: ToolCall | SubagentCall) -> list[str]:
+    def mismatches(self, call: ToolCall | SubagentCall) -> list[str]:
         """How the call differs from the wanted fields. Empty if it matches."""
         found = []
         for key, wanted in self.fields.items():
@@ -118,37 +118,41 @@ class Wanted:
 
     def among(self, calls: Sequence[ToolCall | SubagentCall]) -> list[ToolCall | SubagentCall]:
         """The calls that match."""
-        return [call for call in calls if is_named(call, self.name) and not self.misses(call)]
+        return [call for call in calls if is_named(call, self.name) and not self.mismatches(call)]
 
-    def doubt(self, calls: Sequence[ToolCall | SubagentCall]) -> Finding | None:
+    def unknown_target(self, calls: Sequence[ToolCall | SubagentCall]) -> Finding | None:
         """An unavailable finding, if a call matches but for a target that the adapter did not give."""
         if "target" in self.fields:
-            rest = Wanted(self.name, {key: value for key, value in self.fields.items() if key != "target"})
+            rest = WantedCall(
+                self.name, {key: value for key, value in self.fields.items() if key != "target"}
+            )
             for call in rest.among(calls):
                 if isinstance(call, ToolCall) and not call.targets:
                     return Finding(None, f"the adapter gave no target for {_describe(call)}")
         return None
 
 
-def not_called(turns: Turns, wanted: Wanted) -> Finding:
+def not_called(turns: Turns, wanted: WantedCall) -> Finding:
     calls = calls_in(turns)
     finding = none_of(turns, wanted.among(calls), "it called")
-    return (finding.score and wanted.doubt(calls)) or finding
+    return (finding.score and wanted.unknown_target(calls)) or finding
 
 
-def called(turns: Turns, calls: Sequence[ToolCall | SubagentCall], wanted: Wanted, n: int | None) -> Finding:
+def called(
+    turns: Turns, calls: Sequence[ToolCall | SubagentCall], wanted: WantedCall, n: int | None
+) -> Finding:
     matching = wanted.among(calls)
     if n is not None:
         finding = exactly(turns, len(matching), n, "matching call")
         if matching or finding.score != 0:
-            return (finding.score and wanted.doubt(calls)) or finding
+            return (finding.score and wanted.unknown_target(calls)) or finding
     if matching:
         return HOLDS
     named = [call for call in calls if is_named(call, wanted.name)]
     if not named:
         return Finding(0, f"it called only: {_listed(call.name for call in calls)}" if calls else "no calls")
-    closest = min(named, key=lambda call: len(wanted.misses(call)))
-    return Finding(0, f"closest call: {_describe(closest)}   {'; '.join(wanted.misses(closest)[:3])}")
+    closest = min(named, key=lambda call: len(wanted.mismatches(call)))
+    return Finding(0, f"closest call: {_describe(closest)}   {'; '.join(wanted.mismatches(closest)[:3])}")
 
 
 def at_most_calls(turns: Turns, limit: float) -> Finding:

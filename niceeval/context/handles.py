@@ -48,7 +48,7 @@ class Handle:
                 assertions, 0.5 for a judge, or a matcher's own.
         """
         self._assertion.severity = "gate"
-        return self._at(threshold)
+        return self._apply_threshold(threshold)
 
     def soft(self, threshold: float | None = None) -> Self:
         """Makes the assertion soft: its score is reported, and it does not fail the attempt.
@@ -59,10 +59,10 @@ class Handle:
             threshold: A score from 0 to 1. Under `--strict`, a lower score does fail the attempt.
         """
         self._assertion.severity = "soft"
-        return self._at(threshold)
+        return self._apply_threshold(threshold)
 
     def points(self, n: float) -> Self:
-        """Makes the assertion soft, and adds its score times `n`, a number above 0, to the attempt's score."""
+        """Makes the assertion soft, and adds its score times `n` (above 0) to the attempt's score."""
         if not math.isfinite(n) or n <= 0:
             raise UsageError(f"points must be above 0, not {n!r}.")
         self._assertion.points = n
@@ -103,9 +103,9 @@ class Handle:
         assertion.score = None if finding.score is None else float(finding.score)
         assertion.detail, assertion.unverified = finding.detail, finding.unverified
         assertion.expected, assertion.actual = finding.expected, finding.actual
-        return self._at(None)
+        return self._apply_threshold(None)
 
-    def _at(self, threshold: float | None) -> Self:
+    def _apply_threshold(self, threshold: float | None) -> Self:
         assertion = self._assertion
         if threshold is not None:
             self._passes_at = assertion.threshold = check_share(threshold, "a threshold")

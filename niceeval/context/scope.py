@@ -9,11 +9,11 @@ from copy import deepcopy
 from typing import Any, Literal
 
 from niceeval.context import checks
-from niceeval.context.checks import Name, Wanted
+from niceeval.context.checks import Name, WantedCall
 from niceeval.context.handles import Finding, Handle, record
 from niceeval.context.judging import JudgeScope
 from niceeval.context.recorder import Recorder
-from niceeval.expect.matcher import call_plain
+from niceeval.expect.matcher import call_predicate
 from niceeval.model import AgentEvent, Exchange, ToolCall, Usage, UsageError
 from niceeval.model.base import hint
 from niceeval.model.events import AGENT_EVENT_TYPES
@@ -161,7 +161,7 @@ class Scope(ABC):
             calls = calls_in(turns)
             return checks.in_order(calls, names, checks.is_named, (call.name for call in calls))
 
-        return self._assert("tool_order", check, *map(_name, _some(names)))
+        return self._assert("tool_order", check, *map(_name, _not_empty(names)))
 
     def event_order(self, *types: str) -> Handle:
         """Asserts that events came in this order. Other events may come between them.
@@ -174,11 +174,11 @@ class Scope(ABC):
             seen = [event.type for event in checks.events_of(turns)]
             return checks.in_order(seen, types, str.__eq__, seen)
 
-        return self._assert("event_order", check, *map(_event_type, _some(types)))
+        return self._assert("event_order", check, *map(_event_type, _not_empty(types)))
 
     def loaded_skill(self, name: Name) -> Handle:
         """Asserts that a `load_skill` call completed with `name`, text or a pattern, as its target."""
-        wanted = Wanted("load_skill", {"target": name, "status": "completed"})
+        wanted = WantedCall("load_skill", {"target": name, "status": "completed"})
         return self._assert("loaded_skill", lambda t: checks.called(t, calls_in(t), wanted, None), name)
 
     def called_subagent(
@@ -239,7 +239,7 @@ class Scope(ABC):
         """
         return self._assert(
             "events_satisfy",
-            lambda _: Finding(bool(call_plain(predicate, self.events))),
+            lambda _: Finding(bool(call_predicate(predicate, self.events))),
             predicate,
         )
 
@@ -300,10 +300,10 @@ def given(**fields: Any) -> dict[str, Any]:
     return {key: value for key, value in fields.items() if value is not ANY}
 
 
-def _wanted(name: Name, status: Status | None, **fields: Any) -> Wanted:
+def _wanted(name: Name, status: Status | None, **fields: Any) -> WantedCall:
     if status is not None and status not in STATUSES:
         raise UsageError(f"there is no status {status!r}. {hint(str(status), STATUSES)}")
-    return Wanted(_name(name), given(**fields, status=status or ANY))
+    return WantedCall(_name(name), given(**fields, status=status or ANY))
 
 
 def _name(name: object) -> Name:
@@ -330,7 +330,7 @@ def _limit(value: float) -> float:
     return value
 
 
-def _some(items: Sequence[Any]) -> Sequence[Any]:
+def _not_empty(items: Sequence[Any]) -> Sequence[Any]:
     if not items:
         raise UsageError("an order of nothing always holds. Name what should happen.")
     return items

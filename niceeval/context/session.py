@@ -167,15 +167,15 @@ class Session(Scope):
         fields = given(id=id, prompt=prompt, display=display, action=action, input=input)
         wanted = fields if option_ids is None else fields | {"option_ids": sorted(option_ids)}
         pending = self.pending_requests
-        misses = [
+        mismatches = [
             differences(wanted, dict(request) | {"option_ids": sorted(each.id for each in request.options)})
             for request in pending
         ]
-        matching = [request for request, missed in zip(pending, misses, strict=True) if not missed]
+        matching = [request for request, missed in zip(pending, mismatches, strict=True) if not missed]
         if not pending:
             finding = self._nothing_pending()
         elif not matching:
-            finding = Finding(0, f"closest request: {'; '.join(min(misses, key=len)[:3])}")
+            finding = Finding(0, f"closest request: {'; '.join(min(mismatches, key=len)[:3])}")
         else:
             finding = HOLDS if len(matching) == 1 else Finding(0, f"{len(matching)} pending requests match")
         self._assert("require_input_request", lambda _: finding, **wanted).require()

@@ -6,7 +6,7 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from niceeval.expect.matcher import Matcher, call_plain
+from niceeval.expect.matcher import Matcher, call_predicate
 from niceeval.model.text import show
 
 
@@ -51,7 +51,7 @@ def _leaf_matches(expected: Any, actual: Any) -> bool:
     if isinstance(expected, type):
         return isinstance(actual, expected)
     if callable(expected):
-        return bool(call_plain(expected, actual))
+        return bool(call_predicate(expected, actual))
     return _equal(expected, actual)
 
 

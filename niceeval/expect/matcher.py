@@ -95,7 +95,7 @@ def require_matcher(value: object) -> Matcher:
     return value
 
 
-def call_plain(function: Callable[[Any], Any], value: Any) -> Any:
+def call_predicate(function: Callable[[Any], Any], value: Any) -> Any:
     """Calls an author's function, and refuses a result that would always count as true."""
     result = function(value)
     if inspect.iscoroutine(result):

@@ -11,7 +11,7 @@ from pydantic import TypeAdapter, ValidationError
 from pydantic_core import to_json
 
 from niceeval.expect.compare import differences, same
-from niceeval.expect.matcher import Match, Matcher, call_plain, wrong_kind
+from niceeval.expect.matcher import Match, Matcher, call_predicate, wrong_kind
 from niceeval.model import UsageError
 from niceeval.model.text import as_json, shorten, show
 
@@ -165,7 +165,7 @@ def satisfies(predicate: Callable[[Any], object], label: str | None = None) -> M
         label: The name to show in reports. By default, the function's.
     """
     return Matcher(
-        f"satisfies({label or show(predicate)})", lambda value: Match(bool(call_plain(predicate, value)))
+        f"satisfies({label or show(predicate)})", lambda value: Match(bool(call_predicate(predicate, value)))
     )
 
 
@@ -180,7 +180,7 @@ def make_assertion(name: str, score: Callable[[Any], float], threshold: float = 
     """
 
     def match(value: Any) -> Match:
-        return Match(check_share(call_plain(score, value), f"the score of {name}"))
+        return Match(check_share(call_predicate(score, value), f"the score of {name}"))
 
     return Matcher(name, match, check_share(threshold, "a threshold"))
 

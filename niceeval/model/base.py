@@ -1,3 +1,5 @@
+"""The base classes of stored records and of options, and the error for a user's mistake."""
+
 from __future__ import annotations
 
 from collections.abc import Iterable
@@ -9,7 +11,7 @@ from pydantic.alias_generators import to_camel
 
 
 class Record(BaseModel):
-    """Something that is stored: camelCase on disk, and tolerant of fields from later releases."""
+    """The base of stored records: camelCase on disk, and tolerant of fields from later releases."""
 
     model_config = ConfigDict(
         alias_generator=lambda name: to_camel(name).replace("Usd", "USD"),
@@ -20,7 +22,7 @@ class Record(BaseModel):
 
 
 class Options(BaseModel):
-    """Something that people write, where an unknown field is a mistake."""
+    """The base of options that people write. They are frozen, and an unknown field is a mistake."""
 
     model_config = ConfigDict(
         extra="forbid", frozen=True, arbitrary_types_allowed=True, allow_inf_nan=False, defer_build=True
@@ -36,7 +38,7 @@ class Options(BaseModel):
 
 
 def hint(wrong: str, choices: Iterable[str]) -> str:
-    """What a misspelt name may have meant."""
+    """A sentence that suggests the choice closest to a misspelt name, or else lists the choices."""
     names = list(choices)
     if close := get_close_matches(wrong, names, n=1):
         return f"Did you mean {close[0]!r}?"

@@ -18,6 +18,8 @@ def now() -> datetime:
 
 
 class BaseEvent(Record):
+    """The fields that every event has."""
+
     session: str | None = None
     turn: int = 0
     """Counts the attempt's turns from 1. 0 is outside any turn."""
@@ -70,12 +72,19 @@ class InputOption(Record):
 
 
 class InputRequest(Record):
+    """A question or approval that the agent is waiting on. Answer it with `respond`."""
+
     id: str
     prompt: str = ""
+    """The question."""
     display: str = ""
+    """Text to show with it."""
     action: str = ""
+    """The tool that the agent asks to run, if this is an approval."""
     input: Any = None
+    """That tool's arguments."""
     options: list[InputOption] = Field(default_factory=list)
+    """The choices, each with an `id` and a `label`."""
 
 
 class InputRequested(BaseEvent):

@@ -25,10 +25,13 @@ def rare(default: Any = None) -> Any:
 
 
 class Assertion(Record):
+    """The stored result of one assertion."""
+
     name: str
     severity: Literal["gate", "soft"] = "gate"
     outcome: Literal["passed", "failed", "unavailable"]
     score: float | None = None
+    """From 0 to 1, or None if it is unavailable."""
     location: str | None = rare()
     """`file:line`, from the suite's root."""
     call: str | None = rare()
@@ -40,7 +43,7 @@ class Assertion(Record):
     expected: str | None = rare()
     actual: str | None = rare()
     threshold: float | None = rare()
-    """One that the author set. A soft assertion without one never fails an attempt."""
+    """The threshold that the eval set. A soft assertion without one never fails an attempt."""
     points: float | None = rare()
     optional: bool = rare(False)
     unverified: bool = rare(False)
@@ -49,31 +52,40 @@ class Assertion(Record):
     """An index into the attempt's judge calls."""
 
     def fails_attempt(self, strict: bool) -> bool:
+        """Whether this fails its attempt: a failed gate or, if `strict`, a soft one below its threshold."""
         counts = self.severity == "gate" or (strict and self.threshold is not None)
         return self.outcome == "failed" and counts
 
 
 class AttemptResult(Record):
+    """The stored result of one attempt at one eval. A figure that is unknown is None, never 0."""
+
     id: str
+    """The eval's id."""
     experiment: str
     agent: str | None = None
     model: str | None = None
     attempt: int
+    """The attempt's number, from 1."""
     outcome: Outcome
+    """"passed", "failed", "errored" or "skipped"."""
     error: str | None = None
     duration_ms: int = 0
     usage: Usage | None = None
     estimated_cost_usd: float | None = None
     score: float | None = None
+    """The points earned. None if no assertion has points, or they could not all be scored."""
     max_score: float | None = None
     metrics: dict[str, float] = Field(default_factory=dict)
     artifacts_dir: str
+    """The folder of its evidence, relative to the run's."""
     assertions: list[Assertion] = Field(default_factory=list)
     started_at: datetime | None = None
     agent_version: str | None = rare()
     usage_complete: bool = rare(True)
     """False when some of the work has no token counts, so that `usage` is a lower bound or null."""
     cost_complete: bool = rare(True)
+    """False when some of the work has no known cost, so that the cost is a lower bound or None."""
     error_kind: ErrorKind | None = rare()
     stack: str | None = rare()
     skip_reason: str | None = rare()
@@ -95,14 +107,16 @@ class AttemptResult(Record):
     """The run that paid for this result."""
 
     def compact(self) -> None:
-        """Halves its memory, by dropping pydantic's note of which fields were given. Nothing reads that."""
+        """Halves the result's memory, by dropping pydantic's record of which fields were given."""
         for record in (self, *self.assertions):
             object.__setattr__(record, "__pydantic_fields_set__", _ANY_FIELDS)
 
     @property
     def key(self) -> tuple[str, str, int]:
+        """The experiment, eval id and attempt number, which identify the attempt within a run."""
         return self.experiment, self.id, self.attempt
 
     @property
     def spend(self) -> Spend:
+        """The attempt's `usage` and `cost`, with whether each is complete. Judges are not included."""
         return Spend(self.usage, self.estimated_cost_usd, self.usage_complete, self.cost_complete)

@@ -16,6 +16,8 @@ FORMAT_VERSION = 1
 
 
 class EvalInfo(Record):
+    """An eval as a run's plan describes it."""
+
     id: str
     description: str = ""
     tags: list[str] = Field(default_factory=list)
@@ -26,6 +28,8 @@ class EvalInfo(Record):
 
 
 class ExperimentInfo(Record):
+    """An experiment as a run's plan describes it, with the ids of its evals."""
+
     id: str
     description: str = ""
     adapter: str = ""
@@ -65,11 +69,13 @@ class GitState(Record):
 
 
 class RunInfo(Record):
+    """A run's plan and state, as `run.json` holds them."""
+
     format: str = FORMAT
     format_version: int = FORMAT_VERSION
     id: str
     version: str = ""
-    """Of niceeval."""
+    """The version of niceeval that made the run."""
     suite: str = ""
     started_at: datetime
     completed_at: datetime | None = None
@@ -80,10 +86,11 @@ class RunInfo(Record):
     """Why attempts did not start or could not be stored."""
     warnings: list[str] = Field(default_factory=list)
     rescored_from: str | None = None
+    """The id of the run whose evidence was scored again to make this one."""
     settings: Settings = Field(default_factory=Settings)
     git: GitState | None = None
     adapters: dict[str, Identity] = Field(default_factory=dict)
-    """By experiment."""
+    """The identity of each experiment's adapter, by experiment id."""
     plan: list[ExperimentInfo] = Field(default_factory=list)
     plan_fingerprint: str = ""
     evals: list[EvalInfo] = Field(default_factory=list)

@@ -15,6 +15,7 @@ _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u206
 
 
 def repair(text: str) -> str:
+    """Makes text valid Unicode, by replacing lone surrogates with U+FFFD."""
     return text if text.isascii() else _SURROGATE.sub("\ufffd", text)
 
 
@@ -24,6 +25,7 @@ def printable(text: str) -> str:
 
 
 def shorten(text: str, limit: int) -> str:
+    """The first `limit` characters of the text, with "…" added if any were cut."""
     return text if len(text) <= limit else text[:limit] + "…"
 
 
@@ -46,6 +48,7 @@ def _describe(value: object) -> str:
 
 
 def count(n: int, noun: str) -> str:
+    """A number with its noun, as in "1 eval" or "2,000 evals"."""
     return f"{n:,} {noun}" if n == 1 else f"{n:,} {noun}s"
 
 

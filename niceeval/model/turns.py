@@ -72,15 +72,23 @@ class TurnRecord(Record):
 
 @dataclass(slots=True, eq=False)
 class ToolCall:
+    """One tool call of the agent, together with its result."""
+
     call_id: str
     name: str
+    """The agent's own name for the tool."""
     tool: str = "unknown"
+    """The canonical name, such as "shell", or "unknown"."""
     input: Any = None
     targets: list[str] = field(default_factory=list)
+    """The paths, command line, URL or skill that the call acts on."""
     parent_call_id: str | None = None
+    """The id of the subagent call that made it, if one did."""
     status: CallStatus | Literal["pending"] = "pending"
+    """"completed", "failed", "rejected", or "pending" while it has no result."""
     output: Any = None
     code: int | None = None
+    """A command's exit code or a request's HTTP status, if the adapter gave one."""
     _serial: int = field(default_factory=count().__next__, repr=False)
 
     def __eq__(self, other: object) -> bool:
@@ -93,6 +101,8 @@ class ToolCall:
 
 @dataclass(slots=True, eq=False)
 class SubagentCall:
+    """One piece of work that the agent handed to a subagent, together with its result."""
+
     call_id: str
     name: str
     remote_url: str | None = None
@@ -144,7 +154,7 @@ class Exchange:
 
 
 def calls_in(turns: list[Exchange]) -> list[ToolCall]:
-    """Each call once, though it may belong to two turns."""
+    """The tool calls of these turns. A call that spans two turns is listed once."""
     return list({call: None for turn in turns for call in turn.tool_calls})
 
 

@@ -1,3 +1,5 @@
+"""Token counts and costs, and how they add up when some are unknown."""
+
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
@@ -9,7 +11,7 @@ from niceeval.model.base import Record
 
 
 class Usage(Record):
-    """Four disjoint counts: input leaves out cached tokens, and output takes in reasoning."""
+    """Token counts that do not overlap: input leaves out cached tokens, and output includes reasoning."""
 
     input_tokens: NonNegativeInt | None = None
     output_tokens: NonNegativeInt | None = None
@@ -19,7 +21,7 @@ class Usage(Record):
 
     @property
     def total_tokens(self) -> int | None:
-        """All four counts added, or None with neither input nor output."""
+        """The sum of the four token counts, or None if both input and output are unknown."""
         if self.input_tokens is None and self.output_tokens is None:
             return None
         return (
@@ -31,9 +33,11 @@ class Usage(Record):
 
 
 class ModelUsage(Usage):
+    """The usage of one model."""
+
     model: str | None = None
     cost_usd: NonNegativeFloat | None = None
-    """As the provider reported it."""
+    """The cost in dollars, as the provider reported it."""
 
 
 Pricer = Callable[[ModelUsage], float | None]
@@ -85,6 +89,7 @@ class Spend:
 
     @classmethod
     def total(cls, parts: list[Spend]) -> Spend:
+        """The sum of several spends, which is complete only if all of them are."""
         if len(parts) == 1:
             return parts[0]
         return cls(

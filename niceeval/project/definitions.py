@@ -186,7 +186,10 @@ class Experiment(Options):
     timeout: PositiveFloat | None = None
     """Seconds for an attempt. It overrides the eval's and the config's; `--timeout` overrides it."""
     retries: Annotated[int, Field(ge=0)] = 2
-    """The most extra tries of an attempt that is lost before its first turn, or fails retryably."""
+    """The most extra tries of an attempt.
+
+    One is tried again only if it was lost before its first turn, or the adapter called the failure retryable.
+    """
     budget: PositiveFloat | None = None
     """Dollars to spend on the agent. No attempt starts once they are spent, or once a cost is unknown."""
     max_concurrency: PositiveInt | None = None

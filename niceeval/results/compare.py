@@ -33,7 +33,16 @@ _Pairs = list[tuple[list[AttemptResult], list[AttemptResult]]]
 
 
 class Side:
-    """One experiment of one run. Its id may be left out if the run has no other."""
+    """One side of a comparison: one experiment of one run.
+
+    Args:
+        summary: The run's summary.
+        experiment: The experiment's id. It may be left out if the run has only one.
+        notices: Warnings about the run, to repeat in the comparison's `notes`.
+
+    Raises:
+        ResultsError: The run has no such experiment, or has several and none is named.
+    """
 
     def __init__(self, summary: Summary, experiment: str | None = None, notices: Sequence[str] = ()) -> None:
         found = [item for item in summary.experiments if experiment in (None, item.id)]
@@ -57,14 +66,14 @@ class SideInfo(Record):
 
 
 class Change(Record):
-    """A figure's mean over the evals that have it on both sides."""
+    """How a figure differs between the sides, as its mean over the evals that have it on both."""
 
     a: float
     b: float
     difference: float
-    """B less A."""
+    """B minus A."""
     interval: Interval | None
-    """Of the difference. A figure other than the pass rate needs two evals to have one."""
+    """The interval of the difference. Except for the pass rate, it needs two evals."""
     evals: int
 
 
@@ -80,21 +89,24 @@ class Flip(Record):
 
 
 class Comparison(Record):
+    """The result of `compare`: how experiment B did against the baseline A, eval by eval."""
+
     format: str = "niceeval.comparison"
     format_version: int = 1
     a: SideInfo
     b: SideInfo
     max_drop: float
     verdict: Verdict
+    """"better", "worse", "no_clear_difference", "too_little_data" or "incomplete"."""
     conclusion: str
-    """The verdict and its ground, for people."""
+    """The verdict and its reason, in words."""
     exit_code: int
-    """1 if B is worse by more than `max_drop`, and 3, which wins, if there are `gaps`."""
+    """3 if there are `gaps`; else 1 if B is clearly worse by more than `max_drop`; else 0."""
     pairs: int
     """The evals that both sides passed or failed at least once. Every figure is over these."""
     pass_rate: Change | None = None
     regressed: list[Flip] = Field(default_factory=list)
-    """The largest change first."""
+    """The evals that did worse in B, with the largest change first."""
     improved: list[Flip] = Field(default_factory=list)
     duration_ms: Change | None = None
     tokens: Change | None = None
@@ -114,7 +126,16 @@ class Comparison(Record):
 
 
 def compare(a: Side, b: Side, max_drop: float = 0.0) -> Comparison:
-    """Holds B against the baseline A. `max_drop` is the fall in pass rate to put up with, from 0 to 1."""
+    """Compares B with the baseline A, on the evals that both passed or failed at least once.
+
+    The verdict is "incomplete" if B lacks some of A's evals, if errors take out over a fifth of the shared
+    ones, or if errored attempts could hide a drop.
+
+    Args:
+        a: The baseline.
+        b: The side to judge.
+        max_drop: The fall in pass rate to accept, from 0 to 1. Any other number raises `UsageError`.
+    """
     if not 0 <= max_drop <= 1:
         raise UsageError(
             f"--max-drop is a share from 0 to 1, not {max_drop:g}. To allow 5 points, give 0.05."
@@ -124,7 +145,7 @@ def compare(a: Side, b: Side, max_drop: float = 0.0) -> Comparison:
     shared = [key for key in in_a if key in in_b]
     paired = {key: (_judged(in_a[key]), _judged(in_b[key])) for key in shared}
     paired = {key: both for key, both in paired.items() if both[0].attempts and both[1].attempts}
-    rates = [(left.share(_early(a)), right.share(_early(b))) for left, right in paired.values()]
+    rates = [(left.share(_exits_early(a)), right.share(_exits_early(b))) for left, right in paired.values()]
     pass_rate = _change(rates, difference_interval)
     flips = [
         _flip(key, *both, after - before)
@@ -142,7 +163,9 @@ def compare(a: Side, b: Side, max_drop: float = 0.0) -> Comparison:
             f"errors or unstarted attempts leave {len(paired):,} of {count(len(shared), 'eval')} to compare"
         )
     elif not _fell(pass_rate, max_drop):
-        at_worst = [(_at_best(in_a[key]).share(_early(a)), in_b[key].share(_early(b))) for key in shared]
+        at_worst = [
+            (_at_best(in_a[key]).share(_exits_early(a)), in_b[key].share(_exits_early(b))) for key in shared
+        ]
         if _fell(_change(at_worst, difference_interval), max_drop):
             gaps.append("the attempts that errored could hide a drop")
     verdict, conclusion = _conclude(pass_rate, max_drop, gaps)
@@ -175,7 +198,7 @@ def compare(a: Side, b: Side, max_drop: float = 0.0) -> Comparison:
     )
 
 
-def _early(side: Side) -> bool:
+def _exits_early(side: Side) -> bool:
     return side.experiment.early_exit
 
 
@@ -184,7 +207,7 @@ def _judged(tally: Tally) -> Tally:
 
 
 def _at_best(tally: Tally) -> Tally:
-    """As if whatever errored or never started had passed."""
+    """The tally as if every attempt that errored or never started had passed."""
     return Tally(tally.passed + tally.errored, tally.failed) if tally.attempts else Tally(passed=1)
 
 
@@ -235,6 +258,7 @@ def _measured_by_name(
 
 
 def _fell(pass_rate: Change | None, by: float) -> bool:
+    """Whether the pass rate's whole interval shows a fall of more than `by`."""
     return bool(pass_rate and pass_rate.interval and pass_rate.interval.high < -by)
 
 
@@ -289,7 +313,9 @@ def _notes(a: Side, b: Side) -> list[str]:
             notes.append(f"{name} never started {count(unstarted, 'attempt')}.")
         if reused := side.experiment.statistics.reused:
             notes.append(f"{name} reuses {count(reused, 'attempt')} from an earlier run.")
-        if _early(side) and (runs := side.experiment.runs) > (other.experiment.runs if _early(other) else 1):
+        if _exits_early(side) and (runs := side.experiment.runs) > (
+            other.experiment.runs if _exits_early(other) else 1
+        ):
             notes.append(f"Early exit favours {name}: one pass in {runs:,} attempts settles an eval.")
         if side.summary.strict and not other.summary.strict:
             notes.append(f"Only {name} ran with --strict.")

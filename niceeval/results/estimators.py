@@ -13,7 +13,7 @@ _FIRST_T = (12.706205, 4.302653, 3.182446, 2.776445)
 
 
 class Interval(Record):
-    """Holds the true value with 95% confidence."""
+    """A 95% confidence interval."""
 
     low: float
     high: float

@@ -13,7 +13,14 @@ from niceeval.results.rows import AssertionRow, AttemptRow, MetricRow
 
 
 def open_results(path: str | os.PathLike[str] = ".") -> Results:
-    """Opens a results folder, or that of the nearest suite at or above `path`."""
+    """Opens the stored runs of a suite.
+
+    Args:
+        path: A results folder, or any folder in a suite. With no runs yet, the `Results` are empty.
+
+    Raises:
+        ResultsError: `path` is not a folder.
+    """
     if not os.path.isdir(path):
         raise ResultsError(f"{path} is not a folder.")
     start = Path(path).resolve()
@@ -26,15 +33,19 @@ def open_results(path: str | os.PathLike[str] = ".") -> Results:
 
 
 class Results:
-    """The runs in one results folder."""
+    """The runs in one results folder, from `open_results`.
+
+    Iterating gives each `Run` that can be opened, newest first.
+    """
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
+        """The results folder."""
         self.unreadable: dict[str, str] = {}
-        """Why each run that iteration passed over could not be opened."""
+        """For each run that iteration skipped, by id, why it could not be opened."""
 
     def run_ids(self) -> list[str]:
-        """Newest first."""
+        """The ids of all runs, newest first, including any that cannot be opened."""
         return sorted((folder.name for folder in self.folder.glob("*") if _is_run(folder)), reverse=True)
 
     def __iter__(self) -> Iterator[Run]:
@@ -46,17 +57,26 @@ class Results:
                 self.unreadable[run_id] = str(error)
 
     def attempt_rows(self) -> Iterator[AttemptRow]:
-        """Of every run that can be opened, as are the other rows."""
+        """A row for each attempt of every run that can be opened."""
         return (row for run in self for row in run.attempt_rows())
 
     def assertion_rows(self) -> Iterator[AssertionRow]:
+        """A row for each assertion of every run that can be opened."""
         return (row for run in self for row in run.assertion_rows())
 
     def metric_rows(self) -> Iterator[MetricRow]:
+        """A row for each metric of every run that can be opened."""
         return (row for run in self for row in run.metric_rows())
 
     def run(self, name: str = "latest") -> Run:
-        """A run by `latest`, its id, the start or end of its id, or its path."""
+        """Opens one run.
+
+        Args:
+            name: "latest", a run's id, four or more characters from the start or end of its id, or its path.
+
+        Raises:
+            ResultsError: No run matches, several do, or the run cannot be read.
+        """
         ids = self.run_ids()
         if name != "latest" and name not in ids and os.path.isfile(Path(name) / layout.RUN_FILE):
             return Run(Path(name).resolve())
@@ -70,7 +90,18 @@ class Results:
         return Run(self.folder / found[0])
 
     def find(self, name: str) -> tuple[Run, list[AttemptResult] | None]:
-        """A run, or attempts named `[RUN/][EXPERIMENT/]EVAL[/aN]` from the newest run that has any."""
+        """Finds a run or some of its attempts by name, as `niceeval show` does.
+
+        Args:
+            name: A run, as for `run`, or `[RUN/][EXPERIMENT/]EVAL[/aN]`. Without `RUN`, the newest run that
+                has such attempts is used.
+
+        Returns:
+            The run, and the attempts or None if the whole run was named.
+
+        Raises:
+            ResultsError: Nothing has that name.
+        """
         name = self._without_folder(name)
         head, _, rest = name.partition("/")
         if head == "latest" or self._matching(head) or not self.run_ids():
@@ -98,7 +129,7 @@ class Results:
 
 
 def _is_run(folder: Path) -> bool:
-    """One that lost its plan still is, or `latest` would quietly mean the run before it."""
+    """Whether a folder is a run. One that lost its plan counts, or `latest` would mean the one before."""
     attempts = folder / layout.ATTEMPTS_FILE
     has_attempts = os.path.isfile(attempts) and attempts.stat().st_size > 0
     return has_attempts or os.path.lexists(folder / layout.RUN_FILE)

@@ -14,6 +14,7 @@ LARGEST = 1e100
 
 
 def known(values: Iterable[float | None]) -> list[float]:
+    """The values that are neither None nor too large to compute with."""
     return [value for value in values if value is not None and -LARGEST < value < LARGEST]
 
 
@@ -43,14 +44,17 @@ def score_of(result: AttemptResult) -> float | None:
 
 
 def soft_scores_of(result: AttemptResult) -> dict[str, float | None]:
-    """Of its soft assertions and its judges, gates among them."""
+    """The scores of an attempt's soft assertions and of all its judges, by label or name."""
     return scores_by_name(
         item for item in result.assertions if item.severity == "soft" or item.judge_call is not None
     )
 
 
 def scores_by_name(assertions: Iterable[Assertion]) -> dict[str, float | None]:
-    """By label, else by name. Those that share one give their mean, if every one of them has a score."""
+    """Assertions' scores by label, else by name.
+
+    Those that share one give their mean, if all have a score.
+    """
     named: dict[str, list[float | None]] = {}
     for item in assertions:
         score = None if item.outcome == "unavailable" else item.score

@@ -10,6 +10,7 @@ from niceeval.model.turns import calls_in
 
 
 def behaviour(turns: list[Exchange], spend: Spend) -> dict[str, Any]:
+    """The content of an attempt's `o11y.json`."""
     calls = calls_in(turns)
     events = [event for turn in turns for event in turn.events]
     return {

@@ -34,9 +34,9 @@ def redact_attempt(
     files = {}
     for field, name in EVIDENCE_FILES.items():
         if value := getattr(evidence, field):
-            sealer = _Sealer(secrets)
-            files[name] = sealer.dump(value, free=field == "manifest")
-            result.altered |= sealer.altered and field in _REPLAYED
+            redactor = _Redactor(secrets)
+            files[name] = redactor.dump(value, free=field == "manifest")
+            result.altered |= redactor.altered and field in _REPLAYED
     for name, data in evidence.artifacts.items():
         files[artifact_file(secrets.mask(name))] = secrets.mask_bytes(bytes(data))
     return redact(result, secrets), files
@@ -44,12 +44,14 @@ def redact_attempt(
 
 def redact(record: R, secrets: Secrets) -> R:
     """The record, or a copy of it if something had to be masked, cut or repaired."""
-    sealer = _Sealer(secrets, exact=_EXACT | {"id", "evals", "time", "inputs"})
-    data = sealer.dump(record)
-    return type(record).model_validate_json(data) if sealer.walked else record
+    redactor = _Redactor(secrets, exact=_EXACT | {"id", "evals", "time", "inputs"})
+    data = redactor.dump(record)
+    return type(record).model_validate_json(data) if redactor.walked else record
 
 
-class _Sealer:
+class _Redactor:
+    """Encodes one value as JSON, and notes whether masking or cutting altered it."""
+
     def __init__(self, secrets: Secrets, exact: frozenset[str] = _EXACT) -> None:
         self._secrets = secrets
         self._exact = exact

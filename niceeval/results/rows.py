@@ -19,12 +19,14 @@ class RowKey(TypedDict):
 
 
 class AttemptRow(RowKey):
+    """One attempt as a flat dict, for pandas, CSV or a database. What is unknown is None."""
+
     agent: str | None
     agent_version: str | None
     model: str | None
     commit: str | None
     tags: str
-    """The eval's, with commas between."""
+    """The eval's tags, separated by commas."""
     outcome: Outcome
     error: str | None
     error_kind: ErrorKind | None
@@ -49,6 +51,8 @@ class AttemptRow(RowKey):
 
 
 class AssertionRow(RowKey):
+    """One assertion as a flat dict. `run`, `experiment`, `eval_id` and `attempt` join it to its attempt."""
+
     name: str
     label: str | None
     group: str | None
@@ -66,6 +70,8 @@ class AssertionRow(RowKey):
 
 
 class MetricRow(RowKey):
+    """One `t.metric` as a flat dict. `run`, `experiment`, `eval_id` and `attempt` join it to its attempt."""
+
     name: str
     value: float
     unit: str | None

@@ -28,6 +28,8 @@ def secrets_in(environment: Mapping[str, str]) -> list[str]:
 
 
 class Secrets:
+    """The values that must not be stored or shown, and the means to mask them."""
+
     def __init__(self, values: Iterable[str] = ()) -> None:
         self._kept: dict[str, bytes] = {}
         self._recent: dict[str, bytes] = {}
@@ -45,7 +47,7 @@ class Secrets:
             self._recent = dict(older[-MAX_REMEMBERED:]) | fresh
 
     def may_be_in(self, data: bytes) -> bool:
-        """A quick test of JSON, which spares most attempts the walk that masks."""
+        """Whether JSON might hold a secret. This quick test spares most attempts the walk that masks."""
         return any(start in data for start in (*self._kept.values(), *self._recent.values()))
 
     def mask(self, text: str) -> str:
@@ -55,7 +57,7 @@ class Secrets:
         return text
 
     def clean(self, text: str) -> str:
-        """Masked, and valid Unicode."""
+        """The text with its secrets masked, as valid Unicode."""
         return self.mask(repair(text))
 
     def mask_bytes(self, data: bytes) -> bytes:

@@ -25,9 +25,18 @@ class _Found:
 
 
 def find_sides(results: Results, a: str, b: str) -> tuple[Side, Side]:
-    """Each name is an experiment, for its latest run, or `RUN[:EXPERIMENT]`, or `FILE[:EXPERIMENT]`.
+    """Finds the two sides of a comparison by name, as `niceeval compare` does.
 
     A run or file with several experiments takes the one that the other side names.
+
+    Args:
+        results: Where to look.
+        a: The baseline: an experiment's id, for its latest run; `RUN[:EXPERIMENT]`; or `FILE[:EXPERIMENT]`,
+            for a summary that `--json` wrote.
+        b: The side to judge, named in the same way.
+
+    Raises:
+        ResultsError: A name matches nothing or is ambiguous, or a newer run that it may mean is unreadable.
     """
     first, second = _find(results, a), _find(results, b)
     return _side(a, first, second), _side(b, second, first)

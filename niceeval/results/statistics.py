@@ -42,20 +42,22 @@ class FlakyEval(Record):
 
 
 class Statistics(Record):
+    """The figures of one experiment. Skipped attempts count in none; errored ones have not passed."""
+
     pass_rate: float | None = None
     """The mean over evals of each one's share of passes. None if every attempt was skipped."""
     interval: Interval | None = None
-    """Of the pass rate, with the eval as the unit."""
+    """The interval of the pass rate, with the eval as the unit."""
     evals: int = 0
     attempts: int = 0
     pass_k: list[PassK] = Field(default_factory=list)
-    """By rising k, which ends at the fewest attempts that any eval has."""
+    """pass@k and pass^k by rising k, up to the fewest attempts that any eval has."""
     pass_k_withheld: str | None = None
     """Why `pass_k` is empty, or stops short of the attempts that some evals have."""
     flaky: list[FlakyEval] = Field(default_factory=list)
     """Evals that both passed and failed. An error alone does not make one flaky."""
     passes_per_dollar: Mean = Field(default_factory=Mean)
-    """Over the attempts whose cost is known. It has no value if they were free."""
+    """Passes per dollar, over the attempts whose cost is known. It has no value if they were free."""
     duration_ms: Mean = Field(default_factory=Mean)
     median_duration_ms: float | None = None
     p95_duration_ms: float | None = None
@@ -66,14 +68,14 @@ class Statistics(Record):
     metrics: dict[str, Mean] = Field(default_factory=dict)
     metric_units: dict[str, str] = Field(default_factory=dict)
     soft_scores: dict[str, Mean] = Field(default_factory=dict)
-    """Of soft assertions and judges, by label or name, each out of the attempts that asked for it."""
+    """The mean score of each soft assertion and judge, by label or name."""
     reused: int = 0
     """Attempts that an earlier run paid for."""
 
 
 @dataclass(slots=True)
 class Tally:
-    """One eval's attempts."""
+    """How many of one eval's attempts passed, failed and errored."""
 
     passed: int = 0
     failed: int = 0
@@ -88,7 +90,7 @@ class Tally:
 
 
 def tallies(results: Iterable[AttemptResult]) -> dict[str, Tally]:
-    """By eval, for one experiment. An eval that was only ever skipped is left out."""
+    """One experiment's tallies, by eval id. An eval that was only ever skipped is left out."""
     found: dict[str, Tally] = {}
     for result in results:
         if (outcome := result.outcome) != "skipped":
@@ -103,6 +105,7 @@ def shares(results: Sequence[AttemptResult], *, early_exit: bool) -> dict[str, f
 
 
 def describe(results: Sequence[AttemptResult], *, early_exit: bool) -> Statistics:
+    """The statistics of one experiment's attempts."""
     counted = [result for result in results if result.outcome != "skipped"]
     if not counted:
         return Statistics()

@@ -32,7 +32,7 @@ def is_running(folder: Path) -> bool:
 
 
 def replace_file(path: Path, data: bytes) -> None:
-    """Readers see the old content or the new, never a part."""
+    """Writes a file atomically: readers see the old content or the new, never a part."""
     partial = path.with_name(f".{path.name}.{os.getpid()}")
     try:
         partial.write_bytes(data)

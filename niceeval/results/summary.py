@@ -17,6 +17,8 @@ _ROUNDING = 1e-9
 
 
 class Totals(Record):
+    """The counts of outcomes, and the spend, of some attempts."""
+
     passed: int = 0
     failed: int = 0
     errored: int = 0
@@ -27,16 +29,20 @@ class Totals(Record):
     usage_covers: int = 0
     """How many attempts have all their tokens in `usage`. If that is not all of them, it is a lower bound."""
     cost_covers: int = 0
+    """How many attempts have their whole cost in `estimated_cost_usd`."""
     judge_usage: Usage | None = None
     judge_cost_usd: float | None = None
     judge_cost_complete: bool = True
 
     @property
     def finished(self) -> int:
+        """The number of attempts that have an outcome, skipped ones included."""
         return self.passed + self.failed + self.errored + self.skipped
 
 
 class ExperimentSummary(Totals):
+    """The totals, statistics and verdict of one experiment in a run."""
+
     id: str
     agent: str | None = None
     model: str | None = None
@@ -49,9 +55,12 @@ class ExperimentSummary(Totals):
     gaps: list[str] = Field(default_factory=list)
     """Each reason why there is no full verdict."""
     unstarted_attempts: list[tuple[str, int]] = Field(default_factory=list)
+    """The eval id and number of each attempt that never started."""
 
 
 class Summary(Totals):
+    """The totals and verdict of a whole run, with every attempt's result."""
+
     format: str = FORMAT
     format_version: int = FORMAT_VERSION
     run_id: str = ""
@@ -60,6 +69,7 @@ class Summary(Totals):
     completed_at: datetime | None = None
     duration_ms: int | None = None
     exit_code: int = 0
+    """130 if interrupted; else 3 if there is no full verdict; else 1 if a pass rate fell short; else 0."""
     strict: bool = False
     problems: list[str] = Field(default_factory=list)
     warnings: list[str] = Field(default_factory=list)
@@ -68,7 +78,7 @@ class Summary(Totals):
 
 
 def summarize(info: RunInfo, attempts: Iterable[AttemptResult]) -> Summary:
-    """Of two results for one attempt, the later stands: a resumed run repeats what was interrupted."""
+    """Sums up a run. Of two results for one attempt the later counts, since `--resume` repeats some."""
     latest = {attempt.key: attempt for attempt in attempts}
     floors = {item.id: item.pass_rate for item in info.evals if item.pass_rate is not None}
     results: list[AttemptResult] = []

@@ -26,7 +26,7 @@ _Edit = tuple[_Version | None, _Version | None]
 
 
 class Changes:
-    """Call `before_turn` and `after_turn` by turns, one call at a time."""
+    """Tracks the files that change during turns. Call `before_turn` and `after_turn` alternately."""
 
     def __init__(self, tree: Tree, ignores: Ignores) -> None:
         self.diff: list[FileChange] = []
@@ -42,14 +42,14 @@ class Changes:
         self._store.close()
 
     async def before_turn(self) -> None:
-        await self._look()
+        await self._rescan()
 
     async def after_turn(self) -> None:
         before = self._files
-        if touched := await self._look():
+        if touched := await self._rescan():
             await asyncio.to_thread(self._record, before, touched)
 
-    async def _look(self) -> list[str]:
+    async def _rescan(self) -> list[str]:
         """Brings the record up to date, and gives the paths that may have changed."""
         stamps, old = await self._tree.scan(), self._files
         # File times are coarse. One with the newest time seen may have changed again within that tick.

@@ -58,7 +58,10 @@ def pieces(file: IO[bytes]) -> Iterator[bytes]:
 
 
 class Files:
-    """A path in the workdir or the home may pass through links only if they stay in that folder."""
+    """Reads and writes a sandbox's files.
+
+    A path in the workdir or the home may pass through links only if they stay in that folder.
+    """
 
     def __init__(self, sandbox: Sandbox, processes: Processes) -> None:
         self._sandbox, self._processes = sandbox, processes
@@ -108,7 +111,7 @@ class Files:
         await self.script(f"read {path}", script, sink)
 
     async def exists(self, path: str) -> bool:
-        """A link counts, wherever it points. What lies behind one that leads out does not."""
+        """Whether the path exists. A link counts, but what lies behind one that leads out does not."""
         file = quote(full := self.absolute(path))
         script = f"({self._guard(full, follow=False)}[ -e {file} ] || [ -L {file} ]) || exit {_MISSING}"
         try:
@@ -118,7 +121,7 @@ class Files:
         return True
 
     async def write(self, path: str, data: bytes, *, append: bool = False, executable: bool = False) -> str:
-        """Gives the outermost folder that it had to make, or "". A link at `path` is replaced."""
+        """Writes a file, replacing any link there. Returns the outermost folder that it made, or ""."""
         file = quote(full := self.absolute(path))
         script = f"""{self._guard(full, follow=append)}set -e
             folder={quote(posixpath.dirname(full))} made=

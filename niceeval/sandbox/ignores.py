@@ -25,6 +25,8 @@ def patterns(ignore: Iterable[str]) -> tuple[str, ...]:
 
 
 class Ignores:
+    """The patterns of the paths that the diff leaves out."""
+
     def __init__(self, extra: Iterable[str]) -> None:
         from pathspec import PathSpec
 
@@ -43,7 +45,7 @@ class Ignores:
         """Names of folders that are ignored wherever they are, so that `find` can skip them."""
 
     def match(self, path: str) -> bool:
-        """A folder's path ends in "/". As in git, nothing in an ignored folder can be brought back."""
+        """Whether a path is ignored. A folder's ends in "/". As in git, nothing in an ignored one is kept."""
         if path in self._folders:
             return self._folders[path]
         parent = path[: path.rstrip("/").rfind("/") + 1]

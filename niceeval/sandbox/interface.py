@@ -14,7 +14,13 @@ from niceeval.sandbox.errors import SandboxError
 
 
 def shared_folder() -> Path:
-    """The host folder that sandboxes can read at `$NICEEVAL_SHARED`. It is made if missing."""
+    """The host folder that sandboxes can read at `$NICEEVAL_SHARED`. It is made if missing.
+
+    It is `shared` in `$NICEEVAL_CACHE`, or else in `niceeval` in the user's cache folder.
+
+    Raises:
+        SandboxError: The folder cannot be made.
+    """
     cache = os.environ.get("NICEEVAL_CACHE") or Path(
         os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "niceeval"
     )
@@ -33,13 +39,15 @@ class SandboxRequest:
     """What the runner tells a provider about the sandbox that it wants."""
 
     id: str
-    """Unique, and safe in the name of a file or container."""
+    """The sandbox's id: unique, and safe in the name of a file or container."""
     run_id: str
+    """The run's id, for labelling the sandbox. It may be empty."""
     project: Path
     """The suite's folder. It holds hidden tests and keys, so the sandbox must not see it."""
     shared: Path
-    """To be shown read-only, at the path that `NICEEVAL_SHARED` names inside."""
+    """The host folder to show read-only, at the path that `NICEEVAL_SHARED` names inside."""
     on_progress: Callable[[str], None]
+    """Takes a line of text about a slow step, such as pulling an image."""
 
 
 @dataclass(frozen=True)
@@ -54,12 +62,12 @@ class Shell:
 
 
 class Sandbox(ABC):
-    """One running sandbox."""
+    """One running sandbox, as a provider implements it. Only `open_shell` is required."""
 
     workdir: str
     """An existing folder that the sandbox's user can write to, with no symlink in its path."""
     home: str
-    """The same, and the value of `HOME`."""
+    """Another such folder, which is the value of `HOME`."""
     local_workdir: Path | None = None
     """Where the runner can read the workdir directly, if it can. That makes the diff faster."""
 
@@ -68,26 +76,39 @@ class Sandbox(ABC):
         """Starts `sh` with no arguments, in a session of its own.
 
         What it starts keeps running after it exits, until the sandbox is removed.
+
+        Args:
+            as_root: Whether to run as root. A sandbox with only one user ignores it.
         """
 
     def forward(self, port: int) -> AbstractAsyncContextManager[str]:
-        """Gives the `host:port` at which the sandbox reaches that port of the runner's loopback."""
+        """A context manager that gives the `host:port` at which the sandbox reaches the runner's loopback
+        `port`.
+
+        The default raises `SandboxError`.
+        """
         raise SandboxError(f"{type(self).__name__} cannot forward a port to the runner.")
 
     def keep(self) -> str:
-        """Cancels the removal, and says how to enter the sandbox and how to remove it."""
+        """Cancels the sandbox's removal, and returns text on how to enter it and how to remove it.
+
+        The default raises `SandboxError`.
+        """
         raise SandboxError(f"{type(self).__name__} cannot be kept.")
 
 
 class Provider(ABC):
-    """A recipe for sandboxes. Make it a frozen dataclass: it is pickled, and `fingerprint` uses its repr."""
+    """A recipe for sandboxes. Make it a frozen dataclass, since it is pickled and its repr is hashed."""
 
     ignore: tuple[str, ...] = ()
     """Patterns, as in .gitignore, added to those that the diff leaves out."""
 
     @abstractmethod
     def open(self, request: SandboxRequest) -> AbstractAsyncContextManager[Sandbox]:
-        """Starts a sandbox, or raises `SandboxError`. Leaving the block removes it."""
+        """A context manager that starts a sandbox, or raises `SandboxError`.
+
+        Leaving it removes the sandbox.
+        """
 
     def sources(self) -> list[Path]:
         """Local files that sandboxes are built from. Results are not reused once these change."""

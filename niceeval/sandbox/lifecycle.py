@@ -22,9 +22,16 @@ async def open_workspace(
     on_progress: Callable[[str], None] = lambda text: None,
     project: Path | None = None,
 ) -> AsyncIterator[Workspace]:
-    """A fresh sandbox for the block. With no provider: bubblewrap if it works, else Docker.
+    """Opens a fresh sandbox for an `async with` block, and removes it afterwards, even if cancelled.
 
-    `project` is the folder to keep out of its sight, by default the current one.
+    Args:
+        provider: The kind of sandbox. With None, bubblewrap if it works, or else Docker.
+        run_id: A run's id to label the sandbox with.
+        on_progress: Called with a line of text about each slow step.
+        project: The folder to hide from the sandbox. By default, the current one.
+
+    Raises:
+        SandboxError: The sandbox cannot start.
     """
     id = f"niceeval-{secrets.token_hex(6)}"
     request = SandboxRequest(id, run_id, (project or Path.cwd()).resolve(), shared_folder(), on_progress)

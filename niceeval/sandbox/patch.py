@@ -39,7 +39,7 @@ def added_lines(patch: str) -> Iterator[str]:
 
 
 def make_patch(path: str, old: Side | None, new: Side | None, *, omit: str = "") -> str:
-    """`omit` is a reason to give only the heading."""
+    """The patch for one file. With `omit`, which is a reason, it has only the heading."""
     if old and new and stat.S_IFMT(old.mode) != stat.S_IFMT(new.mode):
         return make_patch(path, old, None, omit=omit) + make_patch(path, None, new, omit=omit)
     a, b = _quoted(f"a/{path}"), _quoted(f"b/{path}")

@@ -125,7 +125,7 @@ class Process:
         return text.encode(errors="surrogateescape")
 
     async def write(self, data: bytes) -> None:
-        """Waits until the process has room. Input for one that no longer reads is dropped."""
+        """Writes to stdin, once the process has room. Input for one that no longer reads is dropped."""
         if not self.shell.stdin.is_closing():
             with suppress(ConnectionError):
                 self.shell.stdin.write(data)
@@ -161,7 +161,7 @@ class Processes:
         self._drains: set[asyncio.Task[None]] = set()
 
     async def start(self, command: Command) -> Process:
-        """Raises `NotFound` if the program or the folder is missing."""
+        """Starts a command. Raises `NotFound` if the program or the folder is missing."""
         process: Process | None = None
 
         async def begin() -> Process:
@@ -207,7 +207,7 @@ class Processes:
             self._drain(process)
 
     def _drain(self, process: Process) -> None:
-        """A server left behind would block or die if nobody read its output."""
+        """Discards a process's remaining output, or a server that it left behind would block or die."""
 
         async def empty(reader: asyncio.StreamReader) -> None:
             while await reader.read(PIECE):

@@ -37,6 +37,8 @@ _HAS_TAR = "command -v tar >/dev/null || { echo the sandbox has no tar. >&2; exi
 
 
 class Tree(Protocol):
+    """A workdir that the diff can list and read."""
+
     async def scan(self) -> dict[str, Stamp]:
         """Every file and symlink outside ignored folders."""
 
@@ -54,7 +56,7 @@ def _folder(name: str | Path, parent: int | None = None) -> Iterator[int]:
 
 
 class LocalTree:
-    """Goes down one open folder at a time, so that swapping one for a symlink leads nowhere."""
+    """A workdir on the runner's disk, walked by open folders so that a swapped-in symlink leads nowhere."""
 
     def __init__(self, root: Path, ignores: Ignores) -> None:
         self._root, self._ignores = root, ignores
@@ -134,7 +136,7 @@ def _read_file(name: str, folder: int) -> bytes | None:
 
 
 class ShellTree:
-    """Needs only `find`, `stat` and `tar`, from GNU or BusyBox."""
+    """A workdir read through the sandbox's shell. It needs `find`, `stat` and `tar`, from GNU or BusyBox."""
 
     def __init__(self, workdir: str, files: Files, ignores: Ignores) -> None:
         self._workdir, self._files, self._ignores = workdir, files, ignores

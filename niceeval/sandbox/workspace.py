@@ -65,7 +65,21 @@ class Workspace:
         timeout: float | None = None,
         as_root: bool = False,
     ) -> CommandResult:
-        """Runs a program, with no shell. A program that is not there raises `FileNotFoundError`."""
+        """Runs a program with no shell. An exit code other than 0 raises nothing.
+
+        Args:
+            *argv: The program and its arguments.
+            cwd: The folder to run in. By default, the workdir.
+            env: Variables to add to the sandbox's own.
+            input: What the program reads from stdin.
+            timeout: Seconds until the program and its children are ended. By default there is no limit.
+            as_root: Whether to run as root, where the sandbox has one.
+
+        Raises:
+            FileNotFoundError: The program or `cwd` is not there.
+            CommandTimeout: The time ran out.
+            OutputTooLarge: It wrote over 64 MiB to stdout or to stderr.
+        """
         words = [os.fspath(word) for word in argv]
         name = join(words)[:200]
         advice = f"`{name}` was ended: it wrote over {MAX_OUTPUT >> 20} MiB. Send its output to a file."
@@ -92,31 +106,38 @@ class Workspace:
         timeout: float | None = None,
         as_root: bool = False,
     ) -> CommandResult:
-        """Runs a script with `sh`."""
+        """Runs a script with `sh -c`. The other arguments are those of `run`."""
         return await self.run(
             "sh", "-c", script, cwd=cwd, env=env, input=input, timeout=timeout, as_root=as_root
         )
 
     async def read_bytes(self, path: StrPath) -> bytes:
-        """Raises `FileNotFoundError` if there is no such file."""
+        """Reads a file. Raises `FileNotFoundError` if it is missing, and `OutputTooLarge` over 256 MiB."""
         data = Collector(MAX_READ, f"cannot read {path}: it is over {MAX_READ >> 20} MiB. Download it.")
         await self.files.read(os.fspath(path), data)
         return data.value()
 
     async def exists(self, path: StrPath) -> bool:
+        """Whether there is a file, folder or symlink at the path. A broken symlink counts."""
         return await self.files.exists(os.fspath(path))
 
     async def write_files(self, files: Mapping[str, str | bytes]) -> None:
-        """Makes missing folders. Text is written as UTF-8."""
+        """Writes each content to its path, making any missing folders. Text is written as UTF-8."""
         if contents := {os.fspath(path): _bytes(content) for path, content in files.items()}:
             await self.files.write_many(contents, f"write {', '.join(contents)[:200]}")
 
     async def upload(self, local: Path, to: StrPath = ".") -> None:
-        """Copies a folder's files into `to`; or a file to `to`, or into it if that is "." or ends in "/"."""
+        """Copies a local file or folder into the sandbox.
+
+        Args:
+            local: The file or folder on the runner's machine.
+            to: For a folder, where its content goes. For a file, its new path, or the folder to put it in if
+                this is "." or ends in "/".
+        """
         await self.files.upload(local, os.fspath(to))
 
     async def download(self, path: StrPath, local: Path) -> None:
-        """Makes `local` a copy of a file or folder, less the symlinks in it."""
+        """Copies the file or folder at `path` to `local`. Symlinks inside a folder are left out."""
         await self.files.download(os.fspath(path), local)
 
     async def remove(self, path: StrPath) -> None:
@@ -128,17 +149,20 @@ class Workspace:
         return self._sandbox.forward(port)
 
     def keep(self) -> str:
-        """Lets the sandbox outlast its block. Says how to enter it and how to remove it."""
+        """Keeps the sandbox after its block ends. Returns text on how to enter it and how to remove it."""
         return self._sandbox.keep()
 
     @property
     def diff(self) -> list[FileChange]:
-        """What changed during the turns that have ended, by path."""
+        """The files that changed during the turns that have ended, in order of path."""
         return self._changes.diff
 
     @asynccontextmanager
     async def turn(self) -> AsyncIterator[None]:
-        """Brackets a turn of the agent. Turns may overlap."""
+        """Marks an `async with` block as a turn of the agent, whose changes go in `diff`.
+
+        Turns may overlap.
+        """
         self._turns += 1
         try:
             await self._settle()
@@ -153,7 +177,7 @@ class Workspace:
 
     @asynccontextmanager
     async def lend(self, path: str, data: str | bytes) -> AsyncIterator[None]:
-        """Makes a file exist during the block, except while a turn runs: the agent must not see it."""
+        """Makes a file hold `data` during an `async with` block, but hides it while a turn runs."""
         loan = (path, _bytes(data))
         self._loans.append(loan)
         try:
@@ -193,5 +217,6 @@ class Workspace:
                 self._placed[path] = (data, made or made_now)
 
     def close(self) -> None:
+        """Frees the runner's pipes and its record of files. `open_workspace` calls it for you."""
         self.processes.close()
         self._changes.close()

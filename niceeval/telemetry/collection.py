@@ -39,15 +39,19 @@ class Window:
 
 
 @dataclass(slots=True)
-class _Room:
+class _Capacity:
+    """How many more spans and bytes a collection may take."""
+
     spans: int
     bytes: int
 
 
 class Collection:
+    """The spans of one attempt, with the time window of each of its turns."""
+
     def __init__(self, rules: Sequence[SpanRule]) -> None:
         self._rules = rules
-        self._rooms = {plumbing: _Room(MAX_SPANS, MAX_BYTES) for plumbing in (True, False)}
+        self._rooms = {plumbing: _Capacity(MAX_SPANS, MAX_BYTES) for plumbing in (True, False)}
         self._spans: dict[tuple[str, str], Span] = {}
         self._arrived = asyncio.Event()
         self._last_arrival = 0.0
@@ -93,7 +97,7 @@ class Collection:
                         await self._arrived.wait()
 
     def _looks_whole(self) -> bool:
-        """The last turn has been heard from, and no span lacks its parent, which ends after it."""
+        """Whether the last turn has a span, and no span lacks its parent, which ends after it."""
         last = next(reversed(self.windows.values())).turn
         known = {None, *(span_id for _, span_id in self._spans), *(w.span_id for w in self.windows.values())}
         spans = self._spans.values()

@@ -49,7 +49,7 @@ class _LiveTraces(AttemptTraces):
 
     @asynccontextmanager
     async def turn(self, number: int) -> AsyncIterator[dict[str, str]]:
-        async with self._agent.guard() if self._router else nullcontext():
+        async with self._agent.one_turn_at_a_time() if self._router else nullcontext():
             window = Window(number)
             self._collection.windows[window.trace_id] = window
             if self._router:
@@ -64,7 +64,7 @@ class _LiveTraces(AttemptTraces):
 
 
 class TraceHub:
-    """Whatever goes wrong with tracing goes to `warn`, once, and is never raised."""
+    """Gives each attempt of a run its tracing. What goes wrong goes to `warn`, once, and is never raised."""
 
     def __init__(self, telemetry: Telemetry | None, warn: Callable[[str], object]) -> None:
         self._telemetry = telemetry
@@ -78,7 +78,10 @@ class TraceHub:
     def attempt(
         self, tracing: Tracing | None, agent_key: Hashable, forward: Forward | None = None
     ) -> AbstractAsyncContextManager[AttemptTraces]:
-        """`agent_key` is equal for attempts on one agent, and its text names that agent in warnings."""
+        """Opens one attempt's tracing.
+
+        `agent_key` is equal for attempts on one agent, and its text names that agent in warnings.
+        """
         if tracing is None and self._telemetry is None:
             return nullcontext(AttemptTraces())
         if agent_key not in self._agents:
@@ -173,7 +176,7 @@ class TraceHub:
     def _finish(self, collection: Collection, agent: AgentState, *, shared: bool) -> list[Span]:
         # Only now, after the wait for late spans, since one of those may have lifted the guard.
         if shared and not agent.propagates and (collection.spans or agent.held_up):
-            agent.explain()
+            agent.warn_turns_are_serial()
         if collection.overflowed:
             self._warn(
                 f"flood {agent.name}",

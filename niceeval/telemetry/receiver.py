@@ -32,7 +32,7 @@ class _Refusal(Exception):
 
 
 class Receiver:
-    """Hands each span and its size to `deliver`, before the exporter is answered."""
+    """An OTLP/HTTP server that hands each span and its size to `deliver`, before it answers the exporter."""
 
     def __init__(self, deliver: Callable[[Span, int], None], warn: Callable[[str, str], None]) -> None:
         self._deliver = deliver
@@ -43,7 +43,7 @@ class Receiver:
         self.port = 0
 
     async def listen(self, host: str, port: int) -> None:
-        """Raises OSError if the address cannot be had."""
+        """Starts serving. Raises OSError if the address is not available."""
         bound = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
         self.port = bound.getsockname()[1]
         self._listener = await asyncio.get_running_loop().create_server(
@@ -51,7 +51,7 @@ class Receiver:
         )
 
     def close(self) -> None:
-        """Does not wait, so that it also works in a task that is being cancelled."""
+        """Stops serving without waiting, so that it also works in a task that is being cancelled."""
         if self._listener:
             self._listener.close()
         for connection in self._server.connections:
@@ -91,7 +91,7 @@ class Receiver:
 
 
 async def _read(request: web.BaseRequest) -> bytes:
-    """aiohttp undoes chunking and compression as it goes, so the limit is on what they hide."""
+    """Reads a request's body. aiohttp decompresses as it goes, so the limit is on the full size."""
     body = bytearray()
     try:
         async with asyncio.timeout(BODY_TIMEOUT):
@@ -107,7 +107,7 @@ async def _read(request: web.BaseRequest) -> bytes:
 
 
 def _status(code: int, message: str, *, json: bool) -> web.Response:
-    """A failure's body is a `google.rpc.Status`, of which the message is field 2."""
+    """An error response. Its body is a `google.rpc.Status`, of which the message is field 2."""
     if json:
         return web.json_response({"message": message}, status=code)
     body = b"\x12" + StringValue(value=message).SerializeToString()[1:]

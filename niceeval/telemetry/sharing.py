@@ -24,7 +24,8 @@ class AgentState:
         self.heard = False
         self.silent_attempts = 0
 
-    def confirm(self) -> None:
+    def confirm_propagation(self) -> None:
+        """Notes that the agent passes trace ids on, so that its turns may run at once."""
         if not self.propagates:
             self.propagates = True
             # On behalf of the turn that holds it. Each waiter then lets in the next.
@@ -32,7 +33,7 @@ class AgentState:
                 self._alone.release()
 
     @asynccontextmanager
-    async def guard(self) -> AsyncIterator[None]:
+    async def one_turn_at_a_time(self) -> AsyncIterator[None]:
         """Lets one turn run at a time, for as long as time is all that tells their spans apart."""
         held = not self.propagates
         if held:
@@ -46,7 +47,7 @@ class AgentState:
             if held and not self.propagates:
                 self._alone.release()
 
-    def explain(self) -> None:
+    def warn_turns_are_serial(self) -> None:
         self._warn(
             f"serial {self.name}",
             f"No span from {self.name} has carried its turn's traceparent yet. Until one does, its turns run "
@@ -55,6 +56,8 @@ class AgentState:
 
 
 class Router:
+    """Hands each span to its attempt: by trace id or, failing that, by time."""
+
     def __init__(self, warn: Callable[[str, str], None]) -> None:
         self._warn = warn
         self._open: dict[Collection, AgentState] = {}
@@ -75,7 +78,7 @@ class Router:
             return
         agent, collection = self._owners[span.trace_id]
         if not agent.propagates:
-            agent.confirm()
+            agent.confirm_propagation()
             for other in (other for other, its in self._open.items() if its is agent):
                 other.drop_guesses()
         if collection:

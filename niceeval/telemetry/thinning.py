@@ -12,14 +12,14 @@ Key = tuple[str, str | None]
 
 
 def thin(spans: list[Span]) -> list[Span]:
-    """In order of start. Of the spans of kind `other`, only the most telling stay."""
+    """The spans to store, in order of start. Of those of kind `other`, only the most informative stay."""
     plumbing = [span for span in spans if span.kind == "other"]
     if len(plumbing) > MAX_PLUMBING:
-        spans = _without(spans, _dullest(plumbing, spans))
+        spans = _without(spans, _least_informative(plumbing, spans))
     return sorted(spans, key=lambda span: (span.start_ms, -span.end_ms))
 
 
-def _dullest(plumbing: list[Span], spans: list[Span]) -> list[Span]:
+def _least_informative(plumbing: list[Span], spans: list[Span]) -> list[Span]:
     parents = {(span.trace_id, span.parent_span_id) for span in spans if span.kind != "other"}
     names = Counter(span.name for span in plumbing)
 
@@ -35,7 +35,7 @@ def _dullest(plumbing: list[Span], spans: list[Span]) -> list[Span]:
 
 
 def _without(spans: list[Span], dropped: list[Span]) -> list[Span]:
-    """Orphans move up to their nearest ancestor, which counts what went from under it."""
+    """The spans less the dropped ones. Orphans move to their nearest ancestor, which counts what it lost."""
     parents: dict[Key, str | None] = {(span.trace_id, span.span_id): span.parent_span_id for span in dropped}
     kept = {(s.trace_id, s.span_id): s for s in spans if (s.trace_id, s.span_id) not in parents}
     for span in kept.values():

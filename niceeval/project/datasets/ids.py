@@ -54,7 +54,7 @@ def case_ids(cases: Iterable[object]) -> list[str]:
 def case_digest(case: object) -> str | None:
     """A hash of the whole case that is the same in every process, or None if it has no stable form."""
     try:
-        return _digest(case)
+        return _content_hash(case)
     except _Unstable:
         return None
 
@@ -74,7 +74,7 @@ def _given_id(case: object, number: int) -> str | None:
 
 def _short_hash(case: object, number: int) -> str:
     try:
-        return _digest(case)[:SHORT_HASH]
+        return _content_hash(case)[:SHORT_HASH]
     except _Unstable as error:
         raise UsageError(
             f"Case {number} holds {error}, so it cannot be named by its content. "
@@ -82,32 +82,37 @@ def _short_hash(case: object, number: int) -> str:
         ) from None
 
 
-def _digest(case: object) -> str:
+def _content_hash(case: object) -> str:
     try:
-        return hashlib.sha256(json.dumps(_form(case)).encode()).hexdigest()
+        return hashlib.sha256(json.dumps(_canonical_form(case)).encode()).hexdigest()
     except RecursionError:
         raise _Unstable("itself, or values nested too deep") from None
 
 
-def _form(value: object) -> Any:
+def _canonical_form(value: object) -> Any:
     """JSON that tells types apart, and does not depend on the order of a dict or a set."""
     if isinstance(value, Enum):
-        return ["enum", type(value).__name__, value.name, _form(value.value)]
+        return ["enum", type(value).__name__, value.name, _canonical_form(value.value)]
     if value is None or isinstance(value, str | int | float):
         return value
     if isinstance(value, Mapping):
-        return ["dict", *sorted(([_form(key), _form(item)] for key, item in value.items()), key=_by_key)]
+        return [
+            "dict",
+            *sorted(
+                ([_canonical_form(key), _canonical_form(item)] for key, item in value.items()), key=_by_key
+            ),
+        ]
     if isinstance(value, list | tuple):
-        return ["list", *map(_form, value)]
+        return ["list", *map(_canonical_form, value)]
     if isinstance(value, Set):
-        return ["set", *sorted(map(_form, value), key=json.dumps)]
+        return ["set", *sorted(map(_canonical_form, value), key=json.dumps)]
     if isinstance(value, PurePath):
         return ["path", value.as_posix()]
     if isinstance(value, re.Pattern):
-        return ["pattern", _form(value.pattern), value.flags]
+        return ["pattern", _canonical_form(value.pattern), value.flags]
     if isinstance(value, _SPELT_OUT):
         return ["text", type(value).__name__, str(value)]
-    return ["object", type(value).__name__, _form(_fields(value))]
+    return ["object", type(value).__name__, _canonical_form(_fields(value))]
 
 
 def _by_key(pair: list[Any]) -> str:

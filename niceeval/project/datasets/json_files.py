@@ -15,7 +15,7 @@ _SPACE = re.compile(r"[\s\ufeff]*")
 
 
 def read_json(text: str, *, lines: bool) -> list[Row]:
-    """A list of cases, or cases one after another. People give either form either extension."""
+    """Reads a list of cases, or cases one after another. People give either form either extension."""
     cursor = _Cursor(text)
     rows: list[Row] = []
     if cursor.take("["):

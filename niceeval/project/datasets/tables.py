@@ -22,7 +22,7 @@ _HEAD = 12
 
 
 def read_table(text: str, usual: str) -> list[Row]:
-    """`usual` is the separator that the file's extension stands for."""
+    """Reads a table's rows. `usual` is the separator that the file's extension stands for."""
     limit = csv.field_size_limit(MAX_BYTES)
     try:
         if declared := _DECLARATION.match(text):
@@ -106,7 +106,7 @@ def _cases(text: str, separator: str) -> list[Row]:
 
 
 def _is_totals(cells: list[str]) -> bool:
-    """Such a label, then sums under some columns and nothing under the others."""
+    """Whether a row is a totals row: such a label, sums under some columns and nothing under the others."""
     label, *rest = (cell.strip() for cell in cells)
     return bool(_TOTALS.fullmatch(label)) and "" in rest and not any(map(str.isalpha, "".join(rest)))
 
@@ -131,7 +131,7 @@ class _AnyCase(dict[str, str]):
 
 
 def _count_titles(head: list[Row]) -> int:
-    """Rows of one cell above the header. They are passed over only where the header is beyond doubt."""
+    """Counts the one-cell title rows above the header, but only where the header is beyond doubt."""
     index = next((index for index, row in enumerate(head) if _filled(row.value) > 1), 0)
     if index == 0 or any("id" in map(_name, row.value) for row in head[:index]):
         return 0
@@ -146,7 +146,7 @@ def _name(cell: str) -> str:
 
 
 def _names(header: Row) -> dict[int, str]:
-    """By column. A column with no name must hold nothing."""
+    """The header's names, by column. A column with no name must hold nothing."""
     names = {column: name for column, name in enumerate(map(_name, header.value)) if name}
     name, times = Counter(names.values()).most_common(1)[0]
     if times > 1:

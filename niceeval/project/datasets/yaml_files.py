@@ -62,7 +62,7 @@ def _as_text(node: yaml.Node) -> yaml.ScalarNode:
 
 
 def read_yaml(text: str) -> list[Row]:
-    """A list of cases, or several documents that are each a case or a list of them."""
+    """Reads a list of cases, or several documents that are each a case or a list of them."""
     try:
         _check_size(text)
         documents = [node for node in yaml.compose_all(text, _Loader) if node.tag != _TAG + "null"]
@@ -111,7 +111,7 @@ class _Extent:
 
 
 def _check_size(text: str) -> None:
-    """Goes by the parser's events, since building values that are too deep would overflow the stack."""
+    """Refuses YAML that is too large or deep. It reads events, since building it could overflow the stack."""
     anchors: dict[str | None, _Extent] = {}
     aliased = _Extent()
     enclosing = [_Extent()]

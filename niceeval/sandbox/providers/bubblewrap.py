@@ -49,9 +49,15 @@ done); do :; done
 def bubblewrap(
     network: bool = True, mounts: Iterable[str | os.PathLike[str]] = (), *, ignore: Iterable[str] = ()
 ) -> Provider:
-    """The host's system folders, read-only, with a private workdir, HOME and /tmp. Linux only.
+    """Sandboxes made of Linux namespaces, with no daemon. They need the `bwrap` program.
 
-    `mounts` are more host paths to show, read-only, each at its own path.
+    Each sees the host's system folders read-only, and has its own workdir, HOME and /tmp.
+
+    Args:
+        network: Whether to share the host's network. With False there is none.
+        mounts: More host paths to show read-only, each at its own path. A relative one starts at the calling
+            file.
+        ignore: More patterns, as in .gitignore, for the diff to leave out.
     """
     base = callers_folder()
     paths = [mounts] if isinstance(mounts, str | os.PathLike) else mounts

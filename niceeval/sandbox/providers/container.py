@@ -55,9 +55,11 @@ async def open_container(options: Docker, request: SandboxRequest) -> AsyncItera
     api = await call("reach Docker", _connect)
     with api:
         if file := options.dockerfile:
-            image = await call(f"build {file}", lambda: images.built(api, Path(file), progress))
+            image = await call(f"build {file}", lambda: images.ensure_built(api, Path(file), progress))
         else:
-            image = await call(f"pull {options.image}", lambda: images.pulled(api, options.image, progress))
+            image = await call(
+                f"pull {options.image}", lambda: images.ensure_pulled(api, options.image, progress)
+            )
         container = Container(api, options, request)
         janitor = Janitor(f'[ "$dismissed" ] || {join([sys.executable, "-c", _REMOVE, request.id])}')
         try:

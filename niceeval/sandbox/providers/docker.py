@@ -25,9 +25,20 @@ def docker(
     user: str | None = None,
     ignore: Iterable[str] = (),
 ) -> Provider:
-    """A container of `image`, or of a `dockerfile` built with its folder as the context.
+    """Sandboxes that are Docker containers.
 
-    `memory` is bytes, or text such as "2g". `user` replaces the image's own.
+    Args:
+        image: The image, which is pulled if it is missing. By default, python:3.13-bookworm.
+        dockerfile: A Dockerfile to build instead, with its folder as the context. A relative path starts at
+            the calling file.
+        network: Whether the container has a network.
+        memory: A memory limit, in bytes or as text such as "2g".
+        cpus: A limit on CPUs, such as 0.5.
+        user: The user to run as, in place of the image's own.
+        ignore: More patterns, as in .gitignore, for the diff to leave out.
+
+    Raises:
+        SandboxError: Both `image` and `dockerfile` are given, or a limit is not valid.
     """
     if image and dockerfile:
         raise SandboxError("docker() takes image= or dockerfile=, not both.")

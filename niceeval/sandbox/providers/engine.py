@@ -15,7 +15,7 @@ from docker.utils.socket import STDERR, SocketError, frames_iter
 
 from niceeval.sandbox.errors import SandboxError
 from niceeval.sandbox.interface import Shell
-from niceeval.sandbox.providers.images import explain
+from niceeval.sandbox.providers.images import error_text
 from niceeval.sandbox.providers.local import shell_over
 
 T = TypeVar("T")
@@ -30,7 +30,7 @@ async def call(what: str, function: Callable[[], T]) -> T:
         try:
             result.set_result(function())
         except (DockerException, OSError) as error:
-            result.set_exception(SandboxError(f"cannot {what}: {explain(error)}"))
+            result.set_exception(SandboxError(f"cannot {what}: {error_text(error)}"))
         except Exception as error:
             result.set_exception(error)
 

@@ -15,7 +15,13 @@ from niceeval.sandbox.reap import reap_script
 
 
 def host(*, ignore: Iterable[str] = ()) -> Provider:
-    """A temporary folder with its own HOME. It is not isolated: the agent can do all that you can."""
+    """Sandboxes that are temporary folders on this machine, each with its own HOME.
+
+    They are not isolated: the agent can do all that you can.
+
+    Args:
+        ignore: More patterns, as in .gitignore, for the diff to leave out.
+    """
     return Host(patterns(ignore))
 
 

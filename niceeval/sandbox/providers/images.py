@@ -30,8 +30,8 @@ def context_files(dockerfile: Path) -> list[Path]:
     return [path for path in sorted(folder / name for name in names) if path.is_file()]
 
 
-def built(api: APIClient, dockerfile: Path, progress: Progress) -> str:
-    """The tag is a hash of the context, so an unchanged one is not even sent to the engine."""
+def ensure_built(api: APIClient, dockerfile: Path, progress: Progress) -> str:
+    """Builds an image unless it exists. Its tag is a hash of the context, so an unchanged one is not sent."""
     if not dockerfile.is_file():
         raise SandboxError(f"docker(dockerfile=) names {dockerfile}, which is not a file.")
     digest = hashlib.sha256(os.fsencode(dockerfile.name))
@@ -46,19 +46,20 @@ def built(api: APIClient, dockerfile: Path, progress: Progress) -> str:
     return tag
 
 
-def pulled(api: APIClient, image: str, progress: Progress) -> str:
+def ensure_pulled(api: APIClient, image: str, progress: Progress) -> str:
+    """Pulls an image unless the engine has it, and returns its name."""
     try:
         with _fetching[image]:
             if not _has(api, image):
                 _pull(api, image, progress)
     except DockerException as error:
         raise SandboxError(
-            f"cannot get the image {image!r} ({explain(error)}). Check its name, and try `docker pull`."
+            f"cannot get the image {image!r} ({error_text(error)}). Check its name, and try `docker pull`."
         ) from None
     return image
 
 
-def explain(error: Exception) -> str:
+def error_text(error: Exception) -> str:
     return str(getattr(error, "explanation", None) or error)
 
 

@@ -68,7 +68,10 @@ def spawn(argv: list[str], env: dict[str, str]) -> tuple[subprocess.Popen[bytes]
 
 @contextmanager
 def _signals_not_ignored() -> Iterator[None]:
-    """`&` and `nohup` make the runner ignore these. A child inherits that, but not a handler."""
+    """Keeps a child from inheriting the ignored signals of a runner started with `&` or `nohup`.
+
+    It sets a handler meanwhile, which a child does not inherit.
+    """
     numbers = (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT)
     allowed = threading.current_thread() is threading.main_thread()
     ignored = [number for number in numbers if allowed and signal.getsignal(number) is signal.SIG_IGN]
@@ -104,7 +107,7 @@ class Janitor:
         self._word = b""
 
     def dismiss(self) -> None:
-        """The script will find `$dismissed` set."""
+        """Tells the script that no cleanup is wanted, by setting `$dismissed`."""
         self._word = b"yes\n"
 
     async def close(self) -> None:
