@@ -1,6 +1,6 @@
-"""Sorts a run's misses by their cause: the model, the infrastructure or a timeout."""
+"""Sorts a run's failed and errored attempts by cause: the model, the infrastructure or a timeout."""
 
-from niceeval.classify.labels import Classification
-from niceeval.classify.sorting import Miss, classify
+from niceeval.classify.pipeline import Miss, classify
+from niceeval.results.classification import Classification
 
 __all__ = ["Classification", "Miss", "classify"]

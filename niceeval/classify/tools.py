@@ -1,4 +1,4 @@
-"""What a model may do with an attempt's folder: list, read and grep, and nothing outside it."""
+"""The tools with which a model explores an attempt's folder: list, read and grep."""
 
 from __future__ import annotations
 
@@ -8,8 +8,8 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from niceeval.classify.labels import FILE
 from niceeval.model.text import repair, show
+from niceeval.results.layout import CLASSIFICATION_FILE
 
 PAGE = 12_000
 MAX_LISTED = 200
@@ -18,7 +18,8 @@ MAX_FILE_BYTES = 64 << 20
 _AROUND = 150
 
 
-def tool(name: str, description: str, required: dict[str, Any], **optional: Any) -> dict[str, Any]:
+def tool_schema(name: str, description: str, required: dict[str, Any], **optional: Any) -> dict[str, Any]:
+    """Describes a tool for the chat API. `required` and `optional` map parameters to JSON Schemas."""
     parameters = {"type": "object", "properties": required | optional, "required": list(required)}
     return {
         "type": "function",
@@ -28,14 +29,14 @@ def tool(name: str, description: str, required: dict[str, Any], **optional: Any)
 
 _TEXT = {"type": "string"}
 TOOLS = [
-    tool("list", "Lists the attempt's files, with their sizes.", {}),
-    tool(
+    tool_schema("list", "Lists the attempt's files, with their sizes.", {}),
+    tool_schema(
         "read",
         f"Reads {PAGE} characters of a file, from `offset`. A negative one counts from the end.",
         {"path": _TEXT},
         offset={"type": "integer"},
     ),
-    tool(
+    tool_schema(
         "grep",
         "Finds plain text, in any letter case, in one file or in all. Gives each match's offset.",
         {"text": _TEXT},
@@ -44,19 +45,19 @@ TOOLS = [
 ]
 
 
-class Folder:
-    """A path is only ever looked up among the files found beforehand, and those hold no link."""
+class AttemptFiles:
+    """The files of one attempt, without links. A model's path is looked up among them, never opened."""
 
     def __init__(self, root: Path) -> None:
         found = (Path(parent, name) for parent, _, names in os.walk(root) for name in names)
         self._files = {
             repair(path.relative_to(root).as_posix()): path
             for path in sorted(found)
-            if path.is_file() and not path.is_symlink() and path != root / FILE
+            if path.is_file() and not path.is_symlink() and path != root / CLASSIFICATION_FILE
         }
 
     def call(self, name: Any, arguments: Any) -> str:
-        """A mistake gets an answer too, so that the model can try again."""
+        """Runs the tool `name` and returns its answer. A bad call gets advice, so the model can retry."""
         given = arguments if isinstance(arguments, dict) else {}
         path, offset, text = given.get("path"), given.get("offset") or 0, given.get("text")
         if path and not (isinstance(path, str) and path in self._files) and name != "list":
@@ -73,6 +74,7 @@ class Folder:
         return "That call fits none of list(), read(path, offset) and grep(text, path)."
 
     def listing(self) -> str:
+        """Lists the first `MAX_LISTED` files with their sizes."""
         lines = [f"{name} ({path.stat().st_size} bytes)" for name, path in self._files.items()]
         more = [f"and {len(lines) - MAX_LISTED} more"] if len(lines) > MAX_LISTED else []
         return "\n".join(lines[:MAX_LISTED] + more) or "The attempt left no files."

@@ -14,7 +14,7 @@ import typer
 from niceeval.classify import Miss, classify
 from niceeval.model import Spend, UsageError
 from niceeval.model.text import printable
-from niceeval.results import open_results
+from niceeval.results import classification, open_results
 from niceeval.results.cost import PriceList
 from niceeval.terminal.figures import dollars, one_line, tokens
 
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from niceeval.project import Config
 
 UNCLASSIFIED = "unclassified"
-CATEGORIES = ("model", "infra", "timeout", UNCLASSIFIED)
+CATEGORIES = (*classification.CATEGORIES, UNCLASSIFIED)
 
 
 def command(
@@ -50,7 +50,7 @@ def command(
 
 
 def _config() -> Config:
-    """Results that were copied away from their suite have none, and so no judge."""
+    """Loads the suite's config, or an empty one if the results were copied away from their suite."""
     from niceeval.project import Config, Suite
     from niceeval.project.discovery import find_root
 

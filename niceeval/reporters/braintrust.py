@@ -19,9 +19,11 @@ MAX_WAIT_SECONDS = 5
 
 
 class Braintrust(Reporter):
-    """`project` defaults to the suite's name, and `metadata` is added to each experiment's.
+    """A reporter that uploads each experiment to Braintrust, with a row for each attempt.
 
-    Braintrust's own client logs in, with `BRAINTRUST_API_KEY` and its other variables.
+    `project` defaults to the suite's name, and `metadata` is added to each experiment's. Braintrust's own
+    client logs in, with `BRAINTRUST_API_KEY` and its other variables. Raises UsageError if the `braintrust`
+    package is not installed.
     """
 
     def __init__(self, project: str | None = None, *, metadata: Mapping[str, Any] | None = None) -> None:
@@ -35,15 +37,17 @@ class Braintrust(Reporter):
         self._upload: _Upload | None = None
 
     def on_run_start(self, run: RunInfo) -> None:
-        # If logging in fails, this is the one warning, and the run goes on without uploading.
+        """Logs in to Braintrust. If that fails, the run warns once and goes on without uploading."""
         self._upload = None
         self._upload = _Upload(run, self._project or run.suite or "niceeval", self._metadata)
 
     def on_attempt_complete(self, result: AttemptResult) -> None:
+        """Queues a row for `result`, and sends the queue if it is full or has waited long enough."""
         if self._upload:
             self._upload.add(result)
 
     def on_run_complete(self, summary: Summary) -> None:
+        """Sends the remaining rows. Raises UsageError if Braintrust does not take them."""
         if self._upload:
             self._upload.finish()
 
@@ -155,7 +159,7 @@ def _identity(result: AttemptResult) -> dict[str, Any]:
 
 
 def _scores(result: AttemptResult) -> dict[str, float | None]:
-    """None is no score, which Braintrust leaves out of its means."""
+    """Returns an attempt's scores. One that is unknown is None, which Braintrust leaves out of its means."""
     soft = scores_by_name(item for item in result.assertions if item.severity == "soft")
     gates = scores_by_name(item for item in result.assertions if item.severity == "gate")
     found = soft | {f"gate:{name}": score for name, score in gates.items()}
@@ -164,7 +168,7 @@ def _scores(result: AttemptResult) -> dict[str, float | None]:
 
 
 def _metrics(result: AttemptResult) -> dict[str, float]:
-    """A lower bound is left out, since Braintrust would take it for the whole."""
+    """Returns an attempt's metrics, without lower bounds, which Braintrust would take for totals."""
     found = {f"metric:{name}": value for name, value in result.metrics.items()} | {
         "estimated_cost": cost_of(result),
         "judge_cost": result.judge_cost_usd if result.judge_cost_complete else None,

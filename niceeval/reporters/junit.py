@@ -14,6 +14,7 @@ from niceeval.terminal.lines import figures_of, misses_of, reasons, title_of
 
 
 def junit_xml(summary: Summary) -> bytes:
+    """Returns `summary` as UTF-8 XML, with a suite for each experiment and a case for each attempt."""
     report = JUnitXml(printable(summary.suite))
     for experiment in summary.experiments:
         suite = TestSuite(printable(experiment.id))

@@ -1,4 +1,4 @@
-"""Where things are in a results folder."""
+"""The names of the files and folders in a results folder."""
 
 from __future__ import annotations
 
@@ -10,6 +10,7 @@ RUN_FILE = "run.json"
 ATTEMPTS_FILE = "attempts.jsonl"
 SUMMARY_FILE = "summary.json"
 SOURCES_FILE = "sources.json"
+CLASSIFICATION_FILE = "classification.json"
 TRY_FILE = "result.json"
 ADAPTER_LOGS_DIR = "_adapters"
 ARTIFACTS_DIR = "artifacts"
@@ -35,7 +36,7 @@ _UNSAFE = re.compile(r"[^\w.\-]|^\.|\.$|\.(?=jsonl?$)", re.IGNORECASE)
 
 
 def escape(segment: str) -> str:
-    """A folder name that `urllib.parse.unquote` turns back into the segment, a lone `%` being empty."""
+    """Makes a safe folder name of `segment`. `unquote` turns it back, except that empty text becomes `%`."""
     return _UNSAFE.sub(_percent, segment) or "%"
 
 
@@ -44,13 +45,16 @@ def _percent(found: re.Match[str]) -> str:
 
 
 def eval_dir(experiment: str, eval_id: str) -> str:
+    """Returns an eval's folder, relative to its run. Each `/` in an id starts a subfolder."""
     return "/".join(map(escape, f"{experiment}/{eval_id}".split("/")))
 
 
 def attempt_dir(experiment: str, eval_id: str, attempt: int) -> str:
+    """Returns an attempt's folder, relative to its run. Attempts count from 1."""
     return f"{eval_dir(experiment, eval_id)}/a{attempt}"
 
 
 def artifact_file(name: str) -> str:
+    """Returns an artifact's path, relative to its attempt's folder. A long name keeps only its end."""
     safe = re.sub(r"[^\w.\-]|^\.", _percent, name) or "%"
     return f"{ARTIFACTS_DIR}/{safe.encode()[-MAX_NAME_BYTES:].decode(errors='ignore')}"

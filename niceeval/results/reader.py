@@ -4,65 +4,49 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator
-from functools import cache, cached_property
+from functools import cached_property
 from pathlib import Path
-from typing import Any, get_type_hints
+from typing import Any, TypeVar
 
 from pydantic import TypeAdapter, ValidationError
-from pydantic_core import from_json
 
-from niceeval.model import AttemptResult, Evidence, ExperimentInfo, RunInfo, UsageError
-from niceeval.model.events import EVENT_CLASSES
+from niceeval.model import AttemptResult, Evidence, ExperimentInfo, RunInfo
 from niceeval.model.runs import FORMAT, FORMAT_VERSION
 from niceeval.model.text import count
 from niceeval.results import layout, rows
+from niceeval.results.files import FolderReader, read_json
+from niceeval.results.files import ResultsError as ResultsError
 from niceeval.results.store import is_running
 from niceeval.results.summary import ExperimentSummary, Summary, summarize
 from niceeval.results.validate import flaw_in_run, flaw_in_summary, is_plausible
 
-
-class ResultsError(UsageError):
-    """Results that are absent, damaged or from a later release."""
+Versioned = TypeVar("Versioned", RunInfo, Summary)
 
 
-def read_json(path: Path) -> Any:
-    if not os.path.isfile(path):
-        raise ResultsError(f"{path} is missing, or is not a file.")
-    try:
-        return from_json(path.read_bytes().decode("utf-8-sig"), allow_inf_nan=False)
-    except OSError as error:
-        raise ResultsError(f"{path} cannot be read: {error.strerror}.") from None
-    except ValueError as error:
-        raise ResultsError(f"{path} is damaged: {error}.") from None
+def _read_versioned(path: Path, kind: type[Versioned]) -> Versioned:
+    """Reads a run or summary file, if this release knows its format."""
 
+    def validate(content: Any) -> Versioned:
+        version = content.get("formatVersion") if isinstance(content, dict) else None
+        if type(version) is not int or version < 1 or content.get("format") != FORMAT:
+            raise ResultsError(f"{path} does not hold niceeval results.")
+        if version > FORMAT_VERSION:
+            raise ResultsError(
+                f"{path} has formatVersion {version}, and this niceeval reads up to {FORMAT_VERSION}. "
+                "Upgrade niceeval to open it."
+            )
+        return kind.model_validate(content)
 
-def read_versioned(path: Path) -> dict[str, Any]:
-    """The content of a run or summary file whose format this release knows."""
-    content = read_json(path)
-    version = content.get("formatVersion") if isinstance(content, dict) else None
-    if type(version) is not int or version < 1 or content.get("format") != FORMAT:
-        raise ResultsError(f"{path} does not hold niceeval results.")
-    if version > FORMAT_VERSION:
-        raise ResultsError(
-            f"{path} has formatVersion {version}, and this niceeval reads up to {FORMAT_VERSION}. "
-            "Upgrade niceeval to open it."
-        )
-    return dict(content)
-
-
-def damaged(path: Path, error: ValidationError) -> ResultsError:
-    first = error.errors()[0]
-    place = f" at {'.'.join(map(str, first['loc']))}" if first["loc"] else ""
-    return ResultsError(f"{path} is damaged{place}: {first['msg']}.")
+    return read_json(path, validate)
 
 
 def read_summary(path: str | os.PathLike[str]) -> Summary:
-    """Reads a run's `summary.json`, or what `--json` wrote."""
+    """Reads a run's `summary.json`, or the file that `--json` wrote, from `path`.
+
+    Raises ResultsError if the file is missing, damaged or from a later release.
+    """
     path = Path(path)
-    try:
-        summary = Summary.model_validate(read_versioned(path))
-    except ValidationError as error:
-        raise damaged(path, error) from None
+    summary = _read_versioned(path, Summary)
     if flaw := flaw_in_summary(summary):
         raise ResultsError(f"{path} is damaged, or is not a summary: {flaw}.")
     summary.experiments = summary.experiments or _experiments_of(summary, path)
@@ -70,7 +54,7 @@ def read_summary(path: str | os.PathLike[str]) -> Summary:
 
 
 def _experiments_of(summary: Summary, path: Path) -> list[ExperimentSummary]:
-    """A summary may hold no more than its results."""
+    """Works out the experiments of a summary that holds only its results."""
     grouped: dict[str, list[AttemptResult]] = {}
     for result in summary.results:
         grouped.setdefault(result.experiment, []).append(result)
@@ -89,26 +73,28 @@ def _checked(info: RunInfo, path: Path) -> RunInfo:
 
 
 class Run:
-    """One stored run. Its attempts and their evidence are read when first asked for."""
+    """One stored run. Its attempts and their evidence are read when first asked for.
+
+    `folder` is the run's own folder, whose name is the run's `id`. `info` holds its plan and settings.
+    Raises ResultsError if `run.json` is missing, damaged or from a later release.
+    """
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self.id = folder.name
-        path = self._inside(folder / layout.RUN_FILE)
-        try:
-            self.info = _checked(RunInfo.model_validate(read_versioned(path)), path)
-        except ValidationError as error:
-            raise damaged(path, error) from None
+        self._files = FolderReader(folder, "the run")
+        path = self._files.confined(folder / layout.RUN_FILE)
+        self.info = _checked(_read_versioned(path, RunInfo), path)
         self._damage: list[str] = []
 
     @cached_property
     def summary(self) -> Summary:
-        """Rebuilt from the plan and the attempts, so a run that was killed has one too."""
+        """The run's totals and verdict, rebuilt from its plan and attempts, so a killed run has them too."""
         attempts = self._read_attempts()
         summary = summarize(self.info, attempts)
-        if strays := len({attempt.key for attempt in attempts}) - len(summary.results):
+        if unlisted := len({attempt.key for attempt in attempts}) - len(summary.results):
             # They could be the failures, so what is left is no verdict.
-            problem = f"{layout.RUN_FILE} does not list {count(strays, 'attempt')} that the run stored."
+            problem = f"{layout.RUN_FILE} does not list {count(unlisted, 'attempt')} that the run stored."
             self._damage.append(problem)
             return summarize(
                 self.info.model_copy(update={"problems": [*self.info.problems, problem]}), attempts
@@ -117,15 +103,17 @@ class Run:
 
     @property
     def attempts(self) -> list[AttemptResult]:
+        """The stored results, in the plan's order. Unreadable lines are left out, and `notices` says so."""
         return self.summary.results
 
     @property
     def running(self) -> bool:
+        """Whether a process is still writing this run."""
         return os.path.isfile(self.folder / layout.ATTEMPTS_FILE) and is_running(self.folder)
 
     @property
     def notices(self) -> list[str]:
-        """What a reader should know before trusting the run's totals."""
+        """Sentences that say if the run is unfinished, interrupted or damaged. Empty for a whole run."""
         found = []
         if self.info.completed_at is None:
             found.append("It is still going on." if self.running else "It was killed before it finished.")
@@ -134,71 +122,54 @@ class Run:
         return found + self._damage if self.summary else found
 
     def attempt_rows(self) -> Iterator[rows.AttemptRow]:
+        """Yields a flat dict for each attempt, for pandas or CSV. An unknown value is None."""
         return rows.attempt_rows(self.info, self.attempts)
 
     def assertion_rows(self) -> Iterator[rows.AssertionRow]:
+        """Yields a flat dict for each assertion of each attempt. An unknown value is None."""
         return rows.assertion_rows(self.info, self.attempts)
 
     def metric_rows(self) -> Iterator[rows.MetricRow]:
+        """Yields a flat dict for each metric of each attempt."""
         return rows.metric_rows(self.info, self.attempts)
 
     @cached_property
     def sources(self) -> dict[str, str]:
-        """The eval files as they ran, by path."""
+        """The text of the eval files as they ran, by path. Empty if the run stored none."""
         path = self.folder / layout.SOURCES_FILE
-        if not os.path.lexists(path):
-            return {}
-        try:
-            return TypeAdapter(dict[str, str]).validate_python(read_json(self._inside(path)))
-        except ValidationError as error:
-            raise damaged(path, error) from None
+        return self._files.read(path, TypeAdapter(dict[str, str]).validate_python) or {}
 
     def folder_of(self, attempt: AttemptResult) -> Path:
+        """Returns the folder of `attempt`, which may not exist. Links are not checked."""
         # Worked out again, so that an edited `artifactsDir` cannot lead outside the run.
         return self.folder / layout.attempt_dir(*attempt.key)
 
     def checked_folder_of(self, attempt: AttemptResult) -> Path:
-        """The attempt's folder, unless a link leads it out of the run."""
-        return self._inside(self.folder_of(attempt))
+        """Returns the folder of `attempt`, or raises ResultsError if a link leads it out of the run."""
+        return self._files.confined(self.folder_of(attempt))
 
     def evidence(self, attempt: AttemptResult) -> Evidence:
-        """All but the artifacts, which `artifacts` lists."""
-        folder = self.folder_of(attempt)
-        parts = {
-            field: read_json(self._inside(folder / name))
-            for field, name in layout.EVIDENCE_FILES.items()
-            if os.path.lexists(folder / name)
-        }
-        if isinstance(events := parts.get("events"), list):
-            parts["events"] = [event for event in events if not _is_newer(event)]
-        for field, content in parts.items():
-            try:
-                parts[field] = _evidence_type(field).validate_python(content)
-            except ValidationError as error:
-                raise damaged(folder / layout.EVIDENCE_FILES[field], error) from None
-        return Evidence(**parts)
+        """Reads the evidence of `attempt`, apart from its artifacts, which `artifacts` lists.
+
+        An absent file leaves its part empty, and event types of later releases are left out.
+        Raises ResultsError if a file is damaged or links out of the run.
+        """
+        return self._files.evidence(self.folder_of(attempt))
 
     def artifacts(self, attempt: AttemptResult) -> list[Path]:
+        """Returns the paths of the artifacts of `attempt`, sorted, without any that link out of the run."""
         folder = self.folder_of(attempt) / layout.ARTIFACTS_DIR
         found = folder.glob("*") if os.path.isdir(folder) else ()
-        return sorted(path for path in found if os.path.isfile(path) and self._holds(path))
-
-    def _holds(self, path: Path) -> bool:
-        return Path(os.path.realpath(path)).is_relative_to(os.path.realpath(self.folder))
-
-    def _inside(self, path: Path) -> Path:
-        if not self._holds(path):
-            raise ResultsError(f"{path} is a link that leads out of the run, so it is not read.")
-        return path
+        return sorted(path for path in found if os.path.isfile(path) and self._files.holds(path))
 
     def _read_attempts(self) -> list[AttemptResult]:
         path = self.folder / layout.ATTEMPTS_FILE
-        if not (os.path.isfile(path) and self._holds(path)):
+        if not (os.path.isfile(path) and self._files.holds(path)):
             self._damage.append(f"Its {layout.ATTEMPTS_FILE} is missing.")
             return []
         try:
             with path.open("rb") as lines:
-                found = [_attempt(line) for line in lines if line.strip()]
+                found = [_parse_attempt(line) for line in lines if line.strip()]
         except OSError as error:
             self._damage.append(f"Its {layout.ATTEMPTS_FILE} cannot be read: {error.strerror}.")
             return []
@@ -208,18 +179,9 @@ class Run:
         return attempts
 
 
-def _attempt(line: bytes) -> AttemptResult | None:
+def _parse_attempt(line: bytes) -> AttemptResult | None:
     try:
         attempt = AttemptResult.model_validate_json(line)
     except ValidationError:
         return None
     return attempt if is_plausible(attempt) else None
-
-
-def _is_newer(event: Any) -> bool:
-    return isinstance(event, dict) and str(event.get("type")) not in EVENT_CLASSES
-
-
-@cache
-def _evidence_type(field: str) -> TypeAdapter[Any]:
-    return TypeAdapter(get_type_hints(Evidence)[field])

@@ -1,4 +1,4 @@
-"""Values that have the right type, but that no run could have stored."""
+"""Finds stored values that have the right type, but that no run could have written."""
 
 from __future__ import annotations
 
@@ -11,10 +11,11 @@ from niceeval.results.measures import LARGEST
 from niceeval.results.summary import Summary
 
 MAX_ATTEMPTS = 2_000_000
-"""In one run's plan. Reading takes time and memory for each, whether it started or not."""
+"""The most attempts that a run may plan. Reading takes time and memory for each, started or not."""
 
 
 def flaw_in_run(info: RunInfo) -> str | None:
+    """Returns the first impossible thing in a run's plan, as a phrase for an error, or None."""
     return next(_flaws_in_run(info), None)
 
 
@@ -40,6 +41,7 @@ def _flaws_in_run(info: RunInfo) -> Iterator[str]:
 
 
 def flaw_in_summary(summary: Summary) -> str | None:
+    """Returns the first way in which a summary contradicts itself, as a phrase for an error, or None."""
     results = summary.results
     stated = Counter(
         passed=summary.passed, failed=summary.failed, errored=summary.errored, skipped=summary.skipped
@@ -57,6 +59,7 @@ def flaw_in_summary(summary: Summary) -> str | None:
 
 
 def is_plausible(attempt: AttemptResult) -> bool:
+    """Whether the attempt's time, costs and token counts are each unknown or within range."""
     return (
         _is_amount(attempt.duration_ms)
         and _is_amount(attempt.estimated_cost_usd)

@@ -1,4 +1,4 @@
-"""A comparison for the terminal, and as Markdown for a pull request."""
+"""Draws a comparison for the terminal, or as Markdown for a pull request."""
 
 from __future__ import annotations
 
@@ -36,7 +36,7 @@ class _List(NamedTuple):
 
 
 def comparison_text(comparison: Comparison) -> RenderableType:
-    """Ends on the verdict, which is what stays on the screen."""
+    """Draws a comparison for the terminal. The verdict comes last, so that it stays on the screen."""
     parts: list[RenderableType] = [
         Text.assemble((f"{letter}  ", "dim"), _side(side, one_line)) for letter, side in _sides(comparison)
     ]
@@ -57,6 +57,7 @@ def comparison_text(comparison: Comparison) -> RenderableType:
 
 
 def comparison_markdown(comparison: Comparison) -> str:
+    """Writes a comparison as Markdown, verdict first. Lists are cut at `MAX_LISTED` items."""
     blocks = [
         f"**{comparison.conclusion}**",
         "\n".join(f"- **{letter}** {_side(side, _code)}" for letter, side in _sides(comparison)),
@@ -73,7 +74,7 @@ def comparison_markdown(comparison: Comparison) -> str:
 
 
 def _code(text: str) -> str:
-    """Inside a code span nothing is markup, a link or a mention."""
+    """Quotes text as a code span, in which nothing is markup, a link or a mention."""
     if not text:
         return ""
     text = shorten(one_line(text), MAX_NAME)

@@ -1,4 +1,4 @@
-"""Numbers as people read them. None is "unknown", and nothing that is not zero reads as zero."""
+"""Formats numbers for people. None is "unknown", and nothing that is not zero reads as zero."""
 
 from __future__ import annotations
 
@@ -9,6 +9,7 @@ UNKNOWN = "unknown"
 
 
 def duration(ms: float | None) -> str:
+    """Formats milliseconds, as in `<1ms`, `250ms`, `1.5s`, `2m05s` or `1h02m`."""
     if ms is None:
         return UNKNOWN
     if round(ms) < 1000:
@@ -20,6 +21,7 @@ def duration(ms: float | None) -> str:
 
 
 def tokens(n: float | None) -> str:
+    """Formats a token count, as in `950`, `1.2k` or `3.4M`."""
     if n is None:
         return UNKNOWN
     if round(n) < 1000:
@@ -31,6 +33,7 @@ def tokens(n: float | None) -> str:
 
 
 def dollars(x: float | None) -> str:
+    """Formats US dollars, with four decimals below ten cents, as in `$1.50`, `$0.0123` or `<$0.0001`."""
     if x is None:
         return UNKNOWN
     if x == 0 or round(x, 4) >= 0.1:
@@ -39,7 +42,7 @@ def dollars(x: float | None) -> str:
 
 
 def percent(share: float | None) -> str:
-    """Only all is 100%, and only none is 0%."""
+    """Formats a share from 0 to 1. Only exactly 1 is `100%`, and only exactly 0 is `0%`."""
     if share is None:
         return UNKNOWN
     if 0 < share < 0.001:
@@ -48,17 +51,18 @@ def percent(share: float | None) -> str:
 
 
 def rate_range(interval: Interval) -> str:
+    """Formats a pass rate's interval, as in `40–95%`. One narrower than ten points gets a decimal."""
     digits = 0 if interval.high - interval.low >= 0.1 else 1
     return f"{round(interval.low * 100, digits):g}–{round(interval.high * 100, digits):g}%"
 
 
 def number(x: float | None) -> str:
-    """A score or a metric, whose scale is the user's."""
+    """Formats a score or a metric of any scale, with at least three significant digits."""
     if x is None:
         return UNKNOWN
     return f"{x:,.0f}" if 100 <= abs(x) < 1e15 else f"{x:.3g}"
 
 
 def one_line(text: str) -> str:
-    """A name from a user or an agent, fit for a cell of a table."""
+    """Escapes line breaks, tabs and control characters, so that text fits a cell of a table."""
     return printable(text).replace("\n", "\\n").replace("\t", "\\t")

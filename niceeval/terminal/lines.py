@@ -1,4 +1,4 @@
-"""Attempts and assertions as lines of text. What users and agents wrote is made safe to print here."""
+"""Turns attempts and assertions into lines of text that are safe to print."""
 
 from __future__ import annotations
 
@@ -18,6 +18,8 @@ COLOURS = {"passed": "green", "failed": "red", "errored": "yellow", "skipped": "
 
 
 class Line(NamedTuple):
+    """A line of output. `style` is a rich style, which only a terminal shows."""
+
     text: str = ""
     style: str = ""
     aside: str = ""
@@ -28,6 +30,7 @@ class Line(NamedTuple):
 
 
 def indented(text: str, depth: int = 2, style: str = "", most: int | None = None) -> Iterator[Line]:
+    """Yields the lines of `text`, indented by `depth` spaces. Those past `most` are only counted."""
     lines = printable(text).split("\n")
     yield from (Line(" " * depth + line, style) for line in lines[:most])
     if most is not None and len(lines) > most:
@@ -35,14 +38,14 @@ def indented(text: str, depth: int = 2, style: str = "", most: int | None = None
 
 
 def name_of(result: AttemptResult, info: RunInfo) -> str:
-    """As short as the plan allows, and `niceeval show` takes it."""
+    """Returns the shortest name of an attempt that its run's plan allows, which `niceeval show` accepts."""
     experiment = f"{result.experiment}/" if len(info.plan) > 1 else ""
     attempt = f"/a{result.attempt}" if any(each.runs > 1 for each in info.plan) else ""
     return one_line(f"{experiment}{result.id}{attempt}")
 
 
 def figures_of(result: AttemptResult) -> str:
-    """Time, tokens and cost, leaving out what is unknown."""
+    """Formats an attempt's time, tokens, cost and score, leaving out what is unknown."""
     parts = [duration(result.duration_ms)]
     if result.usage and (used := result.usage.total_tokens) is not None:
         parts.append(f"{'' if result.usage_complete else '≥'}{tokens(used)} tokens")
@@ -59,7 +62,7 @@ def figures_of(result: AttemptResult) -> str:
 
 
 def misses_of(result: AttemptResult, strict: bool) -> list[Assertion]:
-    """The assertions that kept it from passing."""
+    """Returns the assertions that kept an attempt from passing. With `strict`, soft ones count too."""
     return [
         each
         for each in result.assertions
@@ -68,6 +71,7 @@ def misses_of(result: AttemptResult, strict: bool) -> list[Assertion]:
 
 
 def headline(result: AttemptResult, info: RunInfo) -> Line:
+    """Returns an attempt's first line: its outcome's mark, its name and its figures."""
     missed = misses_of(result, info.settings.strict) if result.outcome != "passed" else ()
     aside = figures_of(result)
     if result.outcome == "skipped":
@@ -80,7 +84,7 @@ def headline(result: AttemptResult, info: RunInfo) -> Line:
 
 
 def reasons(result: AttemptResult, strict: bool) -> Iterator[Line]:
-    """Why it did not pass: what was wanted, beside what happened."""
+    """Yields why an attempt did not pass: its error, and the first `MAX_MISSES` assertions at fault."""
     if result.error and result.error_kind != "evidence":
         yield from indented(shorten(result.error, 4000), most=MAX_ERROR_LINES)
     if result.stack and result.error_kind == "adapter":
@@ -98,11 +102,13 @@ def reasons(result: AttemptResult, strict: bool) -> Iterator[Line]:
 
 
 def title_of(assertion: Assertion) -> str:
+    """Returns an assertion's group, label and call on one line."""
     titles = (assertion.group, assertion.label, shorten(assertion.call or assertion.name, 600))
     return one_line(": ".join(filter(None, titles)))
 
 
 def findings(assertion: Assertion, depth: int) -> Iterator[Line]:
+    """Yields an assertion's score, detail, and expected and actual values, indented by `depth` spaces."""
     if assertion.outcome == "unavailable":
         yield from indented(f"unavailable: {assertion.detail}", depth, most=MAX_ERROR_LINES)
         return

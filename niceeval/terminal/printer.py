@@ -16,14 +16,17 @@ from niceeval.terminal.table import closing_table
 
 
 class Terminal(Console):
+    """A rich console on standard output that never reads text as markup."""
+
     def __init__(self) -> None:
         super().__init__(highlight=False, markup=False, emoji=False)
 
     def on_broken_pipe(self) -> None:
-        """The run goes on when its reader has gone."""
+        """Stops printing when the pipe's reader has gone, so that the run goes on."""
         self.quiet = True
 
     def lines(self, lines: Iterable[Line]) -> None:
+        """Prints lines without wrapping them, and with their styles only on a terminal."""
         if self.is_terminal:
             for line in lines:
                 aside = f"  {line.aside}" if line.aside else ""
@@ -36,6 +39,7 @@ class Terminal(Console):
                 self.on_broken_pipe()
 
     def summary(self, summary: Summary) -> None:
+        """Prints a run's closing table, warnings and verdict."""
         self.print()
         self.print(closing_table(summary, self.width))
         self.lines(_verdict(summary))

@@ -21,7 +21,7 @@ _GAP = 2
 
 
 def closing_table(summary: Summary, width: int) -> RenderableType:
-    """A row for each experiment, then whatever else there is to say of each."""
+    """Draws a row for each experiment and then the details of each, within `width` columns."""
     parts: list[RenderableType] = [*_rows(summary, width)]
     for item in summary.experiments:
         if details := list(_details(item)):
@@ -154,7 +154,7 @@ def _bounds(item: ExperimentSummary) -> str:
 
 
 def _means(means: dict[str, Mean], units: dict[str, str]) -> str:
-    """The most used first, since the list may be cut."""
+    """Lists means with the most used first, since the list may be cut."""
     return _listed(
         [
             _covering(mean, one_line(f"{name}: {number(mean.value)} {units.get(name, '')}".rstrip()))

@@ -1,4 +1,4 @@
-"""One stored attempt in full: its assertions, its conversation and its diff."""
+"""Draws one stored attempt: its assertions, its conversation and its diff."""
 
 from __future__ import annotations
 
@@ -16,6 +16,7 @@ _WHOLE = 1 << 30
 
 
 def attempt_lines(result: AttemptResult, evidence: Evidence, *, full: bool) -> Iterator[Line]:
+    """Yields an attempt's error, assertions, transcript and log. Without `full`, long parts are cut."""
     if result.error:
         yield from indented(result.error, style="yellow")
     if result.stack:
@@ -44,6 +45,7 @@ def attempt_lines(result: AttemptResult, evidence: Evidence, *, full: bool) -> I
 
 
 def diff_lines(changes: list[FileChange]) -> Iterator[Line]:
+    """Yields each change's patch in colour, or only its path if it has no patch."""
     for change in changes:
         for line in printable(change.patch or f"{change.path} ({change.change})").rstrip("\n").split("\n"):
             yield Line(line, {"+": "green", "-": "red", "@": "cyan"}.get(line[:1], ""))

@@ -17,7 +17,7 @@ _DETAILS = {"model": "gen_ai.request.model", "tool": "gen_ai.tool.name", "agent"
 
 
 def waterfall(spans: Sequence[Span], width: int) -> list[Text]:
-    """A heading for each turn, then a line for each of its spans, on a time scale of the turn's own."""
+    """Draws each turn's spans as bars on that turn's own time scale, within `width` columns."""
     turns: dict[int, list[Span]] = defaultdict(list)
     for span in sorted(spans, key=lambda span: (span.start_ms, -span.end_ms)):
         turns[span.turn or 0].append(span)
@@ -42,7 +42,7 @@ def waterfall(spans: Sequence[Span], width: int) -> list[Text]:
 
 
 def _tree(spans: list[Span]) -> Iterator[tuple[Span, int]]:
-    """Parents before their children, and every span once, even where parents form a cycle."""
+    """Yields each span once with its depth, parents first, even where parents form a cycle."""
     children: dict[tuple[str, str | None], list[Span]] = defaultdict(list)
     for span in spans:
         children[span.trace_id, span.parent_span_id].append(span)

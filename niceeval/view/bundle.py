@@ -29,17 +29,20 @@ _SOURCES: dict[Mode, tuple[str, str]] = {
 
 @dataclass(frozen=True, slots=True)
 class Page:
+    """The page's HTML, and its Content Security Policy."""
+
     html: str
-    """Left open at the end, where a single-file export adds its documents."""
+    """The document is left open at the end, where a single-file export adds its documents."""
     policy: str
 
 
 def page(mode: Mode) -> Page:
+    """Builds the page, with its script and styles inline. `mode` says where it finds its documents."""
     script = _script()
     style = "".join(file.read_text("utf-8") for file in sorted(PAGE.glob("styles/*.css")))
     scripts, rest = _SOURCES[mode]
     policy = (
-        f"default-src 'none'; script-src {_digest(script)}{scripts}; style-src {_digest(style)}; "
+        f"default-src 'none'; script-src {_csp_hash(script)}{scripts}; style-src {_csp_hash(style)}; "
         f"img-src data:; base-uri 'none'; form-action 'none'; require-trusted-types-for 'script'; {rest}"
     )
     icon = quote((PAGE / "icon.svg").read_text("utf-8"))
@@ -59,7 +62,10 @@ def page(mode: Mode) -> Page:
 
 
 def _script() -> str:
-    """Each module in a scope of its own, after those it imports. Browsers refuse imports from `file:`."""
+    """Joins the modules, each after those it imports, since browsers refuse imports from `file:`.
+
+    Raises CycleError if modules import each other in a circle.
+    """
     modules = {file.name: file.read_text("utf-8") for file in sorted(PAGE.glob("*.js"))}
     imports = {name: [found[2] for found in _IMPORT.finditer(text)] for name, text in modules.items()}
     parts = ['"use strict";\nconst modules = {};\n']
@@ -70,5 +76,5 @@ def _script() -> str:
     return "".join(parts)
 
 
-def _digest(text: str) -> str:
+def _csp_hash(text: str) -> str:
     return f"'sha256-{base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()}'"

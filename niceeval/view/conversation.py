@@ -8,21 +8,22 @@ from dataclasses import dataclass, field
 from textwrap import indent
 from typing import Any
 
-from niceeval.model import AgentEvent, Evidence, Exchange, InputRequest, SubagentCall, ToolCall, TurnRecord
-from niceeval.model.events import ActionCalled, ActionResult, SubagentCalled, SubagentCompleted
+from niceeval.model import AgentEvent, Evidence, Exchange, SubagentCall, ToolCall, TurnRecord
+from niceeval.model.events import ActionCalled, ActionResult, Command, SubagentCalled, SubagentCompleted
 from niceeval.model.text import show
 from niceeval.model.turns import OpenCalls
+from niceeval.view import documents
+from niceeval.view.documents import Answer, Item, RequestAsText, Requested
 
 MAX_DEPTH = 12
 """What is nested deeper than this starts again at the left."""
 _LINE_LENGTH = 72
 
-Item = dict[str, Any]
 Call = ToolCall | SubagentCall
 
 
 def as_text(value: Any) -> str | None:
-    """Values are spelt out here because a browser would round large integers."""
+    """Formats a value for the page, where large integers would be rounded. Text and None stay as they are."""
     if value is None or isinstance(value, str):
         return value
     if isinstance(value, dict) and any(map(_has_lines, value.values())):
@@ -35,6 +36,7 @@ def as_text(value: Any) -> str | None:
 
 
 def as_json(value: Any) -> str:
+    """Formats a value as JSON: on one line if it is short, and indented otherwise."""
     line = json.dumps(value, ensure_ascii=False)
     return line if len(line) <= _LINE_LENGTH else json.dumps(value, indent=2, ensure_ascii=False)
 
@@ -43,12 +45,12 @@ def _has_lines(value: Any) -> bool:
     return isinstance(value, str) and "\n" in value
 
 
-def conversation(evidence: Evidence) -> list[Item]:
-    """The turns and the eval's own commands, in the order that they began."""
+def conversation(evidence: Evidence) -> list[documents.Turn | Command]:
+    """Returns the turns and the eval's own commands, in the order that they began."""
     records = {record.turn: record for record in evidence.turns}
     sessions: dict[str, _Session] = defaultdict(_Session)
     turns: dict[int, _Turn] = {}
-    order: list[_Turn | Item] = []
+    order: list[_Turn | Command] = []
 
     def turn_of(number: int, session: str) -> _Turn:
         if number not in turns:
@@ -59,7 +61,7 @@ def conversation(evidence: Evidence) -> list[Item]:
 
     for event in evidence.events:
         if event.type == "command":
-            order.append(event.model_dump(mode="json"))
+            order.append(event)
         else:
             turn_of(event.turn, event.session or "").add(event)
     for record in evidence.turns:
@@ -73,8 +75,8 @@ class _Session:
     by_id: dict[str, Call] = field(default_factory=dict)
     began: dict[Call, AgentEvent] = field(default_factory=dict)
     ended: dict[Call, AgentEvent] = field(default_factory=dict)
-    requests: list[tuple[InputRequest, Item]] = field(default_factory=list)
-    """Those that the next turn may answer."""
+    requests: list[Requested] = field(default_factory=list)
+    """The requests that the next turn may answer."""
 
 
 class _Turn:
@@ -84,7 +86,7 @@ class _Turn:
         self._session = session
         self._exchange = Exchange(record, session.open_calls)
         self._items: list[Item] = []
-        self._calls: dict[Call, Item] = {}
+        self._calls: dict[Call, documents.Call] = {}
         self._answers = self._answer_requests()
 
     def add(self, event: AgentEvent) -> None:
@@ -92,25 +94,26 @@ class _Turn:
             self._exchange.add(event)
             call = self._open_calls(event)[-1]
             self._session.began[call] = event
-            self._place(call, event)
+            self._item_of(call, event)
             # A subagent may share its id with the tool call that started it, and then holds the children.
             self._session.by_id[event.call_id] = call
         elif isinstance(event, ActionResult | SubagentCompleted):
             waiting = self._open_calls(event)
             self._exchange.add(event)
-            call = waiting[0] if waiting else self._orphan(event)
+            call = waiting[0] if waiting else self._call_of_orphan_result(event)
             self._session.ended[call] = event
-            self._place(call, event)
-        elif not self._spells_answers(event):
-            item = event.model_dump(mode="json")
-            if event.type == "input.requested":
-                item["request"]["input"] = as_text(event.request.input)
-                self._session.requests.append((event.request, item))
+            self._item_of(call, event)
+        elif event.type == "input.requested":
+            request = RequestAsText(**dict(event.request) | {"input": as_text(event.request.input)})
+            item = Requested(**dict(event) | {"request": request})
+            self._session.requests.append(item)
             self._siblings(event)[0].append(item)
+        elif not self._repeats_answers(event):
+            self._siblings(event)[0].append(event)
 
-    def document(self) -> Item:
+    def document(self) -> documents.Turn:
         for call, item in self._calls.items():
-            item.update(self._describe(call))
+            self._fill_in(item, call)
         record = self._record
         return {
             "type": "turn",
@@ -126,19 +129,21 @@ class _Turn:
             "items": self._items,
         }
 
-    def _spells_answers(self, event: AgentEvent) -> bool:
-        """The prompt of a turn that answers requests only repeats the answers."""
+    def _repeats_answers(self, event: AgentEvent) -> bool:
+        """Whether the event is the prompt of a turn that answers requests, which only repeats them."""
         prompt = event.type == "message" and event.role == "user" and event.text == self._record.text
         return prompt and bool(self._answers) and not self._items
 
-    def _answer_requests(self) -> list[Item]:
-        asked = {request.id: (request, item) for request, item in self._session.requests}
+    def _answer_requests(self) -> list[Answer]:
+        asked = {item.request.id: item for item in self._session.requests}
         self._session.requests = []
         answers = []
         for response in self._record.responses:
-            request, item = asked.get(response.request_id, (InputRequest(id=response.request_id), {}))
-            item["answer"] = response.model_dump()
-            answers.append(item["answer"] | {"about": request.action or request.prompt or request.id})
+            about = response.request_id
+            if item := asked.get(response.request_id):
+                item.answer = response
+                about = item.request.action or item.request.prompt or about
+            answers.append(Answer(**dict(response), about=about))
         return answers
 
     def _open_calls(
@@ -148,17 +153,27 @@ class _Turn:
         stacks = calls.tools if isinstance(event, ActionCalled | ActionResult) else calls.subagents
         return [*stacks.get(event.call_id, [])[-1:]]
 
-    def _orphan(self, event: ActionResult | SubagentCompleted) -> Call:
-        """What the exchange has just made of a result that had no call."""
+    def _call_of_orphan_result(self, event: ActionResult | SubagentCompleted) -> Call:
+        """Returns the placeholder call that the exchange has just made for a result without a call."""
         if event.type == "action.result":
             return next(reversed(self._exchange.tool_calls))
         return next(reversed(self._exchange.subagents))
 
-    def _place(self, call: Call, event: AgentEvent | None) -> Item:
-        """The call's item in this turn. One that began in an earlier turn appears again here."""
+    def _item_of(self, call: Call, event: AgentEvent | None) -> documents.Call:
+        """Returns the call's item in this turn, adding it if new, even if it began in an earlier turn."""
         siblings, depth = self._siblings(event) if event else (self._items, 0)
         if call not in self._calls:
-            self._calls[call] = {"depth": depth, "items": []}
+            self._calls[call] = {
+                "type": "subagent" if isinstance(call, SubagentCall) else "tool",
+                "name": call.name,
+                "status": call.status,
+                "depth": depth,
+                "items": [],
+                "output": None,
+                "beganIn": None,
+                "endedIn": None,
+                "cut": False,
+            }
             siblings.append(self._calls[call])
         return self._calls[call]
 
@@ -166,25 +181,18 @@ class _Turn:
         parent = self._session.by_id.get(event.parent_call_id) if event.parent_call_id else None
         if parent is None:
             return self._items, 0
-        item = self._place(parent, None)
+        item = self._item_of(parent, None)
         return (item["items"], item["depth"] + 1) if item["depth"] < MAX_DEPTH else (self._items, 0)
 
-    def _describe(self, call: Call) -> Item:
+    def _fill_in(self, item: documents.Call, call: Call) -> None:
+        """Completes a call's item once all events are in, since its result may come in a later turn."""
         began, ended = self._session.began.get(call), self._session.ended.get(call)
-        common = {
-            "name": call.name,
-            "status": call.status,
-            "output": as_text(call.output),
-            "beganIn": began.turn if began else None,
-            "endedIn": ended.turn if ended else None,
-            "cut": any(event.cut for event in (began, ended) if event),
-        }
+        item["status"], item["output"] = call.status, as_text(call.output)
+        item["beganIn"] = began.turn if began else None
+        item["endedIn"] = ended.turn if ended else None
+        item["cut"] = any(event.cut for event in (began, ended) if event)
         if isinstance(call, SubagentCall):
-            return common | {"type": "subagent", "remoteUrl": call.remote_url}
-        return common | {
-            "type": "tool",
-            "tool": call.tool,
-            "gist": " ".join(call.targets) or (show(call.input, 200) if call.input else ""),
-            "input": as_text(call.input),
-            "code": call.code,
-        }
+            item["remoteUrl"] = call.remote_url
+        else:
+            item["gist"] = " ".join(call.targets) or (show(call.input, 200) if call.input else "")
+            item["tool"], item["input"], item["code"] = call.tool, as_text(call.input), call.code

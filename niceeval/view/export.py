@@ -15,7 +15,11 @@ _DOCUMENTS = "data"
 
 
 def export(site: Site, out: Path) -> Path:
-    """Returns the file to open. An earlier export is replaced only once the new one is whole."""
+    """Writes `site` to `out`, and returns the file to open. A path ending in `.html` or `.htm` gets one file.
+
+    Any other path is a folder. An earlier export is replaced only once the new one is whole. Raises
+    UsageError if `out` cannot be written, or is a folder with someone else's `index.html` or `data`.
+    """
     single = out.suffix.lower() in {".html", ".htm"}
     try:
         if not single:
@@ -53,23 +57,23 @@ def _write_file(site: Site, path: Path) -> None:
             # With no `<` in it, nothing in a document can end its element.
             text = document.replace(b"<", rb"\u003c")
             file.write(
-                b'<script type="application/json" id="%b">%b</script>\n' % (_digest(name).encode(), text)
+                b'<script type="application/json" id="%b">%b</script>\n' % (_document_id(name).encode(), text)
             )
 
 
 def _write_folder(site: Site, folder: Path) -> None:
-    """Documents are scripts, which a browser will load from `file:` as well as from a host."""
+    """Writes each document as a script, which a browser loads from `file:` as well as from a host."""
     (folder / _INDEX).write_text(page("folder").html, "utf-8")
     (folder / _DOCUMENTS).mkdir()
     for name, document in site.documents():
         text = json.dumps(document.decode())
-        (folder / _DOCUMENTS / f"{_digest(name)}.js").write_text(
+        (folder / _DOCUMENTS / f"{_document_id(name)}.js").write_text(
             f"document.currentScript.dataset.json={text}"
         )
 
 
-def _digest(name: str) -> str:
-    """64 bits of FNV-1a, which the page works out too. Ids may hold what a path or an attribute cannot."""
+def _document_id(name: str) -> str:
+    """Hashes a name into one that is safe in a path or an attribute: 64 bits of FNV-1a, as in data.js."""
     value = 0xCBF29CE484222325
     for byte in name.encode():
         value = (value ^ byte) * 0x100000001B3 % 2**64

@@ -20,7 +20,10 @@ _CRASHED = b'{"unavailable": "This is a fault in niceeval. The terminal of `nice
 
 
 class Server(ThreadingTCPServer):
-    """Listens from the moment that it is made. Raises OSError if the port is taken."""
+    """An HTTP server for `site` on 127.0.0.1, which listens as soon as it is made.
+
+    `port` 0 takes any free port. Raises OSError if the port is taken.
+    """
 
     allow_reuse_address = True
     daemon_threads = True
@@ -33,6 +36,7 @@ class Server(ThreadingTCPServer):
 
     @property
     def url(self) -> str:
+        """The address of the page."""
         return f"http://127.0.0.1:{self.server_address[1]}/"
 
 
@@ -56,7 +60,7 @@ class _Handler(BaseHTTPRequestHandler):
             self._send(b"There is nothing here.\n", status=HTTPStatus.NOT_FOUND)
 
     def log_message(self, format: str, *args: Any) -> None:
-        """Requests are not worth a line of the user's terminal."""
+        """Logs nothing, to keep requests out of the user's terminal."""
 
     def _send_document(self, name: str) -> None:
         try:

@@ -1,4 +1,4 @@
-"""The documents that the page draws, by name. A name is only ever looked up, never joined to a path."""
+"""Finds the page's documents by name. A name is only ever looked up, never joined to a path."""
 
 from __future__ import annotations
 
@@ -10,36 +10,39 @@ from typing import Any
 from pydantic_core import to_json
 
 from niceeval.results import Results, ResultsError, Side, compare
-from niceeval.view.adapters import adapters_document
+from niceeval.results.files import relative_message
+from niceeval.view.adapter_logs import adapters_document
+from niceeval.view.cached_run import CachedRun, change_stamp
 from niceeval.view.catalogue import catalogue_document
-from niceeval.view.files import explain
+from niceeval.view.documents import Index, RunContent, RunHistory, SideName
 from niceeval.view.sources import sources_document
-from niceeval.view.stored import StoredRun, stamp
 
 MAX_EXPORTED_SIDES = 32
 MAX_COMPARED_ATTEMPTS = 500_000
 """An export holds a comparison for every pair of sides, so their number and their size both have a limit."""
 
-_SideName = tuple[str, int]
-"""A run's id, and an experiment's place in its plan."""
-
 
 class Site:
+    """The viewer's documents for the results folder `results`."""
+
     def __init__(self, results: Path, only: Collection[str] | None = None) -> None:
-        """`only` has the ids of the runs to show, if not all."""
+        """`only` has the ids of the runs to show. None shows them all."""
         self._results = results
         self._only = only
-        self._known: dict[str, StoredRun] = {}
+        self._known: dict[str, CachedRun] = {}
         self._last: _Snapshot | None = None
 
     def document(self, name: str) -> bytes:
-        """A page load begins with the index, so only that looks for changes, and the rest agree with it."""
+        """Returns the document `name` as JSON, or `{"unavailable": reason}` if there is none.
+
+        Only `index`, which begins a page load, looks for changes on disk. The others agree with it.
+        """
         if name == "index" or self._last is None:
             self._last = self._snapshot()
         return self._last.document(name)
 
     def documents(self) -> Iterator[tuple[str, bytes]]:
-        """All that an export holds, the overview's first."""
+        """Yields the name and JSON of every document of an export, the overview's first."""
         return self._snapshot().documents()
 
     def _snapshot(self) -> _Snapshot:
@@ -48,15 +51,19 @@ class Site:
             if self._only is None or run_id in self._only:
                 folder, known = self._results / run_id, self._known.get(run_id)
                 try:
-                    runs[run_id] = known if known and known.stamp == stamp(folder) else StoredRun(folder)
+                    runs[run_id] = (
+                        known if known and known.change_stamp == change_stamp(folder) else CachedRun(folder)
+                    )
                 except ResultsError as error:
-                    unreadable[run_id] = explain(error, self._results)
+                    unreadable[run_id] = relative_message(error, self._results)
         self._known = runs
         return _Snapshot(self._results, runs, unreadable)
 
 
 class _Snapshot:
-    def __init__(self, results: Path, runs: dict[str, StoredRun], unreadable: dict[str, str]) -> None:
+    """The runs as they were at one page load."""
+
+    def __init__(self, results: Path, runs: dict[str, CachedRun], unreadable: dict[str, str]) -> None:
         self._results = results
         self._runs = runs
         self._unreadable = unreadable
@@ -65,7 +72,7 @@ class _Snapshot:
         try:
             return _encode(self._find(name))
         except ResultsError as error:
-            return _encode({"unavailable": explain(error, self._results)})
+            return _encode({"unavailable": relative_message(error, self._results)})
 
     def documents(self) -> Iterator[tuple[str, bytes]]:
         latest = self._latest()
@@ -86,13 +93,15 @@ class _Snapshot:
             case ["index"]:
                 return self._index()
             case ["history"]:
-                return {"runs": [run.digest.head for run in self._runs.values()]}
+                return RunHistory(runs=[run.overview.head for run in self._runs.values()])
             case ["catalogue"]:
                 return catalogue_document([*self._runs.values()])
             case ["run", run_id]:
                 run = self._run(run_id)
                 tags = {each.id: each.tags for each in run.info.evals if each.tags}
-                return run.digest.head | {"cells": run.digest.cells, "tags": tags}
+                return RunContent.model_construct(
+                    **dict(run.overview.head), cells=run.overview.cells, tags=tags
+                )
             case ["sources", run_id]:
                 return sources_document(self._run(run_id).attempts.run)
             case ["adapters", run_id]:
@@ -107,7 +116,7 @@ class _Snapshot:
                     return compare(self._side(run_a, int(a)), self._side(run_b, int(b)))
         raise ResultsError("There is no such document.")
 
-    def _index(self) -> dict[str, Any]:
+    def _index(self) -> Index:
         runs = self._runs.values()
         return {
             "suite": next((run.info.suite for run in runs), ""),
@@ -123,29 +132,29 @@ class _Snapshot:
             "unreadable": [{"id": run_id, "reason": reason} for run_id, reason in self._unreadable.items()],
         }
 
-    def _sides(self) -> list[_SideName]:
+    def _sides(self) -> list[SideName]:
         return [(run.id, place) for run in self._runs.values() for place in range(len(run.info.plan))]
 
-    def _latest(self) -> list[_SideName]:
-        """Each experiment's newest run. One that stored no attempt does not hide one that did."""
-        found: dict[str, _SideName] = {}
-        empty: dict[str, _SideName] = {}
+    def _latest(self) -> list[SideName]:
+        """Finds each experiment's newest run. One that stored no attempt does not hide one that did."""
+        found: dict[str, SideName] = {}
+        empty: dict[str, SideName] = {}
         for run_id, place in self._sides():
             if (experiment := self._runs[run_id].info.plan[place].id) not in found:
                 (found if self._finished((run_id, place)) else empty).setdefault(experiment, (run_id, place))
         return [side for _, side in sorted((empty | found).items())]
 
-    def _comparable(self, latest: list[_SideName]) -> list[_SideName]:
+    def _comparable(self, latest: list[SideName]) -> list[SideName]:
         sides = [*dict.fromkeys([*latest, *self._sides()])][:MAX_EXPORTED_SIDES]
         while len(sides) > 2 and len(sides) * sum(map(self._finished, sides)) > MAX_COMPARED_ATTEMPTS:
             sides.pop()
         return sides
 
-    def _finished(self, side: _SideName) -> int:
+    def _finished(self, side: SideName) -> int:
         run_id, place = side
-        return int(self._runs[run_id].digest.head["experiments"][place]["finished"])
+        return self._runs[run_id].overview.head.experiments[place].finished
 
-    def _run(self, run_id: str) -> StoredRun:
+    def _run(self, run_id: str) -> CachedRun:
         if run_id not in self._runs:
             raise ResultsError(self._unreadable.get(run_id, f"There is no run {run_id}."))
         return self._runs[run_id]

@@ -3,17 +3,18 @@
 from __future__ import annotations
 
 import ast
-from typing import Any
 
 from niceeval.results import ResultsError, Run
-from niceeval.view.files import explain
+from niceeval.results.files import relative_message
+from niceeval.view.documents import Source, Sources
 
 
-def sources_document(run: Run) -> dict[str, Any]:
+def sources_document(run: Run) -> Sources:
+    """Returns the run's eval files. If they cannot be read there are none, and `notice` says why."""
     try:
-        files = {path: {"text": text, "blocks": _blocks(text)} for path, text in run.sources.items()}
+        files = {path: Source(text=text, blocks=_blocks(text)) for path, text in run.sources.items()}
     except ResultsError as error:
-        return {"files": {}, "notice": explain(error, run.folder.parent)}
+        return {"files": {}, "notice": relative_message(error, run.folder.parent)}
     return {"files": files, "notice": None}
 
 

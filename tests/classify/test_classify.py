@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from niceeval.classify import classify
-from niceeval.classify.inquiry import MAX_CALLS, MAX_REQUESTS
-from niceeval.classify.tools import PAGE, Folder
+from niceeval.classify.by_model import MAX_CALLS, MAX_REQUESTS
+from niceeval.classify.tools import PAGE, AttemptFiles
 from niceeval.judges import Judge
 from niceeval.model import Assertion, UsageError
 from niceeval.results import ResultsError, Run
@@ -197,7 +197,7 @@ def folder(tmp_path_factory):
     (outside / "a1/artifacts/long").write_bytes(b"x" * PAGE * 2 + b"\xffend")
     (outside / "a1/link").symlink_to(outside / "other")
     (outside / "a1/up").symlink_to(outside)
-    return Folder(outside / "a1"), outside
+    return AttemptFiles(outside / "a1"), outside
 
 
 def test_the_tools_reach_that_attempts_folder_alone(folder):

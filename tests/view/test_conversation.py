@@ -2,6 +2,7 @@
 
 from hypothesis import given
 from hypothesis import strategies as st
+from pydantic_core import to_jsonable_python
 
 from niceeval.model import Evidence, Exchange, TurnRecord
 from niceeval.model.events import ActionCalled, ActionResult, Message, SubagentCalled, SubagentCompleted
@@ -17,6 +18,10 @@ def result(output, call_id="c", turn=1, session="main", status="completed"):
     return ActionResult(call_id=call_id, output=output, status=status, turn=turn, session=session)
 
 
+def arranged(events):
+    return to_jsonable_python(conversation(Evidence(events=events)))
+
+
 def flat(items):
     for item in items:
         yield item
@@ -24,7 +29,7 @@ def flat(items):
 
 
 def calls(*events):
-    turns = conversation(Evidence(events=list(events)))
+    turns = arranged(list(events))
     return [[(item["name"], item["status"], item["output"]) for item in turn["items"]] for turn in turns]
 
 
@@ -49,7 +54,7 @@ def test_a_result_without_a_call_is_kept():
 
 def test_nesting_has_a_limit_that_loses_nothing():
     chain = [SubagentCalled(call_id=str(n), name="s", parent_call_id=str(n - 1), turn=1) for n in range(2000)]
-    items = [*flat(conversation(Evidence(events=chain))[0]["items"])]
+    items = [*flat(arranged(chain)[0]["items"])]
     assert (len(items), max(item["depth"] for item in items)) == (2000, MAX_DEPTH)
 
 
@@ -78,7 +83,7 @@ def test_it_shows_every_message_and_the_calls_that_assertions_saw(turns):
             event.turn = number
             seen[-1].add(event)
     events = [event for turn in turns for event in turn]
-    shown = [*flat(conversation(Evidence(events=events)))]
+    shown = [*flat(arranged(events))]
     tools = {(item["name"], item["status"], item["output"]) for item in shown if item["type"] == "tool"}
     assert tools == {(call.name, call.status, call.output) for call in calls_in(seen)}
     assert sum(item["type"] == "message" for item in shown) == sum(e.type == "message" for e in events)

@@ -82,7 +82,7 @@ function cut(event) {
   return event.cut && h("p.remark", "Too large to store whole. Assertions saw all of it.");
 }
 
-/** @param {Answer} answer */
+/** @param {InputResponse} answer */
 function reply(answer) {
   return h("strong", answer.optionId ?? answer.text ?? "");
 }

@@ -51,7 +51,7 @@ const policy =
  */
 function fromFolder(name) {
   return new Promise((resolve, reject) => {
-    const url = `data/${digest(name)}.js`;
+    const url = `data/${documentId(name)}.js`;
     const script = h("script", {
       onload: () => resolve(script.dataset.json ?? ""),
       onerror: () => reject(new Unavailable(NOT_EXPORTED)),
@@ -67,7 +67,7 @@ function fromFolder(name) {
  */
 async function fromFile(name) {
   for (;;) {
-    const element = document.getElementById(digest(name));
+    const element = document.getElementById(documentId(name));
     const whole = document.readyState !== "loading";
     if (element && (whole || element.nextSibling)) return element.textContent ?? "";
     if (whole) throw new Unavailable(NOT_EXPORTED);
@@ -79,7 +79,7 @@ async function fromFile(name) {
  * 64 bits of FNV-1a, as in export.py.
  * @param {string} name
  */
-function digest(name) {
+function documentId(name) {
   let value = 0xcbf29ce484222325n;
   for (const byte of new TextEncoder().encode(name)) {
     value = BigInt.asUintN(64, (value ^ BigInt(byte)) * 0x100000001b3n);

@@ -7,7 +7,7 @@ import { colour, named, runLabel } from "./sides.js";
 import { badge, icon, tone } from "./status.js";
 import { fold, table } from "./widgets.js";
 
-/** @type {Map<string, (statistics: Statistics) => Maybe<number>>} The best comes first, and the unknown last. */
+/** @type {Map<string, (statistics: BriefStatistics) => Maybe<number>>} The best comes first, and the unknown last. */
 const ORDERS = new Map([
   ["rate", ({ passRate }) => passRate && -passRate],
   ["time", (each) => each.medianDurationMs],

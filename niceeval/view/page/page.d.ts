@@ -10,6 +10,11 @@ type Route = { view: string; parts: string[]; query: URLSearchParams };
 type Page = { title: string; content: Child; start?: Maybe<string> };
 type View = (route: Route, index: Index) => Promise<Page>;
 
+type SideName = Index["latest"][number];
+type Totals = RunHead | Experiment;
+type Evidence = Omit<EarlierTry, "reason">;
+type Item = Turn["items"][number];
+
 /** One experiment of one run. */
 type Side = { run: string; experiment: string };
 

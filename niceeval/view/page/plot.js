@@ -57,7 +57,7 @@ function scale(most, one) {
 /**
  * @param {string} title
  * @param {Column[]} columns
- * @param {(statistics: Statistics) => Maybe<number>} measure
+ * @param {(statistics: BriefStatistics) => Maybe<number>} measure
  * @param {(value: number) => string} spell
  * @param {string} what
  */

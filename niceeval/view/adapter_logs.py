@@ -1,22 +1,23 @@
-"""What a run's launched adapters printed."""
+"""The document with what a run's launched adapters printed."""
 
 from __future__ import annotations
 
 from os.path import isfile
 from pathlib import Path
-from typing import Any
 
 from niceeval.results import ResultsError, layout
-from niceeval.view.files import confined, explain
+from niceeval.results.files import FolderReader, relative_message
+from niceeval.view.documents import AdapterLogs
 
 MAX_SHOWN_BYTES = 256 << 10
 
 
-def adapters_document(run: Path) -> dict[str, Any]:
+def adapters_document(run: Path) -> AdapterLogs:
+    """Reads the end of each adapter log in the folder `run`. An unreadable log's text is the reason."""
     try:
-        folder = confined(run / layout.ADAPTER_LOGS_DIR, run.parent)
+        folder = FolderReader(run.parent).confined(run / layout.ADAPTER_LOGS_DIR)
     except ResultsError as error:
-        return {"logs": [(layout.ADAPTER_LOGS_DIR, explain(error, run.parent))]}
+        return {"logs": [(layout.ADAPTER_LOGS_DIR, relative_message(error, run.parent))]}
     return {
         "logs": [(file.name, _tail(file, run.parent)) for file in sorted(folder.glob("*")) if isfile(file)]
     }
@@ -24,10 +25,10 @@ def adapters_document(run: Path) -> dict[str, Any]:
 
 def _tail(file: Path, results: Path) -> str:
     try:
-        with confined(file, results).open("rb") as stream:
+        with FolderReader(results).confined(file).open("rb") as stream:
             skipped = stream.seek(max(0, file.stat().st_size - MAX_SHOWN_BYTES))
             return ("…" if skipped else "") + stream.read().decode(errors="replace")
     except ResultsError as error:
-        return explain(error, results)
+        return relative_message(error, results)
     except OSError as error:
         return f"It cannot be read: {error.strerror}."

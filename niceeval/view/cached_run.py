@@ -7,16 +7,16 @@ from functools import cached_property, lru_cache
 from pathlib import Path
 
 from niceeval.results import Run, layout
+from niceeval.results.files import FolderReader
 from niceeval.results.store import is_running
 from niceeval.view.attempt import Attempts
-from niceeval.view.digest import Digest, digest
-from niceeval.view.files import confined
+from niceeval.view.overview import Overview, overview_of
 
 _RUNS_IN_MEMORY = 6
 
 
-def stamp(folder: Path) -> list[object]:
-    """Changes when the run grows, ends, is resumed or is killed."""
+def change_stamp(folder: Path) -> list[object]:
+    """Returns a value that changes when the run in `folder` grows, ends, is resumed or is killed."""
     marks: list[object] = [(folder / layout.ATTEMPTS_FILE).is_file() and is_running(folder)]
     for name in (layout.RUN_FILE, layout.ATTEMPTS_FILE):
         with contextlib.suppress(OSError):
@@ -25,24 +25,26 @@ def stamp(folder: Path) -> list[object]:
     return marks
 
 
-class StoredRun:
-    """Keeps a run's plan and digest. Its attempts are large, so only those of a few runs are kept."""
+class CachedRun:
+    """A run whose plan and overview stay in memory. Raises ResultsError if it cannot be opened."""
 
     def __init__(self, folder: Path) -> None:
         self.id = folder.name
-        self.folder = confined(folder, folder.parent)
-        self.stamp = stamp(folder)
+        self.folder = FolderReader(folder.parent).confined(folder)
+        self.change_stamp = change_stamp(folder)
         self.info = self.attempts.run.info
 
     @cached_property
-    def digest(self) -> Digest:
-        return digest(self.attempts.run)
+    def overview(self) -> Overview:
+        """The run's figures and cells, worked out once."""
+        return overview_of(self.attempts.run)
 
     @property
     def attempts(self) -> Attempts:
+        """The run's attempts. They are large, so only those of the last few runs stay in memory."""
         return _attempts(self)
 
 
 @lru_cache(maxsize=_RUNS_IN_MEMORY)
-def _attempts(stored: StoredRun) -> Attempts:
+def _attempts(stored: CachedRun) -> Attempts:
     return Attempts(Run(stored.folder))

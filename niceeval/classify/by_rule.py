@@ -1,15 +1,15 @@
-"""The causes that an attempt's result settles by itself."""
+"""Labels the attempts whose result alone shows the cause."""
 
 from __future__ import annotations
 
-from niceeval.classify.labels import Category, Classification
 from niceeval.model import AttemptResult, ErrorKind
 from niceeval.model.text import shorten
+from niceeval.results.classification import Classification
 
 MAX_REASON = 500
 
 # Not `eval`: its code may have raised over a mistake of its own, or over what the agent left.
-_ERRORS: dict[ErrorKind | None, tuple[Category, str]] = {
+_ERRORS: dict[ErrorKind | None, tuple[str, str]] = {
     "timeout": ("timeout", "It ran out of time"),
     "adapter": ("infra", "The adapter broke"),
     "sandbox": ("infra", "The sandbox broke"),
@@ -18,8 +18,11 @@ _ERRORS: dict[ErrorKind | None, tuple[Category, str]] = {
 }
 
 
-def by_rule(attempt: AttemptResult) -> Classification | None:
-    """None for a failed assertion too, since an outage can reach the eval looking like a wrong answer."""
+def label_by_rule(attempt: AttemptResult) -> Classification | None:
+    """Labels an attempt by its kind of error or a breached limit, or returns None.
+
+    Other failed assertions get no label, since an outage can reach the eval looking like a wrong answer.
+    """
     if attempt.outcome == "errored" and attempt.error_kind in _ERRORS:
         category, cause = _ERRORS[attempt.error_kind]
         return _label(category, cause, attempt.error)
@@ -29,6 +32,6 @@ def by_rule(attempt: AttemptResult) -> Classification | None:
     return None
 
 
-def _label(category: Category, cause: str, detail: str | None) -> Classification:
+def _label(category: str, cause: str, detail: str | None) -> Classification:
     reason = f"{cause}: {detail.splitlines()[0]}" if detail else f"{cause}."
     return Classification(category=category, by="rule", reason=shorten(reason, MAX_REASON))

@@ -1,0 +1,262 @@
+"""The types of the JSON documents that the page draws.
+
+`make -C viewer_tools generate` writes the page's TypeScript types from these, under the same names.
+"""
+
+from __future__ import annotations
+
+from datetime import datetime
+from typing import Any, Literal, NamedTuple, NotRequired
+
+from pydantic import Field, computed_field
+from typing_extensions import TypedDict  # Before Python 3.12, pydantic cannot describe typing's.
+
+from niceeval import model, results
+from niceeval.model import events
+from niceeval.model.outcomes import rare
+from niceeval.model.runs import GitState
+from niceeval.results.classification import Classification
+
+SideName = tuple[str, int]
+"""A run's id, and an experiment's index in that run's plan."""
+
+
+class ListedRun(TypedDict):
+    id: str
+    startedAt: datetime
+    experiments: list[str]
+
+
+class UnreadableRun(TypedDict):
+    id: str
+    reason: str
+
+
+class Index(TypedDict):
+    """The list of runs, which every page load begins with. Only an export has `comparable`."""
+
+    suite: str
+    runs: list[ListedRun]
+    latest: list[SideName]
+    unreadable: list[UnreadableRun]
+    comparable: NotRequired[list[SideName]]
+
+
+class BriefStatistics(results.Statistics):
+    flaky: list[Any] = Field(exclude=True)
+
+
+class Experiment(results.ExperimentSummary):
+    """An experiment's figures, without the lists that grow with its evals."""
+
+    statistics: BriefStatistics
+    unstarted_attempts: list[tuple[str, int]] = Field(exclude=True)
+    description: str
+    total_tokens: int | None
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def finished(self) -> int:
+        return super().finished
+
+
+class RunHead(results.Summary):
+    """A run's figures, without its attempts."""
+
+    results: list[model.AttemptResult] = Field(default_factory=list, exclude=True)
+    experiments: list[Experiment]  # type: ignore[assignment]
+    id: str
+    notices: list[str]
+    git: GitState | None
+    rescored_from: str | None
+    narrowed_to: str
+
+
+class Cell(NamedTuple):
+    """One eval in one experiment. `outcomes` has the first letter of each attempt's outcome."""
+
+    id: str
+    outcomes: str
+    passed: int
+    counted: int
+    why: str
+
+
+class RunContent(RunHead):
+    """A run's figures, with a list of cells for each experiment, and each eval's tags."""
+
+    cells: list[list[Cell]]
+    tags: dict[str, list[str]]
+
+
+class RunHistory(TypedDict):
+    runs: list[RunHead]
+
+
+class EvalInfo(TypedDict):
+    id: str
+    description: str
+    tags: list[str]
+    file: str
+    line: int
+    passRate: NotRequired[float]
+
+
+class LastResult(TypedDict):
+    run: str
+    experiment: str
+    cell: Cell
+
+
+class CatalogueEntry(EvalInfo):
+    """An eval as the newest run that has it describes it, with its last result in each experiment."""
+
+    metadata: str | None
+    run: str
+    removed: bool
+    last: list[LastResult]
+
+
+class Catalogue(TypedDict):
+    evals: list[CatalogueEntry]
+
+
+class Source(TypedDict):
+    """An eval file, with the first and last line of each top-level statement."""
+
+    text: str
+    blocks: list[tuple[int, int]]
+
+
+class Sources(TypedDict):
+    files: dict[str, Source]
+    notice: str | None
+
+
+class AdapterLogs(TypedDict):
+    """The name and the text of each log."""
+
+    logs: list[tuple[str, str]]
+
+
+class RequestAsText(model.InputRequest):
+    input: str | None
+
+
+class Requested(events.InputRequested):
+    """A request for input, with its answer if one came."""
+
+    request: RequestAsText
+    answer: model.InputResponse | None = rare()
+
+
+class Answer(model.InputResponse):
+    about: str
+
+
+class Call(TypedDict):
+    """A tool call or a subagent, with its result and what happened inside it."""
+
+    type: Literal["tool", "subagent"]
+    name: str
+    status: str
+    depth: int
+    items: list[Item]
+    output: str | None
+    beganIn: int | None
+    endedIn: int | None
+    cut: bool
+    tool: NotRequired[str]
+    gist: NotRequired[str]
+    input: NotRequired[str | None]
+    code: NotRequired[int | None]
+    remoteUrl: NotRequired[str | None]
+
+
+Item = events.Message | events.Thinking | events.Compaction | events.AgentError | Requested | Call
+
+
+class Turn(TypedDict):
+    """A turn and its events. One that is missing from `turns.json` has no status or duration."""
+
+    type: Literal["turn"]
+    turn: int
+    session: str
+    status: str | None
+    coverage: str
+    coverageNote: str
+    durationMs: float | None
+    files: list[str]
+    answers: list[Answer]
+    data: str | None
+    items: list[Item]
+
+
+class Span(model.Span):
+    attributes: list[tuple[str, str | None]]  # type: ignore[assignment]
+
+
+class Evidence(TypedDict):
+    """The evidence of one try. `notices` names the files that could not be read."""
+
+    notices: list[str]
+    conversation: list[Turn | events.Command]
+    judges: list[model.JudgeCall]
+    diff: list[model.FileChange]
+    trace: list[Span]
+    logs: list[model.LogLine]
+    behaviour: str | None
+    manifest: str | None
+
+
+class EarlierTry(Evidence):
+    reason: str
+
+
+class Plan(TypedDict):
+    adapter: str
+    reasoningEffort: str | None
+    flags: str | None
+
+
+class ListedArtifact(TypedDict):
+    name: str
+    bytes: int
+
+
+class Attempt(Evidence):
+    """An attempt's result, with the evidence of its last try."""
+
+    result: model.AttemptResult
+    eval: EvalInfo | None
+    plan: Plan
+    siblings: list[tuple[int, str]]
+    """The number and outcome of each attempt at this eval in this experiment."""
+    rivals: list[str]
+    """The run's other experiments that tried this eval, those with a pass first."""
+    previousMiss: str | None
+    nextMiss: str | None
+    tokens: int | None
+    decisive: list[int]
+    """The indices of the assertions that fail the attempt."""
+    classification: Classification | None
+    artifacts: list[ListedArtifact]
+    tries: list[EarlierTry]
+
+
+class Artifact(TypedDict):
+    base64: str
+
+
+class Documents(TypedDict):
+    """Every kind of document, by the first part of its name."""
+
+    index: Index
+    history: RunHistory
+    catalogue: Catalogue
+    run: RunContent
+    sources: Sources
+    adapters: AdapterLogs
+    attempt: Attempt
+    artifact: Artifact
+    compare: results.Comparison

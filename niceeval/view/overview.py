@@ -1,0 +1,90 @@
+"""Works out what the overview shows of a run: its figures, and a cell for each eval."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+from niceeval.model import Assertion, AttemptResult, Settings
+from niceeval.model.text import shorten
+from niceeval.results import ExperimentSummary, Run, Side
+from niceeval.results.statistics import Tally, tallies
+from niceeval.view.documents import BriefStatistics, Cell, Experiment, RunHead
+
+_REASON_LENGTH = 160
+UNSTARTED, NOT_NEEDED = "u", " "
+
+
+@dataclass(frozen=True, slots=True)
+class Overview:
+    """A run's figures and cells, which are small enough to keep for every run."""
+
+    head: RunHead
+    cells: list[list[Cell]]
+    """A list of cells for each experiment of the plan."""
+
+
+def overview_of(run: Run) -> Overview:
+    """Works out the overview of `run`, reading all its results but no evidence."""
+    summary, info = run.summary, run.info
+    figures: dict[str, Any] = dict(summary) | {"results": []}
+    figures["experiments"] = [
+        _experiment(each, plan.description) for each, plan in zip(summary.experiments, info.plan, strict=True)
+    ]
+    head = RunHead.model_construct(
+        **figures,
+        id=run.id,
+        notices=[*run.notices, *summary.problems],
+        git=info.git,
+        rescored_from=info.rescored_from,
+        narrowed_to=_narrowed_to(info.settings),
+    )
+    return Overview(head, [_cells(Side(summary, plan.id), plan.evals) for plan in info.plan])
+
+
+def _experiment(summary: ExperimentSummary, description: str) -> Experiment:
+    figures: dict[str, Any] = dict(summary) | {
+        "statistics": BriefStatistics.model_construct(**dict(summary.statistics))
+    }
+    tokens = summary.usage.total_tokens if summary.usage else None
+    return Experiment.model_construct(**figures, description=description, total_tokens=tokens)
+
+
+def _narrowed_to(settings: Settings) -> str:
+    """Describes the run's filters, so that a part's pass rate is not taken for the whole suite's."""
+    misses = ["earlier misses"] if settings.failed else []
+    return shorten(", ".join([*misses, *settings.evals, *(f"tag {tag}" for tag in settings.tags)]), 60)
+
+
+def _cells(side: Side, evals: list[str]) -> list[Cell]:
+    letters = {eval_id: [NOT_NEEDED] * side.experiment.runs for eval_id in evals}
+    reasons: dict[str, str] = {}
+    for eval_id, number in side.experiment.unstarted_attempts:
+        letters[eval_id][number - 1] = UNSTARTED
+    for result in side.results:
+        letters[result.id][result.attempt - 1] = result.outcome[0]
+        if failed_or_errored(result) and result.id not in reasons:
+            reasons[result.id] = shorten(_first_reason(result, side.summary.strict), _REASON_LENGTH)
+    by_eval, none = tallies(side.results), Tally()
+    return [
+        Cell(
+            key, "".join(each), (tally := by_eval.get(key, none)).passed, tally.attempts, reasons.get(key, "")
+        )
+        for key, each in letters.items()
+    ]
+
+
+def failed_or_errored(result: AttemptResult) -> bool:
+    """Whether the attempt failed or errored. A skipped one did neither."""
+    return result.outcome in ("failed", "errored")
+
+
+def _first_reason(result: AttemptResult, strict: bool) -> str:
+    failed = (_assertion_summary(each) for each in result.assertions if each.fails_attempt(strict))
+    text = next(failed, result.error) if result.outcome == "failed" else result.error
+    return (text or "").strip().partition("\n")[0]
+
+
+def _assertion_summary(assertion: Assertion) -> str:
+    name = assertion.label or (assertion.name if assertion.detail else assertion.call or assertion.name)
+    return f"{name}: {assertion.detail}" if assertion.detail else name

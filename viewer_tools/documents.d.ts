@@ -1,0 +1,601 @@
+// Generated from niceeval/view/documents.py by `make -C viewer_tools generate`. Do not edit.
+
+/**
+ * @minItems 5
+ * @maxItems 5
+ */
+type Cell = [string, string, number, number, string];
+
+/**
+ * Every kind of document, by the first part of its name.
+ */
+interface Documents {
+  index: Index;
+  history: RunHistory;
+  catalogue: Catalogue;
+  run: RunContent;
+  sources: Sources;
+  adapters: AdapterLogs;
+  attempt: Attempt;
+  artifact: Artifact;
+  compare: Comparison;
+}
+/**
+ * The list of runs, which every page load begins with. Only an export has `comparable`.
+ */
+interface Index {
+  suite: string;
+  runs: ListedRun[];
+  latest: [string, number][];
+  unreadable: UnreadableRun[];
+  comparable?: [string, number][];
+}
+interface ListedRun {
+  id: string;
+  startedAt: string;
+  experiments: string[];
+}
+interface UnreadableRun {
+  id: string;
+  reason: string;
+}
+interface RunHistory {
+  runs: RunHead[];
+}
+/**
+ * A run's figures, without its attempts.
+ */
+interface RunHead {
+  passed: number;
+  failed: number;
+  errored: number;
+  skipped: number;
+  unstarted: number;
+  usage: Usage | null;
+  estimatedCostUSD: number | null;
+  usageCovers: number;
+  costCovers: number;
+  judgeUsage: Usage | null;
+  judgeCostUSD: number | null;
+  judgeCostComplete: boolean;
+  format: string;
+  formatVersion: number;
+  runId: string;
+  suite: string;
+  startedAt: string;
+  completedAt: string | null;
+  durationMs: number | null;
+  exitCode: number;
+  strict: boolean;
+  problems: string[];
+  warnings: string[];
+  experiments: Experiment[];
+  id: string;
+  notices: string[];
+  git: GitState | null;
+  rescoredFrom: string | null;
+  narrowedTo: string;
+}
+/**
+ * Four disjoint counts: input leaves out cached tokens, and output takes in reasoning.
+ */
+interface Usage {
+  inputTokens: number | null;
+  outputTokens: number | null;
+  cacheReadTokens: number | null;
+  cacheWriteTokens: number | null;
+  requests: number | null;
+}
+/**
+ * An experiment's figures, without the lists that grow with its evals.
+ */
+interface Experiment {
+  passed: number;
+  failed: number;
+  errored: number;
+  skipped: number;
+  unstarted: number;
+  usage: Usage | null;
+  estimatedCostUSD: number | null;
+  usageCovers: number;
+  costCovers: number;
+  judgeUsage: Usage | null;
+  judgeCostUSD: number | null;
+  judgeCostComplete: boolean;
+  id: string;
+  agent: string | null;
+  model: string | null;
+  runs: number;
+  earlyExit: boolean;
+  statistics: BriefStatistics;
+  requiredPassRate: number;
+  shortfalls: string[];
+  gaps: string[];
+  description: string;
+  totalTokens: number | null;
+  finished: number;
+}
+interface BriefStatistics {
+  passRate: number | null;
+  interval: Interval | null;
+  evals: number;
+  attempts: number;
+  passK: PassK[];
+  passKWithheld: string | null;
+  passesPerDollar: Mean;
+  durationMs: Mean;
+  medianDurationMs: number | null;
+  p95DurationMs: number | null;
+  tokens: Mean;
+  costUSD: Mean;
+  score: Mean;
+  maxScore: Mean;
+  metrics: {
+    [k: string]: Mean;
+  };
+  metricUnits: {
+    [k: string]: string;
+  };
+  softScores: {
+    [k: string]: Mean;
+  };
+  reused: number;
+}
+/**
+ * Holds the true value with 95% confidence.
+ */
+interface Interval {
+  low: number;
+  high: number;
+}
+interface PassK {
+  k: number;
+  passAtK: number;
+  passHatK: number;
+}
+/**
+ * A mean over the attempts for which the figure is known.
+ */
+interface Mean {
+  value: number | null;
+  covers: number;
+  of: number;
+}
+interface GitState {
+  commit: string;
+  dirty: boolean;
+}
+interface Catalogue {
+  evals: CatalogueEntry[];
+}
+/**
+ * An eval as the newest run that has it describes it, with its last result in each experiment.
+ */
+interface CatalogueEntry {
+  id: string;
+  description: string;
+  tags: string[];
+  file: string;
+  line: number;
+  passRate?: number;
+  metadata: string | null;
+  run: string;
+  removed: boolean;
+  last: LastResult[];
+}
+interface LastResult {
+  run: string;
+  experiment: string;
+  cell: Cell;
+}
+/**
+ * A run's figures, with a list of cells for each experiment, and each eval's tags.
+ */
+interface RunContent {
+  passed: number;
+  failed: number;
+  errored: number;
+  skipped: number;
+  unstarted: number;
+  usage: Usage | null;
+  estimatedCostUSD: number | null;
+  usageCovers: number;
+  costCovers: number;
+  judgeUsage: Usage | null;
+  judgeCostUSD: number | null;
+  judgeCostComplete: boolean;
+  format: string;
+  formatVersion: number;
+  runId: string;
+  suite: string;
+  startedAt: string;
+  completedAt: string | null;
+  durationMs: number | null;
+  exitCode: number;
+  strict: boolean;
+  problems: string[];
+  warnings: string[];
+  experiments: Experiment[];
+  id: string;
+  notices: string[];
+  git: GitState | null;
+  rescoredFrom: string | null;
+  narrowedTo: string;
+  cells: Cell[][];
+  tags: {
+    [k: string]: string[];
+  };
+}
+interface Sources {
+  files: {
+    [k: string]: Source;
+  };
+  notice: string | null;
+}
+/**
+ * An eval file, with the first and last line of each top-level statement.
+ */
+interface Source {
+  text: string;
+  blocks: [number, number][];
+}
+/**
+ * The name and the text of each log.
+ */
+interface AdapterLogs {
+  logs: [string, string][];
+}
+/**
+ * An attempt's result, with the evidence of its last try.
+ */
+interface Attempt {
+  notices: string[];
+  conversation: (Turn | Command)[];
+  judges: JudgeCall[];
+  diff: FileChange[];
+  trace: Span[];
+  logs: LogLine[];
+  behaviour: string | null;
+  manifest: string | null;
+  result: AttemptResult;
+  eval: EvalInfo | null;
+  plan: Plan;
+  siblings: [number, string][];
+  rivals: string[];
+  previousMiss: string | null;
+  nextMiss: string | null;
+  tokens: number | null;
+  decisive: number[];
+  classification: Classification | null;
+  artifacts: ListedArtifact[];
+  tries: EarlierTry[];
+}
+/**
+ * A turn and its events. One that is missing from `turns.json` has no status or duration.
+ */
+interface Turn {
+  type: "turn";
+  turn: number;
+  session: string;
+  status: string | null;
+  coverage: string;
+  coverageNote: string;
+  durationMs: number | null;
+  files: string[];
+  answers: Answer[];
+  data: string | null;
+  items: (Message | Thinking | Compaction | AgentError | Requested | Call)[];
+}
+interface Answer {
+  requestId: string;
+  optionId: string | null;
+  text: string | null;
+  about: string;
+}
+interface Message {
+  session: string | null;
+  turn: number;
+  time: string;
+  parentCallId?: string;
+  cut?: boolean;
+  type: "message";
+  role: "assistant" | "user";
+  text: string;
+}
+interface Thinking {
+  session: string | null;
+  turn: number;
+  time: string;
+  parentCallId?: string;
+  cut?: boolean;
+  type: "thinking";
+  text: string;
+}
+interface Compaction {
+  session: string | null;
+  turn: number;
+  time: string;
+  parentCallId?: string;
+  cut?: boolean;
+  type: "compaction";
+  reason: string;
+}
+interface AgentError {
+  session: string | null;
+  turn: number;
+  time: string;
+  parentCallId?: string;
+  cut?: boolean;
+  type: "error";
+  message: string;
+}
+/**
+ * A request for input, with its answer if one came.
+ */
+interface Requested {
+  session: string | null;
+  turn: number;
+  time: string;
+  parentCallId?: string;
+  cut?: boolean;
+  type: "input.requested";
+  request: RequestAsText;
+  answer?: InputResponse;
+}
+interface RequestAsText {
+  id: string;
+  prompt: string;
+  display: string;
+  action: string;
+  input: string | null;
+  options: InputOption[];
+}
+interface InputOption {
+  id: string;
+  label: string;
+}
+interface InputResponse {
+  requestId: string;
+  optionId: string | null;
+  text: string | null;
+}
+/**
+ * A tool call or a subagent, with its result and what happened inside it.
+ */
+interface Call {
+  type: "tool" | "subagent";
+  name: string;
+  status: string;
+  depth: number;
+  items: (Message | Thinking | Compaction | AgentError | Requested | Call)[];
+  output: string | null;
+  beganIn: number | null;
+  endedIn: number | null;
+  cut: boolean;
+  tool?: string;
+  gist?: string;
+  input?: string | null;
+  code?: number | null;
+  remoteUrl?: string | null;
+}
+/**
+ * A command that the eval, not the agent, ran in the sandbox. No assertion sees it.
+ */
+interface Command {
+  session: string | null;
+  turn: number;
+  time: string;
+  parentCallId?: string;
+  cut?: boolean;
+  type: "command";
+  command: string;
+  exitCode: number | null;
+  stdout: string;
+  stderr: string;
+}
+interface JudgeCall {
+  question: JudgeQuestion;
+  model: string | null;
+  score: number | null;
+  reasoning: string;
+  raw: string;
+  error: string | null;
+  usage: ModelUsage[];
+  reused: boolean;
+}
+interface JudgeQuestion {
+  kind: "closed_qa" | "factuality" | "summarizes" | "rubric";
+  criterion: string;
+  prompt: string;
+  material: string;
+}
+interface ModelUsage {
+  inputTokens: number | null;
+  outputTokens: number | null;
+  cacheReadTokens: number | null;
+  cacheWriteTokens: number | null;
+  requests: number | null;
+  model: string | null;
+  costUSD: number | null;
+}
+interface FileChange {
+  path: string;
+  change: "added" | "modified" | "deleted";
+  patch: string;
+}
+interface Span {
+  traceId: string;
+  spanId: string;
+  parentSpanId: string | null;
+  name: string;
+  kind: "model" | "tool" | "agent" | "turn" | "other";
+  startMs: number;
+  endMs: number;
+  turn: number | null;
+  attributes: [string, string | null][];
+}
+interface LogLine {
+  source: "eval" | "adapter";
+  text: string;
+  time: string;
+}
+interface AttemptResult {
+  id: string;
+  experiment: string;
+  agent: string | null;
+  model: string | null;
+  attempt: number;
+  outcome: "passed" | "failed" | "errored" | "skipped";
+  error: string | null;
+  durationMs: number;
+  usage: Usage | null;
+  estimatedCostUSD: number | null;
+  score: number | null;
+  maxScore: number | null;
+  metrics: {
+    [k: string]: number;
+  };
+  artifactsDir: string;
+  assertions: Assertion[];
+  startedAt: string | null;
+  agentVersion?: string;
+  usageComplete?: boolean;
+  costComplete?: boolean;
+  errorKind?: "adapter" | "sandbox" | "timeout" | "interrupted" | "eval" | "evidence" | "replay";
+  stack?: string;
+  skipReason?: string;
+  metricUnits?: {
+    [k: string]: string;
+  };
+  warnings?: string[];
+  retried?: string[];
+  retryDue?: boolean;
+  judgeUsage?: Usage;
+  judgeCostUSD?: number;
+  judgeCostComplete?: boolean;
+  altered?: boolean;
+  fingerprint?: string;
+  inputs?: {
+    [k: string]: string;
+  };
+  reusedFrom?: string;
+}
+interface Assertion {
+  name: string;
+  severity: "gate" | "soft";
+  outcome: "passed" | "failed" | "unavailable";
+  score: number | null;
+  location?: string;
+  call?: string;
+  label?: string;
+  group?: string;
+  detail?: string;
+  expected?: string;
+  actual?: string;
+  threshold?: number;
+  points?: number;
+  optional?: boolean;
+  unverified?: boolean;
+  judgeCall?: number;
+}
+interface EvalInfo {
+  id: string;
+  description: string;
+  tags: string[];
+  file: string;
+  line: number;
+  passRate?: number;
+}
+interface Plan {
+  adapter: string;
+  reasoningEffort: string | null;
+  flags: string | null;
+}
+/**
+ * A label that says why an attempt failed or errored.
+ */
+interface Classification {
+  category: string;
+  by: string;
+  model: string | null;
+  reason: string;
+}
+interface ListedArtifact {
+  name: string;
+  bytes: number;
+}
+interface EarlierTry {
+  notices: string[];
+  conversation: (Turn | Command)[];
+  judges: JudgeCall[];
+  diff: FileChange[];
+  trace: Span[];
+  logs: LogLine[];
+  behaviour: string | null;
+  manifest: string | null;
+  reason: string;
+}
+interface Artifact {
+  base64: string;
+}
+interface Comparison {
+  format: string;
+  formatVersion: number;
+  a: SideInfo;
+  b: SideInfo;
+  maxDrop: number;
+  verdict: "better" | "worse" | "no_clear_difference" | "too_little_data" | "incomplete";
+  conclusion: string;
+  exitCode: number;
+  pairs: number;
+  passRate: Change | null;
+  regressed: Flip[];
+  improved: Flip[];
+  durationMs: Change | null;
+  tokens: Change | null;
+  costUSD: Change | null;
+  score: Change | null;
+  metrics: {
+    [k: string]: Change;
+  };
+  metricUnits: {
+    [k: string]: string;
+  };
+  softScores: {
+    [k: string]: Change;
+  };
+  onlyA: string[];
+  onlyB: string[];
+  unpaired: string[];
+  gaps: string[];
+  notes: string[];
+}
+interface SideInfo {
+  runId: string;
+  experiment: string;
+  agent: string | null;
+  model: string | null;
+  startedAt: string;
+  errored: number;
+}
+/**
+ * A figure's mean over the evals that have it on both sides.
+ */
+interface Change {
+  a: number;
+  b: number;
+  difference: number;
+  interval: Interval | null;
+  evals: number;
+}
+/**
+ * An eval whose share of passes changed. Errored attempts are not counted.
+ */
+interface Flip {
+  id: string;
+  aPassed: number;
+  aAttempts: number;
+  bPassed: number;
+  bAttempts: number;
+  difference: number;
+}
