@@ -6,9 +6,6 @@
  */
 type Cell = [string, string, number, number, string];
 
-/**
- * Every kind of document, by the first part of its name.
- */
 interface Documents {
   index: Index;
   history: RunHistory;
@@ -20,9 +17,6 @@ interface Documents {
   artifact: Artifact;
   compare: Comparison;
 }
-/**
- * The list of runs, which every page load begins with. Only an export has `comparable`.
- */
 interface Index {
   suite: string;
   runs: ListedRun[];
@@ -42,9 +36,6 @@ interface UnreadableRun {
 interface RunHistory {
   runs: RunHead[];
 }
-/**
- * A run's figures, without its attempts.
- */
 interface RunHead {
   passed: number;
   failed: number;
@@ -76,9 +67,6 @@ interface RunHead {
   rescoredFrom: string | null;
   narrowedTo: string;
 }
-/**
- * Four disjoint counts: input leaves out cached tokens, and output takes in reasoning.
- */
 interface Usage {
   inputTokens: number | null;
   outputTokens: number | null;
@@ -86,9 +74,6 @@ interface Usage {
   cacheWriteTokens: number | null;
   requests: number | null;
 }
-/**
- * An experiment's figures, without the lists that grow with its evals.
- */
 interface Experiment {
   passed: number;
   failed: number;
@@ -141,9 +126,6 @@ interface BriefStatistics {
   };
   reused: number;
 }
-/**
- * Holds the true value with 95% confidence.
- */
 interface Interval {
   low: number;
   high: number;
@@ -153,9 +135,6 @@ interface PassK {
   passAtK: number;
   passHatK: number;
 }
-/**
- * A mean over the attempts for which the figure is known.
- */
 interface Mean {
   value: number | null;
   covers: number;
@@ -168,9 +147,6 @@ interface GitState {
 interface Catalogue {
   evals: CatalogueEntry[];
 }
-/**
- * An eval as the newest run that has it describes it, with its last result in each experiment.
- */
 interface CatalogueEntry {
   id: string;
   description: string;
@@ -188,9 +164,6 @@ interface LastResult {
   experiment: string;
   cell: Cell;
 }
-/**
- * A run's figures, with a list of cells for each experiment, and each eval's tags.
- */
 interface RunContent {
   passed: number;
   failed: number;
@@ -232,22 +205,13 @@ interface Sources {
   };
   notice: string | null;
 }
-/**
- * An eval file, with the first and last line of each top-level statement.
- */
 interface Source {
   text: string;
   blocks: [number, number][];
 }
-/**
- * The name and the text of each log.
- */
 interface AdapterLogs {
   logs: [string, string][];
 }
-/**
- * An attempt's result, with the evidence of its last try.
- */
 interface Attempt {
   notices: string[];
   conversation: (Turn | Command)[];
@@ -270,9 +234,6 @@ interface Attempt {
   artifacts: ListedArtifact[];
   tries: EarlierTry[];
 }
-/**
- * A turn and its events. One that is missing from `turns.json` has no status or duration.
- */
 interface Turn {
   type: "turn";
   turn: number;
@@ -329,9 +290,6 @@ interface AgentError {
   type: "error";
   message: string;
 }
-/**
- * A request for input, with its answer if one came.
- */
 interface Requested {
   session: string | null;
   turn: number;
@@ -359,9 +317,6 @@ interface InputResponse {
   optionId: string | null;
   text: string | null;
 }
-/**
- * A tool call or a subagent, with its result and what happened inside it.
- */
 interface Call {
   type: "tool" | "subagent";
   name: string;
@@ -378,9 +333,6 @@ interface Call {
   code?: number | null;
   remoteUrl?: string | null;
 }
-/**
- * A command that the eval, not the agent, ran in the sandbox. No assertion sees it.
- */
 interface Command {
   session: string | null;
   turn: number;
@@ -511,9 +463,6 @@ interface Plan {
   reasoningEffort: string | null;
   flags: string | null;
 }
-/**
- * A label that says why an attempt failed or errored.
- */
 interface Classification {
   category: string;
   by: string;
@@ -578,9 +527,6 @@ interface SideInfo {
   startedAt: string;
   errored: number;
 }
-/**
- * A figure's mean over the evals that have it on both sides.
- */
 interface Change {
   a: number;
   b: number;
@@ -588,9 +534,6 @@ interface Change {
   interval: Interval | null;
   evals: number;
 }
-/**
- * An eval whose share of passes changed. Errored attempts are not counted.
- */
 interface Flip {
   id: string;
   aPassed: number;

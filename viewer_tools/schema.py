@@ -32,5 +32,7 @@ class PageSchema(GenerateJsonSchema):
 
 
 schema = TypeAdapter(Documents).json_schema(mode="serialization", schema_generator=PageSchema)
+for definition in (schema, *schema["$defs"].values()):
+    definition.pop("description", None)  # Rewording a docstring should not make the types stale.
 # json2ts knows tuples by the keyword of draft 7.
 print(json.dumps(schema).replace('"prefixItems":', '"items":'))

@@ -17,7 +17,7 @@ class FileReporter(Reporter, ABC):
     """A reporter that writes one file when the run ends, replacing any that is there."""
 
     def __init__(self, path: str | PathLike[str]) -> None:
-        """`path` is the file to write. A relative one starts at the folder of the file that names it."""
+        """Sets `path`, the file to write. A relative one starts at the folder of the file that names it."""
         self.path = Path(caller()[0]).parent / path
 
     def on_run_complete(self, summary: Summary) -> None:

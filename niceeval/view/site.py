@@ -26,7 +26,7 @@ class Site:
     """The viewer's documents for the results folder `results`."""
 
     def __init__(self, results: Path, only: Collection[str] | None = None) -> None:
-        """`only` has the ids of the runs to show. None shows them all."""
+        """Shows the runs whose ids are in `only`, or all if it is None."""
         self._results = results
         self._only = only
         self._known: dict[str, CachedRun] = {}
