@@ -48,6 +48,8 @@ HANDED = """
     niceeval.results.Run niceeval.sandbox.Workspace niceeval_sdk.Agent niceeval_sdk.AgentContext
     niceeval_sdk.Process niceeval_sdk.Sandbox niceeval_sdk.SyncProcess niceeval_sdk.SyncSandbox
 """.split()  # noqa: SIM905
+# The default of a key in a TypedDict of options, which any later default may replace.
+UNSTATED = "unstated"
 SPECIAL_METHODS = "__(call|a?enter|a?exit|a?iter|await|len|getitem|bool|add)__"
 
 TYPESCRIPT_NAMES = """
@@ -145,7 +147,8 @@ def _parameter_changes(old, new):
             continue
         for fact, value in was.items():
             now = new[name].get(fact)
-            if not (set(value) <= set(now or value) if fact == "choices" else value == now):
+            more_choices = fact == "choices" and set(value) <= set(now or value)
+            if value != now and not more_choices and not (value == UNSTATED and now):
                 yield f"changed the {fact} of {name} from {value} to {now}"
     for name, now in new.items():
         if name not in old and "default" not in now:
@@ -220,7 +223,10 @@ def _source(function):
 def _function(function, skip=0):
     waits = any(map(inspect.iscoroutinefunction, (function, inspect.unwrap(function))))
     parameters = list(inspect.signature(function).parameters.values())[skip:]
-    return {"kind": "coroutine function" if waits else "function", "parameters": _parameters(parameters, {})}
+    return {
+        "kind": "coroutine function" if waits else "function",
+        "parameters": _parameters(parameters, {}, inspect.unwrap(function).__globals__),
+    }
 
 
 def _factories(cls):
@@ -230,10 +236,21 @@ def _factories(cls):
     return {field.name: field.default_factory for field in fields}
 
 
-def _parameters(parameters, factories):
+def _unpacked(annotation, namespace):
+    """The TypedDict of `**options: Unpack[Options]`, or None."""
+    if isinstance(annotation, str) and annotation.startswith("Unpack["):
+        annotation = eval(annotation, namespace)
+    return typing.get_args(annotation)[0] if typing.get_origin(annotation) is typing.Unpack else None
+
+
+def _parameters(parameters, factories, namespace=None):
     described = {}
     for position, each in enumerate(parameters):
         name, facts = each.name, {}
+        if keywords := _unpacked(each.annotation, namespace):
+            described |= {key: {"default": UNSTATED} for key in keywords.__optional_keys__}
+            described |= {key: {} for key in keywords.__required_keys__}
+            continue
         if each.kind in (each.POSITIONAL_ONLY, each.POSITIONAL_OR_KEYWORD, each.VAR_POSITIONAL):
             facts["position"] = position
         if each.kind in (each.VAR_POSITIONAL, each.VAR_KEYWORD):
@@ -285,4 +302,4 @@ if __name__ == "__main__":
     assert all(Path(sys.modules[name].__file__).is_relative_to(root) for name in PUBLIC + INNER)
     for part, surface in parts.items():
         for name, facts in sorted(surface.items()):
-            print(json.dumps([part, name, facts]))
+            print(json.dumps([part, name, facts], sort_keys=True))

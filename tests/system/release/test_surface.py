@@ -72,6 +72,7 @@ def described(source):
 
 
 FUNCTION = "def x(a, b=1, *, c=2): ..."
+OPTIONS = "class O(TypedDict, total=False):\n  a: int\ndef x(**options: Unpack[O]): ..."
 CLASS = "@dataclass\nclass x(ABC):\n  a: int = 0\n  def m(self, b): ..."
 
 
@@ -89,6 +90,8 @@ CLASS = "@dataclass\nclass x(ABC):\n  a: int = 0\n  def m(self, b): ..."
         (FUNCTION, "def x(a, *, b=1, c=2): ...", "x changed the position of b from 1 to None"),
         (FUNCTION, "def x(a, b=1, *, c=2, d): ...", "x now requires d"),
         (FUNCTION, f"async {FUNCTION}", "x was a function, and is a coroutine function"),
+        (OPTIONS, "def x(*, a=1, z=2): ...", None),
+        (OPTIONS, OPTIONS.replace("a: int", "z: int"), "x lost a"),
         (CLASS, f"{CLASS}\n  z: int = 0\n  def n(self): ...", None),
         (CLASS, CLASS.replace("def m", "def n"), "x.m is gone"),
         (CLASS, CLASS.replace("a: int", "z: int"), "x.a is gone"),
