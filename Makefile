@@ -3,7 +3,7 @@ export PATH := $(CURDIR)/.venv/bin:$(PATH)
 SDKS := sdk_node sdk_go
 LINTED := tests/view examples/shared-adapter examples/frameworks
 
-.PHONY: demo test test-slow lint generate check-generated lock install
+.PHONY: demo test test-slow coverage lint generate check-generated lock install
 
 demo: install
 	niceeval -C examples/quickstart exp local
@@ -15,6 +15,13 @@ test: lint check-generated
 # Real coding agents, frameworks, Docker, Ray and injected faults. Their installs count toward the timeout.
 test-slow: install
 	pytest -n 2 --dist loadfile -m slow --timeout 1200 --durations 10
+
+# Branch coverage of the quick tests, or of TESTS=FILE. It is reported even if a test fails.
+coverage: export COVERAGE_FILE = $(CURDIR)/.tools/coverage/data
+coverage: install
+	rm -rf .tools/coverage && mkdir -p .tools/coverage
+	coverage run -m pytest $(or $(TESTS),-n auto --dist loadfile) -m "not slow"; code=$$?; \
+		coverage combine --quiet && coverage report && exit $$code
 
 lint: install
 	ruff check .
