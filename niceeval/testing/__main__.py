@@ -1,4 +1,4 @@
-"""python -m niceeval.testing SCRIPT [-- COMMAND...]"""
+"""The scripted model's command line: `python -m niceeval.testing SCRIPT [-- COMMAND...]`."""
 
 import contextlib
 import dataclasses
@@ -6,13 +6,16 @@ import json
 import os
 import signal
 import subprocess
-import threading
+import time
 from pathlib import Path
 from typing import Annotated, NoReturn
 
 import typer
 
 from niceeval.testing import Request, ScriptedModel, load_script
+
+# Signal handlers wait for the main thread to wake, and a signal does not always wake it.
+WAKE_SECONDS = 0.2
 
 
 def main(
@@ -43,9 +46,10 @@ def main(
             _refuse(f"The scripted model did not start: {error}")
         if command:
             raise typer.Exit(_run(command, model.env))
-        print("\n".join(f"export {name}={value}" for name, value in model.env.items()), flush=True)
         with contextlib.suppress(KeyboardInterrupt):
-            threading.Event().wait()
+            print("\n".join(f"export {name}={value}" for name, value in model.env.items()), flush=True)
+            while True:
+                time.sleep(WAKE_SECONDS)
 
 
 def _run(command: list[str], env: dict[str, str]) -> int:
@@ -56,7 +60,9 @@ def _run(command: list[str], env: dict[str, str]) -> int:
     # The terminal sends Ctrl-C to the command too, which needs the model until it has ended.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, lambda *_: child.terminate())
-    code = child.wait()
+    while (code := child.poll()) is None:
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            child.wait(WAKE_SECONDS)
     return code if code >= 0 else 128 - code
 
 

@@ -1,4 +1,4 @@
-"""A request to the model, in terms that hold for every API."""
+"""A request to the model, in the same form for every API."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
@@ -11,7 +11,7 @@ Api = Literal["anthropic", "responses", "chat", "gemini"]
 
 @dataclass(frozen=True)
 class Result:
-    """What a tool gave back."""
+    """A tool's result: the `output` of the call whose id is `call_id`."""
 
     call_id: str
     output: str
@@ -19,6 +19,8 @@ class Result:
 
 @dataclass(frozen=True)
 class Message:
+    """One message of a conversation. The assistant's may hold `calls`, and the user's their `results`."""
+
     role: Literal["user", "assistant"]
     text: str = ""
     calls: tuple[Call, ...] = ()
@@ -27,7 +29,10 @@ class Message:
 
 @dataclass(frozen=True)
 class Conversation:
-    """All that a script may go by. Roles alternate, and tool results are the user's."""
+    """A request to the model as a script sees it, in the same form for every API.
+
+    In `messages`, user and assistant alternate, and tool results belong to the user's messages.
+    """
 
     api: Api
     model: str
@@ -49,23 +54,23 @@ class Conversation:
 
     @property
     def step(self) -> int:
-        """How often the model has already answered in this turn."""
+        """The number of answers that the model has already given in this turn, so 0 at first."""
         return sum(m.role == "assistant" for m in self.turn)
 
     @property
     def results(self) -> tuple[Result, ...]:
-        """The results of the model's last calls."""
+        """The results of the model's last calls. Empty if its last answer called no tool."""
         return self.messages[-1].results if self.messages else ()
 
     @property
     def text(self) -> str:
-        """Everything that the model was shown, tools aside."""
+        """The system prompt, every message and every tool result, as one text."""
         parts = [part for m in self.messages for part in (m.text, *(r.output for r in m.results))]
         return "\n".join(filter(None, [self.system, *parts]))
 
 
 def alternating(messages: Iterable[Message]) -> tuple[Message, ...]:
-    """Joins neighbours of one role, since the APIs split a message differently."""
+    """Joins consecutive messages of the same role, because each API splits a message differently."""
     joined: list[Message] = []
     for new in messages:
         if joined and joined[-1].role == new.role:

@@ -1,4 +1,4 @@
-"""What a script answers, in terms that hold for every API."""
+"""A script's replies, in the same form for every API."""
 
 from collections.abc import Sequence
 from dataclasses import field
@@ -12,7 +12,10 @@ STRICT = ConfigDict(extra="forbid")
 
 @dataclass(frozen=True, config=STRICT)
 class Tokens:
-    """Counts as niceeval keeps them: `input` excludes the cache, and `output` includes `reasoning`."""
+    """The token counts that a reply reports. Two of them can be added with `+`.
+
+    `input` excludes cached tokens. `output` includes `reasoning`, so a larger `reasoning` raises ValueError.
+    """
 
     input: NonNegativeInt = 0
     output: NonNegativeInt = 0
@@ -29,12 +32,16 @@ class Tokens:
 
     @property
     def total(self) -> int:
+        """The sum of input, output and cached tokens. Reasoning is already part of the output."""
         return self.input + self.output + self.cache_read + self.cache_write
 
 
 @dataclass(frozen=True, config=STRICT)
 class Call:
-    """A tool call. Text as `input` makes a custom tool call, which only the Responses API has."""
+    """A call of the tool `name`. Without an `id`, the server makes one up.
+
+    `input` holds the arguments. Text as `input` makes a custom tool call, which only the Responses API has.
+    """
 
     name: str
     input: dict[str, Any] | str = field(default_factory=dict)
@@ -43,14 +50,14 @@ class Call:
 
 @dataclass(frozen=True, config=STRICT)
 class Shell:
-    """A call to whichever shell tool the coding agent offers."""
+    """A call that runs the command `shell` with the coding agent's shell tool, whatever its name."""
 
     shell: str
 
 
 @dataclass(frozen=True, config=STRICT)
 class WriteFile:
-    """A call to whichever tool the coding agent writes files with."""
+    """A call that writes `content` to `path` with the coding agent's file tool, whatever its name."""
 
     path: str
     content: str
@@ -58,7 +65,10 @@ class WriteFile:
 
 @dataclass(frozen=True, config=STRICT)
 class Reply:
-    """One answer of the model. With `error`, it is that HTTP status instead, and `text` its message."""
+    """One answer of the model: its `text`, its `thinking`, its parallel tool `calls` and its `tokens`.
+
+    With `error`, from 400 to 599, the server answers with that HTTP status, and `text` is the message.
+    """
 
     text: str = ""
     calls: Sequence[Call | Shell | WriteFile] = ()

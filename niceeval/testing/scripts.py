@@ -18,8 +18,9 @@ from niceeval.testing.replies import STRICT, Reply
 
 @dataclass(frozen=True, config=STRICT)
 class Rule:
-    """Answers a prompt in which the pattern `when` is found, with one of `replies` for each request.
+    """A rule of a script, which answers the prompts in which the regular expression `when` is found.
 
+    `replies` has one reply for each request of the turn. A rule without `when` answers all other prompts.
     In a reply's text, `{output}` stands for the output of the calls before it.
     """
 
@@ -38,10 +39,12 @@ class Rule:
 
 Answer = Callable[[Conversation], Reply | str]
 Script = Answer | Sequence[Rule | Mapping[str, Any]]
+"""A function from a `Conversation` to a `Reply` or text, or a list of rules, each a `Rule` or a dict."""
 _CLASSES = ("Reply", "Call", "Shell", "WriteFile", "str")
 
 
 def as_function(script: Script) -> Answer:
+    """Turns a script into a function. Raises ValueError, naming the rule, if a rule is not valid."""
     if callable(script):
         return script
     try:
@@ -65,7 +68,10 @@ def _explain(invalid: ValidationError) -> str:
 
 
 def load_script(path: str | Path) -> Answer:
-    """Reads a list of rules from YAML or JSON, or `script` from a Python file."""
+    """Loads the script at `path`: a list of rules in YAML or JSON, or the name `script` in a `.py` file.
+
+    A Python file is run. Raises ValueError if it defines no `script`, or if a rule is not valid.
+    """
     path = Path(path)
     if path.suffix.lower() != ".py":
         parse = json.loads if path.suffix.lower() == ".json" else yaml.safe_load

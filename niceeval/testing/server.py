@@ -1,4 +1,4 @@
-"""The HTTP server, which runs on a thread of its own."""
+"""The scripted model's HTTP server, which runs on a thread of its own."""
 
 import asyncio
 import dataclasses
@@ -43,9 +43,16 @@ class Request:
 
 
 class ScriptedModel:
-    """Serves a script on loopback, as Anthropic Messages, OpenAI Responses, Chat Completions and Gemini.
+    """A model server on loopback that answers from a script. It runs inside a `with` block.
 
-    With `api_key`, a request that lacks that key gets a 401.
+    It serves Anthropic Messages, OpenAI Responses, Chat Completions and Gemini. `requests` lists what it
+    has answered. If the script raises or has no answer, the request gets a 400 that says why.
+
+    Args:
+        script: A function of the conversation, or a list of rules.
+        port: The port to listen on. 0 takes any free port.
+        api_key: If given, a request without this key gets a 401.
+        on_request: Called with each `Request`, on the server's thread.
     """
 
     def __init__(
@@ -69,11 +76,12 @@ class ScriptedModel:
 
     @property
     def openai_url(self) -> str:
+        """The base URL for OpenAI's clients, which ends in `/v1`."""
         return f"{self.url}/v1"
 
     @property
     def env(self) -> dict[str, str]:
-        """The variables that point each vendor's clients here."""
+        """The environment variables that give each vendor's clients this server's URL and a key."""
         keys = ("ANTHROPIC_API_KEY", "OPENAI_API_KEY", "GEMINI_API_KEY")
         return dict.fromkeys(keys, self._api_key or API_KEY) | {
             "ANTHROPIC_BASE_URL": self.url,
@@ -83,7 +91,7 @@ class ScriptedModel:
 
     @property
     def tokens(self) -> Tokens:
-        """The sum of all that the server has reported."""
+        """The sum of the tokens that the server has reported so far."""
         return sum((request.tokens for request in self.requests), Tokens())
 
     def __enter__(self) -> Self:

@@ -13,6 +13,7 @@ _WRITERS = ("Write", "write", "write_file", "fs_write", "apply_patch", "exec")
 
 
 def resolve(call: Call | Shell | WriteFile, tools: Mapping[str, Any]) -> Call:
+    """Makes a call, with an id, of one of the offered `tools`. Raises LookupError if none fits."""
     if isinstance(call, Shell):
         call = _shell(call.shell, tools)
     elif isinstance(call, WriteFile):
@@ -28,7 +29,7 @@ def _shell(command: str, tools: Mapping[str, Any]) -> Call:
 
 
 def _script(tool: str, input: object) -> Call:
-    """With some models, Codex offers its tools only through JavaScript."""
+    """Calls a tool from JavaScript, which with some models is the only way that Codex offers."""
     return Call("exec", f"text(await tools.{tool}({json.dumps(input)}))")
 
 

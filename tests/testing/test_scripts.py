@@ -1,5 +1,6 @@
 import json
 import re
+import signal
 import subprocess
 import sys
 
@@ -7,6 +8,7 @@ import pytest
 
 from niceeval.testing import Call, Conversation, Message, Reply, Result, Rule, Shell, load_script
 from niceeval.testing.scripts import as_function
+from tests.support.suites import finish
 
 CALLED = Message("assistant", calls=(Call("look"),))
 RESULT = Message("user", results=(Result("1", "seen"),))
@@ -110,3 +112,29 @@ def test_the_command_refuses_without_a_traceback(tmp_path, name, content, cause)
     assert (done.returncode, cause in done.stderr, "Traceback" in done.stderr) == (2, True, False), (
         done.stderr
     )
+
+
+# Raises the signal named on stdin in a thread of its own, once the main thread has gone to sleep.
+SIGNAL_IN_A_THREAD = """
+import signal, sys, threading, time
+
+def catch():
+    number = int(sys.stdin.readline())
+    time.sleep(0.3)
+    signal.raise_signal(number)
+
+threading.Thread(target=catch, daemon=True).start()
+script = lambda conversation: "Hello."
+"""
+
+
+@pytest.mark.parametrize(
+    ("number", "command", "code"),
+    [(signal.SIGINT, [], 0), (signal.SIGTERM, ["--", "sh", "-c", "echo up; exec sleep 60"], 143)],
+)
+def test_a_signal_that_another_thread_catches_is_heard(tmp_path, number, command, code):
+    (tmp_path / "model.py").write_text(SIGNAL_IN_A_THREAD)
+    argv = [sys.executable, "-m", "niceeval.testing", tmp_path / "model.py", *command]
+    process = subprocess.Popen(argv, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
+    assert process.stdout.readline()
+    assert finish(process, f"{number:d}\n", timeout=30).code == code

@@ -1,3 +1,5 @@
+"""What the API formats share."""
+
 import json
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -22,6 +24,8 @@ class Completion:
 
 
 class Wire(Protocol):
+    """One API's format: it reads a request, and writes a whole reply, a streamed one or an error."""
+
     def read(self, body: Json) -> Conversation: ...
     def whole(self, completion: Completion) -> Json: ...
     def stream(self, completion: Completion) -> Iterator[str]: ...
@@ -35,7 +39,7 @@ def text_of(content: str | list[Json] | None) -> str:
 
 
 def halves(text: str) -> list[str]:
-    """Deltas for a stream: two, so that a client that does not join them is found out."""
+    """Splits text into two deltas for a stream, which exposes a client that does not join them."""
     middle = len(text) // 2
     return [half for half in (text[:middle], text[middle:]) if half]
 
