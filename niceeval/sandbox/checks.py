@@ -14,6 +14,7 @@ from niceeval.sandbox.interface import shared_folder
 Check = Callable[[Workspace], Awaitable[None]]
 
 CHECKS: list[Check] = []
+"""Every check. Each raises `AssertionError` when the provider fails it."""
 
 ODD_NAMES = ["-rf", "a b", "it's", '"$HOME"', "new\nline", "*", "日本語", "a|b", "back\\slash", "x" * 200]
 EVERY_BYTE = bytes(range(256)) * 9000
@@ -58,10 +59,14 @@ def _changes(ws: Workspace) -> dict[str, str]:
 async def gives_output_and_exit_codes(ws: Workspace) -> None:
     _equal(await ws.shell("printf out; printf err >&2; exit 3"), CommandResult(3, "out", "err"))
     _equal(await ws.shell("kill -9 $$"), CommandResult(137, "", ""))
-    _equal(await ws.shell("kill -INT $$; sleep 5"), CommandResult(130, "", ""))
     _equal(await ws.shell("kill 0; sleep 5"), CommandResult(143, "", ""))
     _equal(await ws.shell("exit 127"), CommandResult(127, "", ""))
     await _says(ws, r"printf 'a\377b\000'", "a\ufffdb\0")
+
+
+@_check
+async def starts_commands_with_sigint_not_ignored(ws: Workspace) -> None:
+    _equal(await ws.shell("kill -INT $$; echo the shell ignores SIGINT"), CommandResult(130, "", ""))
 
 
 @_check
@@ -117,7 +122,7 @@ async def cancelling_a_command_ends_its_whole_tree_and_no_other(ws: Workspace) -
     command.cancel()
     await asyncio.wait([command])
     _equal((await ws.shell(_SURVIVORS)).stdout, "")
-    await _says(ws, "grep -c '^State:.S' /proc/$(cat other)/status", "1\n")
+    await _says(ws, "grep -c '^State:.[^ZX]' /proc/$(cat other)/status", "1\n")
 
 
 @_check

@@ -1,14 +1,14 @@
 """Several addresses for one agent."""
 
 import asyncio
-import time
 from collections import Counter
+from pathlib import Path
 
 import pytest
 
 from niceeval.client import Adapter, AdapterDown
 from niceeval.model import Endpoint
-from tests.client.helpers import GATED_EVAL, endpoint, open_gate, point, wait_at_gate
+from tests.client.helpers import GATED_EVAL, came, endpoint, open_gate, point, wait_at_gate
 from tests.support.sdks import SDKS
 from tests.support.suites import finish, wait_for
 
@@ -29,26 +29,48 @@ async def held(t, case):
 """
 
 
+def is_connected(served):
+    """Whether the kernel lists an established connection to the agent's port."""
+    port = f":{int(served.address.rpartition(':')[2]):04X}"
+    tables = [path.read_text() for path in Path("/proc/net").glob("tcp*")]
+    rows = [line.split() for table in tables for line in table.splitlines()]
+    return any(row[1].endswith(port) and row[3] == "01" for row in rows)
+
+
 def test_attempts_are_spread_over_the_live_replicas_as_one_dies_and_comes_back(suite, serve, start):
     pairs = {sdk: (serve(sdk), serve(sdk)) for sdk in SDKS}
     through = suite.write({"through": ""}).root / "through"
     point(suite.evals(TURNSTILE), {sdk: endpoint(*pair) for sdk, pair in pairs.items()}, "max_concurrency=4")
     runner = start(suite, "exp", "--quiet")
     wait_at_gate(suite, runner, 12)
-    held = {sdk: [each.counts()["open"] for each in pair] for sdk, pair in pairs.items()}
-    assert held == {sdk: [2, 2] for sdk in SDKS}
 
+    def held():
+        return [[each.counts()["open"] for each in pair] for pair in pairs.values()]
+
+    def let_one_through():
+        number = through.stat().st_size + 1
+        assert number <= CASES - 6, f"the attempts are still spread as {held()}"
+        through.write_text("." * number)
+        ids = {f"a/held/{n}" for n in range(number)}
+        wait_for(lambda: sum(attempt.id in ids for attempt in suite.latest.attempts) == number * len(SDKS))
+        wait_at_turnstile()
+
+    def wait_at_turnstile():
+        wait_for(lambda: came(suite) == len(suite.latest.attempts) + 4 * len(SDKS))
+
+    def wait_until_spread():
+        wait_for(lambda: all(is_connected(each) for pair in pairs.values() for each in pair))
+        while held() != [[2, 2]] * len(SDKS):
+            let_one_through()
+
+    wait_until_spread()
     for doomed, _ in pairs.values():
         doomed.kill()
     wait_for(lambda: all(survivor.counts()["open"] == 4 for _, survivor in pairs.values()))
+    wait_at_turnstile()
 
-    unused = [serve(sdk, doomed.address) for sdk, (doomed, _) in pairs.items()]
-    for number in range(1, CASES - 4):
-        through.write_text("." * number)
-        time.sleep(0.1 * number)
-        if not (unused := [each for each in unused if not each.counts()["open"]]):
-            break
-    assert unused == []
+    pairs = {sdk: (serve(sdk, doomed.address), survivor) for sdk, (doomed, survivor) in pairs.items()}
+    wait_until_spread()
     through.write_text("." * CASES)
 
     assert finish(runner).code == 3
@@ -87,9 +109,9 @@ async def test_replicas_must_serve_one_agent(serve):
         with pytest.raises(
             AdapterDown, match=r"served the \w+ agent 'scripted', and .* serves the \w+ agent"
         ):
-            for _ in range(100):  # until the slower one has answered too
+            while True:  # until the slower one has answered too
                 await adapter.describe()
                 async with adapter.server():
-                    await asyncio.sleep(0.2)
+                    await asyncio.sleep(0.02)
     finally:
         await adapter.close()

@@ -1,15 +1,18 @@
 """What holds on every provider."""
 
 import asyncio
+import itertools
 import pickle
 import signal
 import subprocess
 import sys
+import types
 
 import pytest
 
 from niceeval.sandbox import Provider, SandboxError, bubblewrap, docker, host, open_workspace
 from niceeval.sandbox.checks import CHECKS
+from tests.support import pages
 from tests.support.sandboxes import processes_with, wait_for
 from tests.support.system import need
 
@@ -56,21 +59,47 @@ async def test_nothing_is_left_even_when_cancelled_again_and_again(provider, tem
     while task.cancel():
         await asyncio.sleep(0.005)
     assert task.cancelled()
-    assert leftovers(id, temporary, request) == []
+    assert list(temporary.glob(id)) == []
+    # A process that has been killed is listed until the kernel gets round to it.
+    wait_for(lambda: not leftovers(id, temporary, request), "the sandbox to go")
+
+
+@types.coroutine
+def cancel_at_wait(number, coroutine):
+    """Awaits the coroutine, and cancels the task when it waits for the `number`th time, from 0."""
+    resume, value = coroutine.send, None
+    for count in itertools.count():
+        try:
+            awaited = resume(value)
+        except StopIteration:
+            return
+        if count == number:
+            asyncio.current_task().cancel()
+        try:
+            resume, value = coroutine.send, (yield awaited)
+        except asyncio.CancelledError as error:
+            resume, value = coroutine.throw, error
 
 
 async def test_a_cancellation_at_any_point_of_the_start_leaves_nothing(provider, temporary, request):
+    started = asyncio.Event()
+
     async def attempt():
         async with open_workspace(provider) as ws:
-            await ws.shell("sleep 600")
+            await ws.shell("true")
+            started.set()
+            await asyncio.sleep(0)
 
-    for delay in (0, 0.002, 0.01, 0.03, 0.1, 0.4):
-        task = asyncio.create_task(attempt())
-        await asyncio.sleep(delay)
-        task.cancel()
+    async def cancelled(number):
+        await cancel_at_wait(number, attempt())
+
+    for number in itertools.count():
+        task = asyncio.create_task(cancelled(number))
         await asyncio.wait([task])
         assert task.cancelled()
-    assert list(temporary.iterdir()) == []
+        assert list(temporary.iterdir()) == []
+        if started.is_set():
+            break
     if request.node.get_closest_marker("slow"):
         assert request.getfixturevalue("engine").containers() == []
 
@@ -130,6 +159,12 @@ async def test_a_runner_in_the_background_passes_on_no_ignored_signal(provider):
             assert (await ws.shell("kill -INT $$; exit 0")).exit_code == 130
     finally:
         assert signal.signal(signal.SIGINT, before) is signal.SIG_IGN
+
+
+async def test_the_documented_provider_passes_on_no_ignored_signal():
+    example = {"__name__": __name__}
+    exec(pages.files("sandboxes.md")["plain.py"], example)
+    await test_a_runner_in_the_background_passes_on_no_ignored_signal(example["Plain"]())
 
 
 def test_providers_are_plain_values():
