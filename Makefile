@@ -27,6 +27,7 @@ lint: install
 	ruff check .
 	ruff format --check .
 	mypy
+	mypy scripts
 	lint-imports
 	buf lint proto
 	buf breaking proto --against proto/released.json
@@ -34,6 +35,7 @@ lint: install
 
 generate: install
 	scripts/generate.sh
+	python scripts/reference.py
 	for sdk in sdk_python $(SDKS); do $(MAKE) -C $$sdk generate || exit 1; done
 
 check-generated: install
