@@ -1,7 +1,7 @@
 PYTHON ?= python3
 export PATH := $(CURDIR)/.venv/bin:$(PATH)
 SDKS := sdk_node sdk_go
-LINTED := tests/view examples/shared-adapter examples/frameworks
+LINTED := viewer_tools examples/shared-adapter examples/frameworks
 
 .PHONY: demo test test-slow coverage lint generate check-generated lock install
 
@@ -36,6 +36,7 @@ lint: install
 generate: install
 	scripts/generate.sh
 	python scripts/reference.py
+	$(MAKE) -C viewer_tools generate
 	for sdk in sdk_python $(SDKS); do $(MAKE) -C $$sdk generate || exit 1; done
 
 check-generated: install

@@ -2,7 +2,7 @@
 # Fails when generating again changes a file, which means that the committed code was stale.
 set -euo pipefail
 cd "$(dirname "$0")/.."
-state() { git ls-files -z --cached --others --exclude-standard niceeval/protocol sdk_* docs/reference.md | xargs -0 git hash-object; }
+state() { git ls-files -z --cached --others --exclude-standard niceeval/protocol sdk_* docs/reference.md viewer_tools | xargs -0 git hash-object; }
 before=$(state)
 make --no-print-directory generate
 if [ "$before" != "$(state)" ]; then

@@ -1,2 +1,0 @@
-lint:
-	$(MAKE) -C ../../viewer_tools lint
