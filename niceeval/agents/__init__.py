@@ -1,12 +1,13 @@
-"""Ready-made adapters, each a value for an experiment's `agent`.
+"""Ready-made adapters. Each function returns a value for an experiment's `agent`.
 
-The coding agents' options:
+A wrong option raises `UsageError`. The coding agents share these options:
 
 - `version`: an exact release. The default is the one that niceeval was tested with.
-- `base_url`, `api_key_env`: where the model is, and the variable that holds its key. The defaults are the
-  vendor's usual variables. With `api_key_env`, the vendor's URL variable is not used.
+- `base_url`: the model's URL. The default comes from the vendor's usual variable.
+- `api_key_env`: the variable that holds the key. If it is not the vendor's usual one, the vendor's URL
+  variable is not used either.
 - `env`: more variables for the agent.
-- `max_turns`: the most requests to the model in a turn. Reaching it fails the turn.
+- `skills`: the `Skill`s to install.
 """
 
 import sys
@@ -50,7 +51,15 @@ def claude_code(
     approvals: bool | Sequence[str] = False,
     **common: Unpack[_Common],
 ) -> Launch:
-    """Claude Code. `approvals` names the tools that wait for `t.respond`; True is all that it asks about."""
+    """Runs Claude Code in the sandbox.
+
+    Args:
+        mcp_servers: The MCP servers that it can use.
+        plugins: The plugins to install.
+        max_turns: The most requests to the model in one turn. Reaching it fails the turn.
+        approvals: The tools that wait for `t.respond`. True means every tool that Claude Code asks about.
+        **common: `version`, `base_url`, `api_key_env`, `env` and `skills`; see `niceeval.agents`.
+    """
     own = {"mcp_servers": mcp_servers, "plugins": plugins, "max_turns": max_turns, "approvals": approvals}
     return _launch("claude_code", **own, **common)
 
@@ -58,31 +67,59 @@ def claude_code(
 def codex(
     *, mcp_servers: Sequence[McpServer] = (), plugins: Sequence[Plugin] = (), **common: Unpack[_Common]
 ) -> Launch:
-    """OpenAI's Codex CLI."""
+    """Runs OpenAI's Codex CLI in the sandbox.
+
+    Args:
+        mcp_servers: The MCP servers that it can use.
+        plugins: The plugins to install.
+        **common: `version`, `base_url`, `api_key_env`, `env` and `skills`; see `niceeval.agents`.
+    """
     return _launch("codex", mcp_servers=mcp_servers, plugins=plugins, **common)
 
 
 def bub(
     *, plugins: Sequence[str | PathLike[str]] = (), max_turns: int | None = None, **common: Unpack[_Common]
 ) -> Launch:
-    """bub. A plugin is a requirement as pip reads it, or the path of a project or a wheel."""
+    """Runs bub in the sandbox. The experiment must name a model.
+
+    Args:
+        plugins: Each is a requirement as pip reads it, or the path of a project or a wheel.
+        max_turns: The most requests to the model in one turn. Reaching it fails the turn.
+        **common: `version`, `base_url`, `api_key_env`, `env` and `skills`; see `niceeval.agents`.
+    """
     return _launch("bub", plugins=plugins, max_turns=max_turns, **common)
 
 
 def pi(*, mcp_servers: Sequence[McpServer] = (), **common: Unpack[_Common]) -> Launch:
-    """The pi coding agent."""
+    """Runs the pi coding agent in the sandbox.
+
+    Args:
+        mcp_servers: The MCP servers that it can use.
+        **common: `version`, `base_url`, `api_key_env`, `env` and `skills`; see `niceeval.agents`.
+    """
     return _launch("pi", mcp_servers=mcp_servers, **common)
 
 
 def opencode(*, mcp_servers: Sequence[McpServer] = (), **common: Unpack[_Common]) -> Launch:
-    """OpenCode."""
+    """Runs OpenCode in the sandbox.
+
+    Args:
+        mcp_servers: The MCP servers that it can use.
+        **common: `version`, `base_url`, `api_key_env`, `env` and `skills`; see `niceeval.agents`.
+    """
     return _launch("opencode", mcp_servers=mcp_servers, **common)
 
 
 def gemini(
     *, mcp_servers: Sequence[McpServer] = (), max_turns: int | None = None, **common: Unpack[_Common]
 ) -> Launch:
-    """Google's Gemini CLI."""
+    """Runs Google's Gemini CLI in the sandbox.
+
+    Args:
+        mcp_servers: The MCP servers that it can use.
+        max_turns: The most requests to the model in one turn. Reaching it fails the turn.
+        **common: `version`, `base_url`, `api_key_env`, `env` and `skills`; see `niceeval.agents`.
+    """
     return _launch("gemini", mcp_servers=mcp_servers, max_turns=max_turns, **common)
 
 
@@ -95,9 +132,15 @@ def acp(
     skills: Sequence[Skill] = (),
     mcp_servers: Sequence[McpServer] = (),
 ) -> Launch:
-    """Any agent in the sandbox that speaks the Agent Client Protocol.
+    """Runs any agent that speaks the Agent Client Protocol. It must already be installed in the sandbox.
 
-    The variable that `api_key_env` names is passed on. `version` is a label, which `--cached` needs.
+    Args:
+        command: What starts the agent, as a list or a string such as `"opencode acp"`.
+        version: A label for the agent's version. Without one, results are never reused.
+        api_key_env: A variable to pass on to the agent. Its value is masked in results.
+        env: More variables for the agent.
+        skills: The skills to install.
+        mcp_servers: The MCP servers that it can use.
     """
     own = {"command": command, "skills": skills, "mcp_servers": mcp_servers}
     return _launch("acp", version=version, api_key_env=api_key_env, env=env, **own)
@@ -111,9 +154,15 @@ def openai_chat(
     version: str | None = None,
     stream: bool = True,
 ) -> Launch:
-    """Any server with OpenAI's Chat Completions. A `base_url` gets no key unless `api_key_env` names one.
+    """Talks to any server that has OpenAI's Chat Completions API. It needs no sandbox.
 
-    `version` is a label for what is behind the URL; without it, results are never reused.
+    Args:
+        base_url: The API's URL. The default is `OPENAI_BASE_URL`, or else OpenAI's own.
+        api_key_env: The variable that holds the key. The default is `OPENAI_API_KEY`, but a `base_url` gets
+            no key unless you name one here.
+        system: A system prompt.
+        version: A label for what is behind the URL. Without one, results are never reused.
+        stream: Ask for a streamed reply.
     """
     own = {"system": system, "version": version, "stream": stream}
     return _launch("openai_chat", base_url=base_url, api_key_env=api_key_env, **own)

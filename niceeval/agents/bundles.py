@@ -1,4 +1,4 @@
-"""Files on their way into sandboxes, read once so that every attempt gets what the version says."""
+"""Reads the files for sandboxes once, so that every attempt gets the same ones."""
 
 import hashlib
 import os
@@ -42,7 +42,7 @@ class Bundle:
 
 
 def read_bundle(path: Path, within: Path | None = None) -> Bundle:
-    """A file, or all below a folder. With `within`, no link may lead out of that folder."""
+    """Reads a file, or all below a folder. With `within`, no link may lead out of that folder."""
     files, size = {}, 0
     for file in _walk(path, within) if path.is_dir() else [path]:
         size += file.stat().st_size
@@ -124,7 +124,7 @@ def _skill(name: str, document: Path, with_folder: bool, within: Path | None) ->
 
 
 def _front_matter(document: Path) -> tuple[dict[str, Any], str, str]:
-    """Its fields, their text as valid YAML, and the rest."""
+    """Splits a document into its front matter's fields, their text as valid YAML, and the rest."""
     try:
         if document.stat().st_size > MAX_BYTES:
             raise ValueError(f"it is over {MAX_BYTES >> 20} MiB")
@@ -142,7 +142,7 @@ def _front_matter(document: Path) -> tuple[dict[str, Any], str, str]:
 
 
 def _quoted(field: re.Match[str]) -> str:
-    """People write `description: Use when: ...`, which some agents read and YAML does not."""
+    """Quotes a value such as `description: Use when: ...`, which some agents accept and YAML does not."""
     try:
         yaml.safe_load(field[0])
     except yaml.YAMLError:
@@ -184,11 +184,13 @@ def checkout(repo: str, ref: str | None) -> Iterator[tuple[Path, str]]:
             git("checkout", "--quiet", "FETCH_HEAD")
             commit = git("rev-parse", "HEAD")
         except (OSError, subprocess.TimeoutExpired) as error:
-            cause = str(error).replace(repo, public(repo))
-            raise UsageError(f"git cannot fetch {ref or 'HEAD'} of {public(repo)}: {cause}") from None
+            cause = str(error).replace(repo, without_credentials(repo))
+            raise UsageError(
+                f"git cannot fetch {ref or 'HEAD'} of {without_credentials(repo)}: {cause}"
+            ) from None
         yield folder, commit
 
 
-def public(url: str) -> str:
+def without_credentials(url: str) -> str:
     """A URL without the credentials that it may hold."""
     return re.sub(r"(?<=://)[^/@\s]*@", "", url)

@@ -12,10 +12,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
-from niceeval.agents.bundles import public
+from niceeval.agents.bundles import without_credentials
 from niceeval.agents.converters import AgentBroke, LineConverter
-from niceeval.agents.credentials import Access, access, split_model
-from niceeval.agents.extension_files import Kit, copy
+from niceeval.agents.credentials import Credentials, find_credentials, split_model
+from niceeval.agents.extension_files import ExtensionFiles, copy
 from niceeval.agents.extensions import Plugin
 from niceeval.agents.install import Installer, Program
 from niceeval.agents.journal import Journal
@@ -24,11 +24,13 @@ from niceeval.agents.packages import Package
 from niceeval_sdk import AgentContext, Attachment, Process, Retryable, Tracing, Turn, TurnInput
 
 POLL = 0.5
-LAST_LOOK = 3.0
+LAST_JOURNAL_READ = 3.0
 
 
 @dataclass
 class Conversation:
+    """One session's converter, journal and process."""
+
     name: str
     converter: LineConverter
     journal: Journal | None
@@ -42,12 +44,12 @@ class CodingAgent(abc.ABC):
 
     name: ClassVar[str]
     vendor: ClassVar[str] = ""
-    """Empty if the model's name decides."""
+    """The model's vendor. Empty if the model's name decides."""
     converter: ClassVar[type[LineConverter]]
     skills_folder: ClassVar[str] = ".agents/skills"
     journal_listing: ClassVar[str] = ""
     deltas: ClassVar[tuple[str, ...]] = ()
-    """How the lines begin that only repeat others piece by piece. The transcript leaves them out."""
+    """The prefixes of lines that only repeat others piece by piece. The transcript leaves them out."""
     tracing: ClassVar[Tracing | None] = None
 
     program: Program
@@ -66,7 +68,7 @@ class CodingAgent(abc.ABC):
 
     @abc.abstractmethod
     async def configure(self, ctx: AgentContext, mcp_servers: dict[str, dict[str, Any]]) -> None:
-        """Writes its settings below HOME, and adds to `env`."""
+        """Writes the agent's settings below HOME, and adds its variables to `env`."""
 
     @abc.abstractmethod
     def arguments(self, conversation: Conversation) -> list[str]: ...
@@ -79,21 +81,25 @@ class CodingAgent(abc.ABC):
         raise NotImplementedError
 
     async def begin(self, process: Process, conversation: Conversation, input: TurnInput) -> None:
+        """Sends a turn's prompt to the agent's process."""
         await process.write(input.text)
         await process.close_stdin()
 
-    async def take(self, line: str, conversation: Conversation, ctx: AgentContext, source: str = "") -> None:
+    async def read_line(
+        self, line: str, conversation: Conversation, ctx: AgentContext, source: str = ""
+    ) -> None:
+        """Stores a line in the transcript and converts it. `source` is its file, or empty for stdout."""
         if not line.startswith(self.deltas):
             file = f"-{posixpath.basename(source)}" if source else ".jsonl"
             ctx.attach(conversation.name + file, line + "\n")
         conversation.converter.feed(line, source)
 
     def pauses(self, converter: LineConverter) -> bool:
-        """Whether the turn is over though the process lives."""
+        """Whether the turn is over although the process is still running."""
         return converter.waiting
 
-    def connect(self, ctx: AgentContext) -> Access:
-        found = access(self.vendor or split_model(self.model)[0], self.options)
+    def credentials(self, ctx: AgentContext) -> Credentials:
+        found = find_credentials(self.vendor or split_model(self.model)[0], self.options)
         ctx.mask(found.key)
         return found
 
@@ -101,7 +107,7 @@ class CodingAgent(abc.ABC):
         await self.sandbox.write(f"{self.sandbox.home}/{path}", json.dumps(value))
 
     async def run(self, *arguments: str) -> str:
-        """The output of one of its commands, which must succeed."""
+        """Runs one of the agent's own commands and returns its output. Raises if the command fails."""
         done = await self.sandbox.run(*self.program.argv, *arguments, env=self.env | self.options.env)
         if done.exit_code:
             raise AgentBroke(
@@ -109,28 +115,34 @@ class CodingAgent(abc.ABC):
             )
         return done.stdout
 
-    async def set_up(self, ctx: AgentContext, kit: Kit, installer: Installer | None) -> None:
+    async def set_up(
+        self, ctx: AgentContext, extensions: ExtensionFiles, installer: Installer | None
+    ) -> None:
         sandbox, options = self.sandbox, self.options
         for secret in options.secrets():
             ctx.mask(secret)
-        await self.configure(ctx, await kit.mcp_servers(sandbox))
+        await self.configure(ctx, await extensions.mcp_servers(sandbox))
         if installer:
             self.program = await installer.provide(sandbox, self.env | options.env)
-        for name, bundle in kit.skills.items():
+        for name, bundle in extensions.skills.items():
             await copy(bundle, sandbox, f"{sandbox.home}/{self.skills_folder}/{name}")
         plugins = []
-        for plugin, bundle in kit.marketplaces.items():
+        for plugin, bundle in extensions.marketplaces.items():
             folder = f"{sandbox.home}/.niceeval/marketplaces/{bundle.sha256[:12]}"
             await copy(bundle, sandbox, folder)
             version = await self.add_plugin(plugin, folder)
-            plugins.append({"name": plugin.name, "version": version} | kit.origins[plugin])
+            plugins.append({"name": plugin.name, "version": version} | extensions.origins[plugin])
         package = self.package(options)
         self.manifest = {
             "agent": {"name": self.name, "version": package.version if package else options.version},
-            "skills": [{"name": name} | kit.origins[name] for name in kit.skills],
+            "skills": [{"name": name} | extensions.origins[name] for name in extensions.skills],
             "plugins": plugins,
             "mcpServers": [
-                {"name": server.name, "command": server.command, "args": list(map(public, server.args))}
+                {
+                    "name": server.name,
+                    "command": server.command,
+                    "args": list(map(without_credentials, server.args)),
+                }
                 for server in options.mcp_servers
             ],
         }
@@ -141,18 +153,18 @@ class CodingAgent(abc.ABC):
         if converter.waiting:
             converter.answer(input.responses)
             if input.responses:
-                return await self._follow(conversation, ctx)
+                return await self._finish_turn(conversation, ctx)
             # The eval has moved on, so the turn that waited is stopped. That is no failure of this one.
             with contextlib.suppress(AgentBroke):
-                while (await self._follow(conversation, ctx)).status == "waiting":
+                while (await self._finish_turn(conversation, ctx)).status == "waiting":
                     converter.answer(())
         if conversation.process is None:
             env = self.env | self._tracing_env(ctx) | self.options.env
             argv = *self.program.argv, *self.arguments(conversation)
             conversation.process = await ctx.sandbox.spawn(*argv, env=env)
-        text = input.text + await self._deliver(input.files)
+        text = input.text + await self._upload_attachments(input.files)
         await self.begin(conversation.process, conversation, TurnInput(text, input.files))
-        return await self._follow(conversation, ctx)
+        return await self._finish_turn(conversation, ctx)
 
     def _tracing_env(self, ctx: AgentContext) -> dict[str, str]:
         env = dict(ctx.telemetry.env) if ctx.telemetry and self.tracing else {}
@@ -168,7 +180,7 @@ class CodingAgent(abc.ABC):
         ctx.session.state["conversation"] = conversation
         return conversation
 
-    async def _deliver(self, files: Sequence[Attachment]) -> str:
+    async def _upload_attachments(self, files: Sequence[Attachment]) -> str:
         """Puts attachments where the diff does not look, and returns a note of that for the prompt."""
         note = "\n\nAttached files:" if files else ""
         for file in files:
@@ -178,7 +190,7 @@ class CodingAgent(abc.ABC):
             note += f"\n- {path}"
         return note
 
-    async def _follow(self, conversation: Conversation, ctx: AgentContext) -> Turn:
+    async def _finish_turn(self, conversation: Conversation, ctx: AgentContext) -> Turn:
         converter, process = conversation.converter, conversation.process
         assert process is not None
         try:
@@ -187,9 +199,9 @@ class CodingAgent(abc.ABC):
             conversation.process = None
             await process.kill()
             with contextlib.suppress(Exception):
-                await asyncio.wait_for(self._catch_up(conversation, ctx), LAST_LOOK)
+                await asyncio.wait_for(self._read_journal(conversation, ctx), LAST_JOURNAL_READ)
             raise
-        await self._catch_up(conversation, ctx)
+        await self._read_journal(conversation, ctx)
         ending = ""
         if exited:
             conversation.process, converter.waiting = None, False
@@ -212,7 +224,7 @@ class CodingAgent(abc.ABC):
             if self.pauses(converter):
                 return False
             if time.monotonic() - looked >= POLL:
-                await self._catch_up(conversation, ctx)
+                await self._read_journal(conversation, ctx)
                 looked = time.monotonic()
             try:
                 async with asyncio.timeout(POLL if conversation.journal else None):
@@ -221,16 +233,16 @@ class CodingAgent(abc.ABC):
                 continue
             if line is None:
                 return True
-            await self.take(line, conversation, ctx)
+            await self.read_line(line, conversation, ctx)
 
-    async def _catch_up(self, conversation: Conversation, ctx: AgentContext) -> None:
+    async def _read_journal(self, conversation: Conversation, ctx: AgentContext) -> None:
         if conversation.journal and conversation.converter.session_id:
-            async for line, source in conversation.journal.news(conversation.converter.session_id):
-                await self.take(line, conversation, ctx, source)
+            async for line, source in conversation.journal.new_lines(conversation.converter.session_id):
+                await self.read_line(line, conversation, ctx, source)
 
 
 def option(flag: str, value: object) -> list[str]:
-    """With `=`, so that a value can never be read as another flag."""
+    """Formats `--flag=value`, or nothing for an empty value. The `=` keeps it from being read as a flag."""
     return [f"{flag}={value}"] if value else []
 
 

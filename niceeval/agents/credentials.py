@@ -14,7 +14,9 @@ _VARIABLES = {
 
 
 @dataclass(frozen=True)
-class Access:
+class Credentials:
+    """A vendor's API key, and its URL if that is not the default."""
+
     vendor: str
     key: str
     url: str | None
@@ -24,7 +26,8 @@ def key_variable(vendor: str) -> str:
     return _VARIABLES[vendor][0] if vendor in _VARIABLES else f"{vendor.upper().replace('-', '_')}_API_KEY"
 
 
-def access(vendor: str, options: Options) -> Access:
+def find_credentials(vendor: str, options: Options) -> Credentials:
+    """Finds a vendor's key and URL in the options or the environment. Raises if there is no key."""
     name = options.api_key_env or key_variable(vendor)
     key = options.env.get(name) or os.environ.get(name)
     if not key:
@@ -38,16 +41,16 @@ def access(vendor: str, options: Options) -> Access:
         or options.env.get(url_variable)
         or (os.environ.get(url_variable) if name == usual else None)
     )
-    return Access(vendor, key, url.rstrip("/") if url else None)
+    return Credentials(vendor, key, url.rstrip("/") if url else None)
 
 
 def urls_in_environment() -> list[str | None]:
-    """Part of an adapter's version, so that a scripted model's results never stand in for a real one's."""
+    """Lists the vendors' URLs for an adapter's version, so that results from another URL are not reused."""
     return [os.environ.get(url) for _, url in _VARIABLES.values()]
 
 
 def split_model(model: str | None) -> tuple[str, str]:
-    """The vendor and the name, from `vendor/name`, `vendor:name` or a name that gives its vendor away."""
+    """Splits `vendor/name` or `vendor:name`. The vendor of a bare name is guessed from its start."""
     if not model:
         return next((vendor for vendor in _VARIABLES if os.environ.get(key_variable(vendor))), "openai"), ""
     for separator in "/:":

@@ -5,7 +5,7 @@ import json
 from pathlib import Path
 from typing import Any
 
-from niceeval.agents.bundles import Bundle, checkout, find_skills, public, read_bundle
+from niceeval.agents.bundles import Bundle, checkout, find_skills, read_bundle, without_credentials
 from niceeval.agents.converters import AgentBroke
 from niceeval.agents.extensions import McpServer, Plugin, Skill
 from niceeval.agents.options import Options
@@ -20,7 +20,9 @@ _HELLO = {
 }
 
 
-class Kit:
+class ExtensionFiles:
+    """The files of an agent's skills, plugins and MCP servers, read once for all attempts."""
+
     def __init__(self, options: Options) -> None:
         self.skills: dict[str, Bundle] = {}
         self.marketplaces: dict[Plugin, Bundle] = {}
@@ -42,8 +44,8 @@ class Kit:
         origin: dict[str, Any]
         if skill.repo:
             with checkout(skill.repo, skill.ref) as (folder, commit):
-                found = find_skills(folder, skill.names, public(skill.repo), within=folder)
-            origin = {"repo": public(skill.repo), "ref": skill.ref, "commit": commit}
+                found = find_skills(folder, skill.names, without_credentials(skill.repo), within=folder)
+            origin = {"repo": without_credentials(skill.repo), "ref": skill.ref, "commit": commit}
         else:
             found = find_skills(Path(skill.path or ""), skill.names, str(skill.path))
             origin = {"path": str(skill.path)}
@@ -53,7 +55,7 @@ class Kit:
             self.skills[name], self.origins[name] = bundle, origin | {"sha256": bundle.sha256}
 
     def _fetch_plugin(self, plugin: Plugin) -> None:
-        origin: dict[str, Any] = {"marketplace": public(plugin.marketplace)}
+        origin: dict[str, Any] = {"marketplace": without_credentials(plugin.marketplace)}
         if plugin.ref is None and Path(plugin.marketplace).is_dir():
             bundle = read_bundle(Path(plugin.marketplace))
         else:
@@ -63,7 +65,7 @@ class Kit:
         self.marketplaces[plugin], self.origins[plugin] = bundle, origin | {"sha256": bundle.sha256}
 
     async def mcp_servers(self, sandbox: Sandbox) -> dict[str, dict[str, Any]]:
-        """Each server's `command`, `args` and `env`, by name, once it has been seen to start."""
+        """Copies each server in and checks that it starts. Returns `command`, `args` and `env`, by name."""
         ready = await asyncio.gather(*(self._prepare(server, sandbox) for server in self._servers))
         return {server.name: config for server, config in zip(self._servers, ready, strict=True)}
 

@@ -15,9 +15,17 @@ StrPath = str | PathLike[str]
 
 @dataclass(frozen=True)
 class Skill:
-    """A skill's Markdown file or folder at `path`, or the skills of the git repository `repo` at `ref`.
+    """A skill to install for a coding agent. Give either `path` or `repo`.
 
-    Where there are several, `names` chooses.
+    Args:
+        path: A skill's Markdown file or folder, or a folder of skills. A relative path starts at the calling
+            file's folder.
+        repo: A git repository: a URL, a local path or GitHub's `owner/name`.
+        ref: The branch, tag or commit of `repo`. The default is its HEAD.
+        names: Which skills to take, where there are several.
+
+    Raises:
+        UsageError: Both or neither of `path` and `repo` are given, or `path` holds no such skill.
     """
 
     path: StrPath | None = None
@@ -38,10 +46,20 @@ class Skill:
 
 @dataclass(frozen=True)
 class McpServer:
-    """A server that the agent starts in the sandbox, and talks to over stdio.
+    """An MCP server that the agent starts in the sandbox, and talks to over stdio.
 
-    `files` are local files or folders to copy in. Where `command` or an argument is one of them, as
-    written, it stands for the copy.
+    If it does not start, the attempt is errored.
+
+    Args:
+        name: Up to 64 letters, digits, `_` and `-`.
+        command: The program that starts it.
+        args: The program's arguments.
+        env: Variables for it.
+        files: Local files or folders to copy into the sandbox. Where `command` or an argument is written
+            exactly like one of them, it is replaced by the copy's path.
+
+    Raises:
+        UsageError: The name is invalid, or a file does not exist.
     """
 
     name: str
@@ -68,7 +86,16 @@ class McpServer:
 
 @dataclass(frozen=True)
 class Plugin:
-    """The plugin `name` from a marketplace, which is a local folder or a git repository at `ref`."""
+    """A plugin to install for Claude Code or Codex.
+
+    Args:
+        name: The plugin's name, without `@marketplace`.
+        marketplace: A local folder, a git URL or GitHub's `owner/name`.
+        ref: The branch, tag or commit of the marketplace's repository.
+
+    Raises:
+        UsageError: The name is invalid, or the local folder does not exist.
+    """
 
     name: str
     marketplace: str
@@ -81,7 +108,7 @@ class Plugin:
 
 
 def locate(source: StrPath) -> str:
-    """A git URL or an absolute path, from either of those, a relative path or GitHub's `owner/name`."""
+    """Resolves a git URL, a path or GitHub's `owner/name` to a git URL or an absolute path."""
     source = os.fspath(source)
     if "://" in source or re.match(r"[\w.-]+@[\w.-]+:", source):
         return source

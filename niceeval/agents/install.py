@@ -1,4 +1,4 @@
-"""Gets an agent's program into a sandbox, with one download for each machine where that can be."""
+"""Installs an agent's program in a sandbox, with one download for each machine where possible."""
 
 import asyncio
 import fcntl
@@ -34,7 +34,11 @@ class Program:
 
 
 class Installer:
-    """Tries the shared folder, the sandbox's own copy, filling the shared folder, and installing inside."""
+    """Provides a package's program in sandboxes.
+
+    It tries, in order: the shared folder, the sandbox's own copy, installing in the shared folder, and
+    installing in the sandbox.
+    """
 
     def __init__(self, package: Package) -> None:
         self._package = package
@@ -91,7 +95,7 @@ class Installer:
         )
 
     async def _fill(self, runtime: str) -> None:
-        """Attempts share one install, which goes on if they are cancelled."""
+        """Installs in the shared folder. Attempts share one install, which goes on if they are cancelled."""
         if runtime not in self._filling or self._filling[runtime].done():
             self._filling[runtime] = asyncio.ensure_future(asyncio.to_thread(fill, self._package, runtime))
         await asyncio.shield(self._filling[runtime])

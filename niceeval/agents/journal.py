@@ -6,15 +6,18 @@ from niceeval_sdk import Sandbox
 
 
 class Journal:
-    """`listing` is a script that prints the paths for the session `$0`, with the session's own first."""
+    """A reader of the new lines in an agent's session files.
+
+    `listing` is a script that prints the paths for the session `$0`, with the session's own file first.
+    """
 
     def __init__(self, sandbox: Sandbox, listing: str) -> None:
         self._sandbox = sandbox
         self._script = f'{{ {listing}; }} 2>/dev/null | while read -r file; do wc -c "$file"; done'
         self._read: dict[str, int] = {}
 
-    async def news(self, session_id: str) -> AsyncIterator[tuple[str, str]]:
-        """The whole lines added since the last call, each with its file's path."""
+    async def new_lines(self, session_id: str) -> AsyncIterator[tuple[str, str]]:
+        """Yields the whole lines added since the last call, each with its file's path."""
         listed = (await self._output("sh", "-c", self._script, session_id)).decode(errors="replace")
         # Subagents come first, so that their work is known when the call that waited for it ends.
         for entry in reversed(listed.splitlines()):

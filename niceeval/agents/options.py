@@ -10,7 +10,7 @@ from typing import Any, Self
 
 from pydantic import BaseModel, ConfigDict, PositiveInt, ValidationError, field_validator
 
-from niceeval.agents.bundles import public
+from niceeval.agents.bundles import without_credentials
 from niceeval.agents.extensions import McpServer, Plugin, Skill
 from niceeval.model import UsageError
 from niceeval.project.paths import from_caller
@@ -115,15 +115,17 @@ class Options(BaseModel):
         envs = [self.env, *(server.env or {} for server in self.mcp_servers)]
         return [value for env in envs for name, value in env.items() if value and _SECRET.search(name)]
 
-    def digest(self, *more: object) -> str:
-        """A hash of all that may change behaviour. Skills and plugins count by content, through `more`."""
+    def fingerprint(self, *more: object) -> str:
+        """Hashes the options that may change behaviour, and `more`: the skills' and plugins' contents."""
         plain = self.model_dump(mode="json", exclude={"skills", "plugins", "api_key_env"})
         for owner in (plain, *plain["mcp_servers"]):
             owner["env"] = {
                 name: _SECRET.search(name) is not None or value
                 for name, value in (owner["env"] or {}).items()
             }
-        return hashlib.sha256(public(json.dumps([plain, more], sort_keys=True)).encode()).hexdigest()[:12]
+        return hashlib.sha256(
+            without_credentials(json.dumps([plain, more], sort_keys=True)).encode()
+        ).hexdigest()[:12]
 
 
 def _requirement(plugin: Any) -> Any:

@@ -17,7 +17,7 @@ class Package(abc.ABC):
 
     @abc.abstractmethod
     def runtime(self, found: Mapping[str, str]) -> str:
-        """What to run it with, given the versions of `node` and `python` that the sandbox has."""
+        """Chooses the runtime, given the versions of `node` and `python` that the sandbox has."""
 
     @abc.abstractmethod
     def folder(self, runtime: str) -> str: ...
@@ -100,7 +100,7 @@ class PyPi(Package):
 
 
 def _contents(project: str) -> str:
-    """Leaves out what building a project leaves behind in it."""
+    """Identifies a project by its files, without those that building it leaves behind."""
     files = read_bundle(Path(project)).files
     kept = [
         (name, file.data)

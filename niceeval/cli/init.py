@@ -67,7 +67,7 @@ def _init(folder: Path, lang: str | None, install: bool) -> None:
 
 
 def _check(root: Path, language: Language, install: bool) -> None:
-    """Refuses before anything is written."""
+    """Raises if the suite cannot be started here. It runs before anything is written."""
     if install and language.install and not shutil.which(language.install[0]):
         raise UsageError(
             f"--lang {language.name} needs `{language.install[0]}`, which is not on PATH. "
@@ -83,7 +83,7 @@ def _check(root: Path, language: Language, install: bool) -> None:
 
 
 def _experiment_name(root: Path, language: Language) -> str:
-    """`local`, unless an earlier adapter has that."""
+    """Names the new experiment `local`, unless an earlier adapter has that name."""
     own, local = (root / f"experiments/{name}.py" for name in (language.name, "local"))
     taken = local.exists() and not (root / language.source).exists()
     return language.name if taken or own.exists() else "local"

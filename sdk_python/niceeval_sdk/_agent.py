@@ -1,4 +1,4 @@
-"""An agent's definition."""
+"""An agent's definition: its name, its functions and its tracing."""
 
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -16,9 +16,13 @@ Teardown = Callable[[AgentContext], object]
 
 @dataclass(frozen=True)
 class SpanRule:
-    """Gives a GenAI `operation` to the spans whose name fits the glob `name`.
+    """A rule that maps an agent's own spans onto the OpenTelemetry GenAI conventions.
 
-    `copy_attributes` maps each canonical attribute to the native one that it is copied from.
+    Args:
+        name: A glob that the span's name must match.
+        operation: The value for `gen_ai.operation.name`, such as `chat` or `execute_tool`.
+        has_attributes: Attributes that the span must also have.
+        copy_attributes: Maps each GenAI attribute to the agent's own attribute that it is copied from.
     """
 
     name: str
@@ -29,10 +33,14 @@ class SpanRule:
 
 @dataclass(frozen=True, kw_only=True)
 class Tracing:
-    """Says that the agent exports OpenTelemetry traces.
+    """The settings of an agent that exports OpenTelemetry traces.
 
-    `env(endpoint)` adds to `ctx.telemetry.env`. `configure(sandbox, ctx)` runs after setup, with None
-    for the sandbox of a remote agent. `shared_receiver` asks for one endpoint for the whole run.
+    Args:
+        env: Takes the receiver's URL, and returns more variables for `ctx.telemetry.env`.
+        configure: Called as `configure(sandbox, ctx)` after `setup`. `sandbox` is None if the attempt has
+            none. An exception is logged, and the attempt goes on.
+        span_rules: Rules for spans that do not follow the GenAI conventions. The first match wins.
+        shared_receiver: Use one receiver for the whole run, as a long-lived service needs.
     """
 
     env: Callable[[str], Mapping[str, str]] | None = None
@@ -43,7 +51,7 @@ class Tracing:
 
 @dataclass(frozen=True)
 class Agent:
-    """Made by `define_agent` or `define_sandbox_agent`, and given to `serve`."""
+    """An agent that is ready for `serve`. Make one with `define_agent` or `define_sandbox_agent`."""
 
     kind: Literal["remote", "sandbox"]
     name: str
@@ -82,10 +90,20 @@ def define_agent(
     tracing: Tracing | None = None,
     max_concurrency: int | None = None,
 ) -> Agent:
-    """An agent that the adapter reaches by itself. Each function may be async or plain.
+    """Defines an agent that needs no sandbox. Each of its functions may be async or plain.
 
-    `setup` may return a cleanup, which runs before `teardown`. Change `version` whenever behaviour may
-    have changed; without one, results are never reused.
+    Args:
+        name: The agent's name in results.
+        send: Called as `send(input, ctx)` for each turn. It returns a `Turn`.
+        version: Change it whenever the agent may behave differently. Without one, results are never reused.
+        setup: Called as `setup(ctx)` before an attempt's first turn. It may return a cleanup function, which
+            runs before `teardown`.
+        teardown: Called as `teardown(ctx)` once for each attempt, even if `setup` raised or the runner died.
+        tracing: Set it if the agent exports OpenTelemetry traces.
+        max_concurrency: The most attempts open at once, over all runners. None or 0 means no limit.
+
+    Raises:
+        TypeError: The name is empty, or an argument has the wrong type.
     """
     return Agent("remote", name, version, send, setup, teardown, tracing, max_concurrency)
 
@@ -100,5 +118,8 @@ def define_sandbox_agent(
     tracing: Tracing | None = None,
     max_concurrency: int | None = None,
 ) -> Agent:
-    """As `define_agent`, for an agent that works in `ctx.sandbox`, which is fresh for each attempt."""
+    """Defines an agent that works in `ctx.sandbox`, which is new for each attempt.
+
+    The arguments are those of `define_agent`.
+    """
     return Agent("sandbox", name, version, send, setup, teardown, tracing, max_concurrency)

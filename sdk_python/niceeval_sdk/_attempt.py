@@ -38,15 +38,15 @@ class Attempt(AttemptState):
         self._cancelled_early: set[int] = set()
         self._cleanup: Callable[[], object] | None = None
         self._ending = asyncio.Event()
-        self.life = asyncio.create_task(self._live())
+        self.task = asyncio.create_task(self._run())
 
     def end(self) -> None:
-        """Starts the teardown, which `life` carries out once, whoever asks and however often."""
+        """Starts the teardown, which `task` carries out once, whoever asks and however often."""
         self._ending.set()
         for job in list(self._jobs):
             job.cancel()
 
-    async def _live(self) -> list[pb.Failure]:
+    async def _run(self) -> list[pb.Failure]:
         error = await self._set_up()
         if error is None:
             self.ready = True

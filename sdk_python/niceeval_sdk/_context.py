@@ -1,4 +1,4 @@
-"""`ctx`: what the author's functions know of the attempt, and how they report."""
+"""`ctx`: what an adapter's functions know of the attempt, and how they report to the runner."""
 
 import json
 import threading
@@ -18,7 +18,13 @@ from .events import Event
 
 @dataclass(frozen=True)
 class Telemetry:
-    """Where traces go. `env` is for a process to start, and `headers` for a request to the agent."""
+    """Where the agent should send its traces.
+
+    Args:
+        endpoint: The receiver's OTLP/HTTP URL.
+        env: Variables that make a child process export there.
+        headers: This turn's trace context, to add to requests to the agent. Empty outside a turn.
+    """
 
     endpoint: str
     env: dict[str, str]
@@ -43,7 +49,12 @@ class AttemptState:
 
 
 class AgentContext:
-    """Safe to use from any thread. What the experiment leaves unset is None."""
+    """The `ctx` that `send`, `setup` and `teardown` get. It is safe to use from any thread.
+
+    It has the experiment's `model`, `reasoning_effort` and `flags`, the eval's `fixture`, the conversation's
+    `session`, and the ids `attempt_id`, `experiment_id`, `suite`, `run_id` and `eval_id`. An unset value is
+    None, except that `flags` is always a dict.
+    """
 
     def __init__(
         self, attempt: AttemptState, session: Session, cancelled: threading.Event, headers: Mapping[str, str]
@@ -66,11 +77,12 @@ class AgentContext:
 
     @property
     def state(self) -> dict[str, Any]:
-        """Free for the author, and shared by the attempt's setup, sessions and teardown."""
+        """A dict for your own use, shared by the attempt's setup, sessions and teardown."""
         return self._attempt.state
 
     @property
     def sandbox(self) -> Sandbox:
+        """The attempt's sandbox. Raises `SandboxError` if the attempt has none."""
         info = self._attempt.start.sandbox
         if info is None:
             raise SandboxError("this attempt has no sandbox: use define_sandbox_agent", "unsupported")
@@ -78,7 +90,7 @@ class AgentContext:
 
     @property
     def telemetry(self) -> Telemetry | None:
-        """None when tracing is off."""
+        """Where to send traces, or None when tracing is off."""
         endpoint, extra_env = self._attempt.start.otlp_endpoint, self._attempt.tracing_env
         if not endpoint:
             return None
@@ -92,15 +104,23 @@ class AgentContext:
 
     @property
     def cancelled(self) -> bool:
-        """For a plain function to poll. An async one also gets CancelledError."""
+        """Whether this call was cancelled. A plain `def` must poll it; an async one is interrupted."""
         return self._cancelled.is_set()
 
     def wait_cancelled(self, timeout: float | None = None) -> bool:
-        """`time.sleep` for a plain function: it ends early, with True, on cancellation."""
+        """Blocks for `timeout` seconds or until cancelled, in place of `time.sleep` in a plain `def`.
+
+        Returns:
+            True if the call was cancelled.
+        """
         return self._cancelled.wait(timeout)
 
     def emit(self, *events: Event) -> None:
-        """Streams events now, so that they are kept whatever becomes of the turn."""
+        """Sends events now, so that they are kept even if the turn fails later.
+
+        No assertion sees an event sent outside a turn. A value over 64 MiB is cut, and the turn's coverage
+        becomes partial. A malformed event raises TypeError or ValueError.
+        """
         for event in events:
             self._reports.event(self.session, _wire.EncodedEvent(event))
 
@@ -115,9 +135,22 @@ class AgentContext:
         requests: int | None = None,
         cost_usd: float | None = None,
     ) -> None:
-        """Adds to the turn's total for `model`, by default the experiment's. Leave out what is unknown.
+        """Adds to the turn's usage. Leave out what you do not know: 0 means none, not unknown.
 
-        The token counts are disjoint: input excludes cached tokens, and output includes reasoning.
+        Usage reported outside a turn goes with the next turn. After the last turn it is not stored.
+
+        Args:
+            model: The model that was used. The default is the experiment's.
+            input_tokens: Input tokens, without those read from or written to the cache.
+            output_tokens: Output tokens, with reasoning.
+            cache_read_tokens: Input tokens read from the cache.
+            cache_write_tokens: Input tokens written to the cache.
+            requests: The number of requests to the model.
+            cost_usd: The cost in dollars. It is used in place of any price table.
+
+        Raises:
+            TypeError: A count is not a whole number.
+            ValueError: A value is negative or not finite.
         """
         name = repair(model or "")
         counts = {
@@ -132,21 +165,34 @@ class AgentContext:
         self._reports.for_turn(self.session, "usage", lambda turn: turn.add_usage(name, counts))
 
     def log(self, text: object) -> None:
-        """A line for the attempt's log."""
+        """Adds `str(text)` to the attempt's log. Very long text is cut."""
         self._reports.log(self.session, _wire.line(str(text)))
 
     def attach(self, name: str, data: str | bytes, mime_type: str = "") -> None:
-        """Stores a file with the attempt. Parts with one name are joined."""
+        """Stores a file with the attempt. Outside a turn, it goes with the next turn, if there is one.
+
+        Args:
+            name: The file's name. A second call with the same name appends.
+            data: Its text or bytes.
+            mime_type: The default is `text/plain` for text, and `application/octet-stream` for bytes.
+        """
         kind = mime_type or ("text/plain" if isinstance(data, str) else "application/octet-stream")
         file = repair(name), repair(kind), to_bytes(data)
         self._reports.for_turn(self.session, f"artifact {file[0]}", lambda turn: turn.add_artifact(*file))
 
     def mask(self, secret: str) -> None:
-        """Has the runner hide a value in all that it stores or prints. Call it before the first use."""
+        """Makes the runner hide `secret` in all that it stores or prints. Call it before the first use."""
         self._reports.secret(repair(secret))
 
     def report_manifest(self, manifest: Any) -> None:
-        """During setup: says what was installed, such as skills or MCP servers. It must hold no secret."""
+        """Records what `setup` installed, such as skills or MCP servers.
+
+        Args:
+            manifest: Any JSON value. It must hold no secret.
+
+        Raises:
+            RuntimeError: Setup is already over.
+        """
         if self._attempt.ready:
             raise RuntimeError("report_manifest works only during setup")
         self._attempt.manifest_json = _wire.whole_json("the manifest", manifest)

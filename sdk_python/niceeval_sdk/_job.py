@@ -9,7 +9,7 @@ from typing import Any
 
 
 class Job:
-    """One call: on the author's loop if the function is async, else on a thread of its own."""
+    """One call of an adapter's function: on the adapter's loop if it is async, else on its own thread."""
 
     def __init__(self, loop: asyncio.AbstractEventLoop) -> None:
         self.cancelled = threading.Event()
@@ -30,7 +30,7 @@ class Job:
         return await asyncio.wrap_future(self.outcome)
 
     def cancel(self) -> None:
-        """Interrupts once, so that the author's `finally` blocks can finish."""
+        """Cancels the call, only once, so that its `finally` blocks can finish."""
         if not self.cancelled.is_set() and not self.outcome.done():
             self.cancelled.set()
             self._loop.call_soon_threadsafe(self._interrupt)

@@ -1,4 +1,4 @@
-"""Life as the runner's child, which may be orphaned at any moment."""
+"""Handles the death of the runner that launched this process."""
 
 import os
 import select
@@ -23,7 +23,7 @@ def watch_stdin(closed: Callable[[], object]) -> None:
 
 
 def mute_broken_output() -> None:
-    """With the runner dead, a `print` would raise and cut the author's teardown short."""
+    """Points a broken stdout or stderr at the null device, so that `print` cannot cut a teardown short."""
     if hasattr(select, "poll"):
         poll = select.poll()
         for descriptor in (1, 2):

@@ -12,7 +12,10 @@ MAX_BACKLOG = 1 << 30
 
 
 class Outbox:
-    """With `merge`, waiting messages go as one: joined protobuf messages read as their union."""
+    """A thread-safe queue of encoded messages for one stream.
+
+    With `merge`, waiting messages are sent as one: joined protobuf messages read as their union.
+    """
 
     def __init__(self, *, merge: bool = False) -> None:
         self._merge = merge
@@ -24,7 +27,7 @@ class Outbox:
         self._wakeup: asyncio.Future[None] | None = None
 
     def put(self, message: betterproto2.Message, *, ends_batch: bool = False) -> None:
-        """Does nothing once closed. Nothing is merged into a message after one that `ends_batch`."""
+        """Queues a message, unless closed. With `ends_batch`, no later one is merged into it."""
         data = bytes(message)
         if len(data) > MAX_MESSAGE:
             raise ValueError(
@@ -41,7 +44,7 @@ class Outbox:
                 self._wake()
 
     def close(self, last: betterproto2.Message | None = None) -> None:
-        """What waits is still sent, and then `last`."""
+        """Ends the stream after the queued messages and then `last`."""
         data = None if last is None else bytes(last)
         with self._lock:
             if data is not None and not self._closed:

@@ -22,7 +22,13 @@ _CODES: dict[int, ErrorCode] = {
 
 
 class SandboxError(Exception):
-    """The sandbox could not do as asked. A command that merely exits with a failure is no error."""
+    """The sandbox could not carry out a call. A non-zero exit code is not such an error.
+
+    Args:
+        message: What went wrong.
+        code: `not_found` for a missing file or program, `unsupported` if there is no sandbox or it cannot do
+            this, and `other` for the rest.
+    """
 
     def __init__(self, message: str, code: ErrorCode = "other") -> None:
         super().__init__(message)
@@ -31,6 +37,8 @@ class SandboxError(Exception):
 
 @dataclass(frozen=True)
 class CommandResult:
+    """A finished command's `exit_code` (128+n after signal n), `stdout` and `stderr`."""
+
     exit_code: int
     stdout: str
     stderr: str
@@ -80,7 +88,7 @@ class Call:
             self._wake()
 
     async def until(self, ready: Callable[[], bool] = lambda: False) -> None:
-        """Returns when `ready` or at the end; raises if the call failed first."""
+        """Waits until `ready()` is true or the call ends. Raises if the call failed first."""
         while True:
             with self.lock:
                 if ready():
@@ -136,24 +144,24 @@ class Calls:
 
 
 class Process:
-    """A running command. One that could not start raises SandboxError when read or waited for."""
+    """A program that `Sandbox.spawn` started. If it could not start, reading or waiting raises."""
 
     def __init__(self, call: Call) -> None:
         self._call = call
 
     @property
     def stderr(self) -> str:
-        """The last MiB of its error output so far."""
+        """The last MiB of the process's error output so far."""
         with self._call.lock:
             return self._call.stderr.decode(errors="replace")
 
     async def read(self) -> bytes:
-        """The output that has come since the last read, waiting for some. Empty at the end."""
+        """Returns the output since the last read, and waits if there is none yet. Empty at the end."""
         await self._call.until(lambda: bool(self._call.output))
         return self._call.take()
 
     async def readline(self) -> str | None:
-        """The next line of output, without its line ending. None at the end."""
+        """Returns the next line of output without its line ending, or None at the end."""
         output, searched, newline = self._call.output, 0, -1
 
         def has_line() -> bool:
@@ -166,24 +174,26 @@ class Process:
         return line.decode(errors="replace").removesuffix("\n").removesuffix("\r") if line else None
 
     async def lines(self) -> AsyncIterator[str]:
+        """Yields the remaining lines of output, without their line endings."""
         while (line := await self.readline()) is not None:
             yield line
 
     async def write(self, data: str | bytes) -> None:
-        """Sends to its input. What is sent after it ended is dropped."""
+        """Sends `data` to the process's standard input. It is dropped if the process has ended."""
         data = to_bytes(data)
         for start in range(0, len(data), PIECE):
             self._call.send(pb.SandboxCall(stdin=pb.Stdin(data[start : start + PIECE])))
 
     async def close_stdin(self) -> None:
+        """Closes the process's standard input."""
         self._call.send(pb.SandboxCall(stdin=pb.Stdin(close=True)))
 
     async def kill(self) -> None:
-        """Asks for it and its children to be ended. `wait` says when they have."""
+        """Asks the sandbox to end the process and its children. Use `wait` to know when they have ended."""
         self._call.send(pb.SandboxCall(kill=pb.Kill()))
 
     async def wait(self) -> int:
-        """Its exit code: 128+n after signal n. Unread output can still be read."""
+        """Waits for the exit code, which is 128+n after signal n. Unread output can still be read."""
         await self._call.until()
         return self._call.exit_code
 
@@ -199,7 +209,7 @@ class Blocking:
 
 
 class SyncProcess(Blocking):
-    """See `Process`."""
+    """A `Process` with blocking methods, which `SyncSandbox.spawn` returns."""
 
     def __init__(self, process: Process, loop: asyncio.AbstractEventLoop) -> None:
         super().__init__(loop)
@@ -207,25 +217,33 @@ class SyncProcess(Blocking):
 
     @property
     def stderr(self) -> str:
+        """The last MiB of the process's error output so far."""
         return self._process.stderr
 
     def read(self) -> bytes:
+        """Returns the output since the last read. See `Process.read`."""
         return self._wait(self._process.read())
 
     def readline(self) -> str | None:
+        """Returns the next line of output, or None at the end."""
         return self._wait(self._process.readline())
 
     def lines(self) -> Iterator[str]:
+        """Yields the remaining lines of output."""
         return iter(self.readline, None)
 
     def write(self, data: str | bytes) -> None:
+        """Sends `data` to the process's standard input."""
         self._wait(self._process.write(data))
 
     def close_stdin(self) -> None:
+        """Closes the process's standard input."""
         self._wait(self._process.close_stdin())
 
     def kill(self) -> None:
+        """Asks the sandbox to end the process and its children."""
         self._wait(self._process.kill())
 
     def wait(self) -> int:
+        """Waits for the exit code. See `Process.wait`."""
         return self._wait(self._process.wait())

@@ -1,4 +1,4 @@
-"""The generated messages, without two costs that betterproto2 pays for features that they lack."""
+"""The generated messages, with two slow betterproto2 features that they do not use turned off."""
 
 from typing import Any
 

@@ -33,10 +33,11 @@ class TurnStream:
 
 
 class Reports:
-    """A report goes to its session's running turn, whichever turn's `ctx` made it.
+    """Routes an attempt's events, logs, usage and files to the right stream.
 
-    Outside a turn, events and logs go on the lease or the Teardown stream. Those carry no usage or
-    artifacts, which wait for the next turn.
+    A report goes to its session's running turn, whichever turn's `ctx` made it. Outside a turn, events and
+    logs go on the lease (the Setup stream) or the Teardown stream. Those carry no usage or artifacts, which
+    wait for the next turn.
     """
 
     def __init__(self) -> None:
@@ -88,7 +89,7 @@ class Reports:
                 self.lease.put(pb.SetupResponse(log=text))
 
     def secret(self, secret: str) -> None:
-        """Streams are not ordered against each other, so it goes on all of them."""
+        """Announces a secret on every open stream, because one stream can overtake another."""
         with self._lock:
             if secret and secret not in self._secrets:
                 self._secrets.append(secret)
@@ -97,7 +98,7 @@ class Reports:
                     turn.add_secrets([secret])
 
     def masked(self, text: str) -> str:
-        """For the Teardown stream and stderr, which cannot announce a secret."""
+        """Hides the secrets in text for the Teardown stream or stderr, which cannot announce them."""
         for secret in sorted(self._secrets, key=len, reverse=True):
             text = text.replace(secret, "***")
         return text

@@ -13,13 +13,18 @@ from ._values import repair, to_bytes
 
 
 class CommandOptions(TypedDict, total=False):
+    """The options that `run`, `shell` and `spawn` share."""
+
     cwd: str | None
     env: Mapping[str, str] | None
     as_root: bool
 
 
 class Sandbox:
-    """Relative paths start at `workdir`. A plain `def` uses `sync`, which has the same methods."""
+    """The attempt's sandbox, as `ctx.sandbox`. It has an `id`, a `workdir` and a `home`.
+
+    Relative paths start at `workdir`. A call that the sandbox cannot carry out raises `SandboxError`.
+    """
 
     def __init__(self, info: pb.SandboxInfo, calls: Calls, turn: Callable[[], int]) -> None:
         self.id = info.id
@@ -30,6 +35,7 @@ class Sandbox:
 
     @property
     def sync(self) -> "SyncSandbox":
+        """The same sandbox with blocking methods, for a plain `def`."""
         return SyncSandbox(self, self._calls.loop)
 
     async def run(
@@ -39,7 +45,18 @@ class Sandbox:
         timeout: float | None = None,
         **options: Unpack[CommandOptions],
     ) -> CommandResult:
-        """Runs a program to its end, with no shell. After `timeout` it is killed, with a TimeoutError."""
+        """Runs a program without a shell, and waits for it. A non-zero exit code does not raise.
+
+        Args:
+            *argv: The program and its arguments.
+            input: Text or bytes for its standard input.
+            timeout: The limit in seconds. By default there is none.
+            **options: `cwd`, its folder; `env`, more variables; `as_root`, to run it as root.
+
+        Raises:
+            TimeoutError: It passed `timeout`, and was killed.
+            SandboxError: The program was not found, or it printed over 256 MiB.
+        """
         call = self._exec(argv, input is not None, self._turn(), None, **options)
         process = Process(call)
         try:
@@ -62,38 +79,59 @@ class Sandbox:
         timeout: float | None = None,
         **options: Unpack[CommandOptions],
     ) -> CommandResult:
-        """As `run`, for a script that `sh` reads."""
+        """Runs `script` with `sh -c`. The other arguments and the errors are those of `run`."""
         return await self.run("sh", "-c", script, input=input, timeout=timeout, **options)
 
     async def spawn(
         self, *argv: str, stdin: bool = True, outlive: bool = False, **options: Unpack[CommandOptions]
     ) -> Process:
-        """Starts a program, which may run until the attempt ends.
+        """Starts a program without waiting for it. It may run until the attempt ends.
 
-        Its input is open unless `stdin` is false. Cancelling this turn ends it, unless it is to `outlive`.
+        Args:
+            *argv: The program and its arguments.
+            stdin: Keep its standard input open, for `Process.write`.
+            outlive: Keep it running if the turn that started it is cancelled.
+            **options: `cwd`, `env` and `as_root`, as for `run`.
         """
         return Process(self._exec(argv, stdin, 0 if outlive else self._turn(), PIECE, **options))
 
     async def read_bytes(self, path: str) -> bytes:
-        """A missing file is a SandboxError whose code is `not_found`."""
+        """Reads the file at `path`. A missing file raises `SandboxError` with the code `not_found`."""
         call = self._calls.open(pb.SandboxCall(read_file=pb.ReadFile(_text(path))))
         await call.until()
         return call.take()
 
     async def read_text(self, path: str) -> str:
+        """Reads the file at `path` as UTF-8, and replaces invalid bytes. It raises as `read_bytes` does."""
         return (await self.read_bytes(path)).decode(errors="replace")
 
     async def write(
         self, path: str, data: str | bytes, *, executable: bool = False, append: bool = False
     ) -> None:
-        """Writes a file, and makes the folders above it."""
+        """Writes a file, and creates any missing folders above it.
+
+        Args:
+            path: Where to write.
+            data: Bytes, or text to save as UTF-8.
+            executable: Make the file executable.
+            append: Add to the file instead of replacing it.
+        """
         data = to_bytes(data)
         for start in range(0, len(data) or 1, PIECE):
             piece = pb.WriteFile(_text(path), data[start : start + PIECE], append or start > 0, executable)
             await self._calls.open(pb.SandboxCall(write_file=piece)).until()
 
     async def upload(self, local: str | os.PathLike[str], to: str = ".") -> None:
-        """Copies a folder's files into `to`; or a file to `to`, or into it if that is `.` or ends in `/`."""
+        """Copies a file or folder from the adapter's machine into the sandbox. Links are followed.
+
+        Args:
+            local: The file or folder to copy.
+            to: For a folder, where its contents go. For a file, its new path, or its folder if `to` is `.` or
+                ends in `/`.
+
+        Raises:
+            ValueError: A file is not a regular one, such as a pipe.
+        """
         source = Path(local)
         if not source.is_dir():
             into = to == "." or to.endswith("/")
@@ -132,31 +170,38 @@ class Sandbox:
 
 
 class SyncSandbox(Blocking):
-    """See `Sandbox`."""
+    """A `Sandbox` with blocking methods, for a plain `def`. Get it from `ctx.sandbox.sync`."""
 
     def __init__(self, sandbox: Sandbox, loop: asyncio.AbstractEventLoop) -> None:
         super().__init__(loop)
         self._sandbox = sandbox
 
     def run(self, *argv: str, **options: Any) -> CommandResult:
+        """Runs a program and waits for it. See `Sandbox.run`."""
         return self._wait(self._sandbox.run(*argv, **options))
 
     def shell(self, script: str, **options: Any) -> CommandResult:
+        """Runs a script with `sh -c`. See `Sandbox.shell`."""
         return self._wait(self._sandbox.shell(script, **options))
 
     def spawn(self, *argv: str, **options: Any) -> SyncProcess:
+        """Starts a program without waiting for it. See `Sandbox.spawn`."""
         return SyncProcess(self._wait(self._sandbox.spawn(*argv, **options)), self._loop)
 
     def read_bytes(self, path: str) -> bytes:
+        """Reads a file. See `Sandbox.read_bytes`."""
         return self._wait(self._sandbox.read_bytes(path))
 
     def read_text(self, path: str) -> str:
+        """Reads a file as UTF-8. See `Sandbox.read_text`."""
         return self._wait(self._sandbox.read_text(path))
 
     def write(self, path: str, data: str | bytes, *, executable: bool = False, append: bool = False) -> None:
+        """Writes a file. See `Sandbox.write`."""
         self._wait(self._sandbox.write(path, data, executable=executable, append=append))
 
     def upload(self, local: str | os.PathLike[str], to: str = ".") -> None:
+        """Copies a local file or folder into the sandbox. See `Sandbox.upload`."""
         self._wait(self._sandbox.upload(local, to))
 
 

@@ -21,12 +21,20 @@ EXIT_LIMIT = 5.0  # for the author's leftover threads and tasks, once the runner
 
 
 def serve(agent: Agent) -> None:
-    """Serves the agent where the environment says, until told to stop."""
+    """Serves `agent` over gRPC until a signal, or the runner that launched it, says to stop.
+
+    It listens at `NICEEVAL_LISTEN`, by default `127.0.0.1:7400`. SIGTERM lets open attempts finish. SIGINT or
+    a second SIGTERM tears them down at once.
+
+    Raises:
+        TypeError: `agent` is not from `define_agent` or `define_sandbox_agent`.
+        SystemExit: The address, token or TLS settings cannot be used.
+    """
     asyncio.run(serve_async(agent))
 
 
 async def serve_async(agent: Agent) -> None:
-    """As `serve`, within a running loop, which the agent's async functions then share."""
+    """Serves `agent` like `serve`, but in the running event loop, which its async functions share."""
     if not isinstance(agent, Agent):
         raise TypeError(f"serve takes what define_agent returns, not {agent!r:.80}")
     try:
@@ -91,7 +99,7 @@ def _exit_now(service: Service) -> None:
 
 @contextlib.contextmanager
 def _signals(handle: Callable[[int], None]) -> Iterator[None]:
-    """Plain handlers, not the loop's: these run even while the author's code blocks it."""
+    """Installs signal handlers. Unlike the loop's, they run even while the adapter's code blocks the loop."""
     numbers = (signal.SIGTERM, signal.SIGINT) if threading.current_thread() is threading.main_thread() else ()
     before = {number: signal.signal(number, lambda number, _: handle(number)) for number in numbers}
     try:

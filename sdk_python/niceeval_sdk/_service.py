@@ -31,7 +31,7 @@ class Service:
         self.drained = asyncio.Event()
         self._agent = agent
         self._description = bytes(_description(agent))
-        self._credential = _digest(f"Bearer {token}") if token else None
+        self._credential = _token_hash(f"Bearer {token}") if token else None
         self._author_loop = author_loop
         self._attempts: dict[str, Attempt] = {}
         self._leases: set[Attempt] = set()
@@ -64,7 +64,7 @@ class Service:
         """A call's first message, read only once the caller has shown the token."""
         if self._credential:
             given = stream.metadata.get("authorization", "") if stream.metadata else ""
-            if not hmac.compare_digest(_digest(str(given)), self._credential):
+            if not hmac.compare_digest(_token_hash(str(given)), self._credential):
                 raise GRPCError(Status.UNAUTHENTICATED, "the token is missing, or is not the NICEEVAL_TOKEN")
         request = await receive(stream, kind)
         if request is None:
@@ -85,7 +85,7 @@ class Service:
             await stream.send_message(_DRAINING if self.draining.is_set() else _FULL)
             return
         attempt = self._attempts[start.attempt_id] = Attempt(self._agent, start, self._author_loop)
-        attempt.life.add_done_callback(lambda _: self._forget(attempt))
+        attempt.task.add_done_callback(lambda _: self._forget(attempt))
         self._leases.add(attempt)
         reader = asyncio.create_task(_read_lease(stream, attempt))
         try:
@@ -119,10 +119,10 @@ class Service:
             return
         outbox = Outbox()
         attempt.reports.teardown = attempt.reports.teardown or outbox
-        attempt.life.add_done_callback(lambda _: outbox.close())
+        attempt.task.add_done_callback(lambda _: outbox.close())
         attempt.end()
         await _write(stream, outbox)
-        if failures := attempt.life.result():
+        if failures := attempt.task.result():
             message = attempt.reports.masked("\n".join(failure.message for failure in failures))
             stack = attempt.reports.masked("\n".join(failure.stack for failure in failures))
             await stream.send_message(bytes(pb.TeardownResponse(failure=pb.Failure(message, stack))))
@@ -166,16 +166,16 @@ async def _read_lease(stream: Stream, attempt: Attempt) -> None:
 
 def _end_with_lease(attempt: Attempt) -> None:
     attempt.end()
-    attempt.life.add_done_callback(lambda _: attempt.reports.lease.close())
+    attempt.task.add_done_callback(lambda _: attempt.reports.lease.close())
 
 
 def _abandon(attempt: Attempt) -> None:
-    if not attempt.life.done():
+    if not attempt.task.done():
         mute_broken_output()
     attempt.calls.close()
     _end_with_lease(attempt)
 
 
-def _digest(text: str) -> bytes:
-    """Of one length, so that comparing gives away not even the token's."""
+def _token_hash(text: str) -> bytes:
+    """Hashes a token to a fixed length, so that the time of a comparison does not reveal its length."""
     return hashlib.sha256(text.encode(errors="replace")).digest()

@@ -46,7 +46,7 @@ async def receive(stream: Stream, kind: type[M]) -> M | None:
 
 
 class _Bytes(CodecBase):
-    """Messages are encoded where they are made, off the transport's thread."""
+    """A codec that passes bytes through. Messages are encoded earlier, off the transport's thread."""
 
     __content_subtype__ = "proto"
 

@@ -8,11 +8,15 @@ from ._values import ABSENT
 from .events import Event
 
 TurnStatus = Literal["completed", "failed", "waiting"]
+"""How a turn ended: the agent answered, did badly, or is waiting for a person."""
 Coverage = Literal["unspecified", "complete", "partial"]
+"""Whether a turn's events show all that the agent did. `unspecified` makes no claim."""
 
 
 @dataclass(frozen=True)
 class Attachment:
+    """A file that the eval sent with a turn: its `name`, its `mime_type` and its `data`."""
+
     name: str
     mime_type: str
     data: bytes
@@ -20,7 +24,7 @@ class Attachment:
 
 @dataclass(frozen=True)
 class InputResponse:
-    """A person's answer to an input request: one of `option_id` and `text`."""
+    """A person's answer to the input request `request_id`: either an `option_id` or free `text`."""
 
     request_id: str
     option_id: str | None = None
@@ -29,7 +33,13 @@ class InputResponse:
 
 @dataclass(frozen=True)
 class TurnInput:
-    """On a turn that answers input requests, `responses` holds the answers and `text` spells them out."""
+    """What the eval sent for one turn.
+
+    Args:
+        text: The prompt. On a turn that answers input requests, the answers as readable text.
+        files: The attached files.
+        responses: The answers to input requests. Empty for a new prompt.
+    """
 
     text: str
     files: Sequence[Attachment] = ()
@@ -38,10 +48,15 @@ class TurnInput:
 
 @dataclass(frozen=True, kw_only=True)
 class Turn:
-    """How a turn ended. Its `events` follow those already emitted.
+    """The result of one turn, which `send` returns.
 
-    `failed` is for an agent that did badly; an adapter that broke raises instead.
-    `coverage` says whether the events are all that the agent did, and `coverage_note` what was lost.
+    Args:
+        status: `failed` means that the agent did badly, and `waiting` that it needs a person's answer. If the
+            adapter itself fails, raise an exception instead.
+        events: Events to add after those that `ctx.emit` sent.
+        data: Structured output, up to 64 MiB as JSON. None is JSON's `null`; the default is no data.
+        coverage: Whether the events show everything that the agent did.
+        coverage_note: What is missing, when coverage is `partial`.
     """
 
     status: TurnStatus = "completed"
@@ -52,7 +67,12 @@ class Turn:
 
 
 class Retryable(Exception):
-    """Asks for a fresh attempt, which must be safe to run. `retry_after` is in seconds."""
+    """Raise this to have the attempt start over, as after a rate limit. That must be safe to do.
+
+    Args:
+        message: What went wrong.
+        retry_after: How many seconds to wait first.
+    """
 
     def __init__(self, message: str, *, retry_after: float | None = None) -> None:
         super().__init__(message)

@@ -1,4 +1,4 @@
-"""Any text and any value, made fit for the wire."""
+"""Encodes any text as valid Unicode, and any value as JSON."""
 
 import dataclasses
 import datetime
@@ -19,7 +19,7 @@ class _Absent(enum.Enum):
 
 
 ABSENT: Final = _Absent.ABSENT
-"""No value at all, where `None` would be JSON's `null`."""
+"""The marker for no value at all, since `None` means JSON's `null`."""
 
 
 def repair(text: str) -> str:
@@ -34,7 +34,7 @@ def to_bytes(data: str | bytes) -> bytes:
 
 
 def simplify(value: Any) -> Any:
-    """One step from an object that `json` does not know towards one that it does."""
+    """Converts an object that `json` cannot encode into a simpler one. This is the encoder's `default`."""
     if hasattr(value, "model_dump"):
         return value.model_dump(mode="json")
     if dataclasses.is_dataclass(value):

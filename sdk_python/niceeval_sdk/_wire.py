@@ -1,4 +1,4 @@
-"""The SDK's values as the contract's messages, and back."""
+"""Converts between the SDK's values and the contract's messages."""
 
 import math
 import traceback
@@ -43,7 +43,7 @@ def whole_json(what: str, value: Any) -> str:
 
 
 def line(text: str, limit: int = PIECE) -> str:
-    """Text for people to read, which may be cut."""
+    """Cuts text for people to read at `limit` characters, and repairs its Unicode."""
     return repair(text if len(text) <= limit else f"{text[:limit]}… [cut from {len(text):,} characters]")
 
 
@@ -60,7 +60,7 @@ def failure(error: BaseException) -> pb.Failure:
 
 
 def add_usage(total: pb.Usage, counts: Mapping[str, float | None]) -> pb.Usage:
-    """A new total. A count that nobody gave stays unknown."""
+    """Returns `total` plus `counts`. A count that nobody gave stays unknown."""
     summed: dict[str, Any] = {name: getattr(total, name) for name in counts}
     for name, count in counts.items():
         if count is None:

@@ -130,7 +130,8 @@ class _Script:
                 }
             case "input":
                 files = [
-                    {"name": f.name, "mimeType": f.mime_type, **_digest(f.data)} for f in self.input.files
+                    {"name": f.name, "mimeType": f.mime_type, **_size_and_hash(f.data)}
+                    for f in self.input.files
                 ]
                 responses = [
                     {"requestId": each.request_id, "optionId": each.option_id, "text": each.text}
@@ -161,7 +162,7 @@ class _Script:
                 await ctx.sandbox.write(step["path"], text, executable=step.get("executable", False))
             case "read":
                 data = await ctx.sandbox.read_bytes(step["path"])
-                return {**_digest(data), "text": data.decode(errors="replace")[:1000]}
+                return {**_size_and_hash(data), "text": data.decode(errors="replace")[:1000]}
             case "spawn":
                 ctx.state["process"] = await ctx.sandbox.spawn(
                     *step["argv"], outlive=step.get("outlive", False)
@@ -190,7 +191,7 @@ class _Then(list[Step]):
     """Steps held for the turn that brings answers."""
 
 
-def _digest(data: bytes) -> dict[str, Any]:
+def _size_and_hash(data: bytes) -> dict[str, Any]:
     return {"size": len(data), "sha256": hashlib.sha256(data).hexdigest()}
 
 

@@ -1,4 +1,4 @@
-"""Parts for an adapter whose agent streams: SSE frames, deltas, and pausing for a person."""
+"""Helpers for an agent that streams: server-sent events, token deltas, and pausing for a person."""
 
 import codecs
 import inspect
@@ -23,13 +23,20 @@ _LINE_END = re.compile(r"\r\n|\r|\n")
 
 @dataclass(frozen=True)
 class Frame:
-    """A server-sent event. `id` is the last that the stream gave, in this frame or before."""
+    """One server-sent event.
+
+    Args:
+        data: Its data lines, joined with newlines.
+        event: Its type.
+        id: The latest id that the stream gave, in this frame or an earlier one.
+    """
 
     data: str
     event: str = "message"
     id: str = ""
 
     def json(self) -> Any:
+        """Parses `data` as JSON. Raises ValueError if it is not JSON."""
         try:
             return json.loads(self.data)
         except ValueError as error:
@@ -37,7 +44,7 @@ class Frame:
 
 
 class SseParser:
-    """Reads `text/event-stream`, split anywhere. A frame that the stream leaves unfinished is dropped."""
+    """An incremental parser for `text/event-stream`. An unfinished last frame is dropped."""
 
     def __init__(self) -> None:
         self._decoder = codecs.getincrementaldecoder("utf-8-sig")(errors="replace")
@@ -48,6 +55,11 @@ class SseParser:
         self._after_cr = False
 
     def feed(self, chunk: bytes | str) -> list[Frame]:
+        """Takes the next `chunk`, which may be split anywhere, and returns the frames that it completes.
+
+        Raises:
+            ValueError: A frame is over 64 MiB.
+        """
         text = self._decoder.decode(chunk.encode(errors="replace") if isinstance(chunk, str) else chunk)
         if not text:
             return []
@@ -84,7 +96,10 @@ class SseParser:
 
 
 async def sse(chunks: AsyncIterable[bytes | str]) -> AsyncIterator[Frame]:
-    """The frames in a response's body, from any HTTP client."""
+    """Yields the server-sent events in `chunks`, a response body from any async HTTP client.
+
+    An unfinished last frame is dropped. A frame over 64 MiB raises ValueError.
+    """
     parser = SseParser()
     async for chunk in chunks:
         for frame in parser.feed(chunk):
@@ -92,26 +107,30 @@ async def sse(chunks: AsyncIterable[bytes | str]) -> AsyncIterator[Frame]:
 
 
 def sse_sync(chunks: Iterable[bytes | str]) -> Iterator[Frame]:
-    """As `sse`, for a plain `def`."""
+    """Yields the server-sent events in `chunks` like `sse`, but from a blocking HTTP client."""
     parser = SseParser()
     for chunk in chunks:
         yield from parser.feed(chunk)
 
 
 class Deltas:
-    """Joins pieces of text, since events hold whole ones. Keys keep interleaved texts apart."""
+    """A buffer that joins token deltas into the whole texts that events need."""
 
     def __init__(self) -> None:
         self._pieces: dict[object, list[str]] = {}
 
     def add(self, piece: str | None, key: object = None) -> None:
+        """Appends `piece` to the text under `key`. Use keys to keep interleaved texts apart.
+
+        None and empty pieces are ignored. Any other value that is not text raises TypeError.
+        """
         if piece is not None and not isinstance(piece, str):
             raise TypeError(f"a delta must be text, not {piece!r:.80}")
         if piece:
             self._pieces.setdefault(key, []).append(piece)
 
     def take(self, key: object = None) -> str:
-        """The text so far, which is then forgotten."""
+        """Removes and returns the text under `key`. It is empty if nothing was added."""
         return "".join(self._pieces.pop(key, ()))
 
 
@@ -130,10 +149,19 @@ async def drive(
     start: Callable[[], AsyncIterable[T] | Awaitable[AsyncIterable[T]]],
     step: Callable[[T], Step],
 ) -> Turn:
-    """Reads a stream until `step` returns a Turn, emitting the events that it returns until then.
+    """Reads an agent's stream for one turn, and keeps it open while the agent waits for a person.
 
-    A `waiting` turn holds the stream in the session, and the turn that brings the answers reads on from
-    it; pass them to the agent first. Any other turn calls `start` for a new stream.
+    After a `waiting` turn, the turn that brings the answers continues the same stream, so pass the answers to
+    the agent before you call this. Any other turn starts a new stream.
+
+    Args:
+        input: The turn's input.
+        ctx: The turn's context. `drive` uses `ctx.session.hold`, so do not use that yourself.
+        start: Opens a new stream.
+        step: Called with each item. It returns an event or events to emit, None, or a `Turn` to end the turn.
+
+    Raises:
+        ConnectionError: The stream ended before `step` returned a `Turn`.
     """
     stream = ctx.session.take()
     if stream is not None and not isinstance(stream, _OpenStream):

@@ -5,7 +5,7 @@ from collections import Counter
 import pytest
 
 from niceeval.agents.converters import AgentBroke, ClaudeCode, tools
-from niceeval.agents.converters.base import broke
+from niceeval.agents.converters.base import api_error
 from niceeval_sdk import Retryable
 from tests.agents.transcripts import NAMES, play, steps
 
@@ -130,7 +130,7 @@ def test_a_request_without_counts_is_unknown_and_not_free():
     ],
 )
 def test_only_a_passing_fault_is_retried(message, status, kind):
-    assert type(broke(message, status)) is kind
+    assert type(api_error(message, status)) is kind
 
 
 @pytest.mark.parametrize(

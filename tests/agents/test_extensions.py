@@ -4,7 +4,7 @@ import pytest
 import yaml
 
 from niceeval.agents import McpServer, Plugin, Skill, bundles
-from niceeval.agents.extension_files import Kit
+from niceeval.agents.extension_files import ExtensionFiles
 from niceeval.agents.options import Options
 from niceeval.model import UsageError
 from tests.support.system import need
@@ -31,24 +31,24 @@ def commit(repo, files, tag):
     return git("rev-parse", "HEAD").strip()
 
 
-def kit(*skills, **options):
-    return Kit(Options(skills=skills, **options))
+def fetched(*skills, **options):
+    return ExtensionFiles(Options(skills=skills, **options))
 
 
-def document(kit, name):
-    _, header, body = kit.skills[name].files["SKILL.md"].data.decode().split("---\n", 2)
+def document(fetched, name):
+    _, header, body = fetched.skills[name].files["SKILL.md"].data.decode().split("---\n", 2)
     return yaml.safe_load(header), body
 
 
 def test_a_folder_comes_whole_and_a_file_alone(tmp_path):
     write(tmp_path, {"SKILL.md": TIDY, "scripts/go.sh": "ls", ".git/config": ""})
     (tmp_path / "scripts/go.sh").chmod(0o755)
-    files = kit(Skill(tmp_path)).skills["tidy"].files
+    files = fetched(Skill(tmp_path)).skills["tidy"].files
     assert {name: file.executable for name, file in files.items()} == {
         "SKILL.md": False,
         "scripts/go.sh": True,
     }
-    assert list(kit(Skill(tmp_path / "SKILL.md")).skills["tidy"].files) == ["SKILL.md"]
+    assert list(fetched(Skill(tmp_path / "SKILL.md")).skills["tidy"].files) == ["SKILL.md"]
 
 
 @pytest.mark.parametrize(
@@ -64,20 +64,20 @@ def test_a_folder_comes_whole_and_a_file_alone(tmp_path):
     ],
 )
 def test_a_skill_as_people_save_it_is_the_same_skill(tmp_path, name, text):
-    found = kit(Skill(write(tmp_path, {name: text})))
+    found = fetched(Skill(write(tmp_path, {name: text})))
     assert document(found, "tidy") == ({"name": "tidy", "description": "How to tidy."}, "Sort by colour.\n")
     assert list(found.skills["tidy"].files) == ["SKILL.md"]
 
 
 def test_front_matter_that_only_lenient_agents_read_becomes_valid(tmp_path):
     text = TIDY.replace("How to tidy.", "Use when: tidying\nargument-hint: [from] [to]")
-    header, _ = document(kit(Skill(write(tmp_path, {"SKILL.md": text}))), "tidy")
+    header, _ = document(fetched(Skill(write(tmp_path, {"SKILL.md": text}))), "tidy")
     assert header == {"name": "tidy", "description": "Use when: tidying", "argument-hint": "[from] [to]"}
 
 
 def test_plain_markdown_gets_the_front_matter_that_agents_need(tmp_path):
     write(tmp_path, {"style.md": "# House style\nBe brief.\n"})
-    header, body = document(kit(Skill(tmp_path / "style.md")), "style")
+    header, body = document(fetched(Skill(tmp_path / "style.md")), "style")
     assert (header, body) == ({"name": "style", "description": "House style"}, "# House style\nBe brief.\n")
 
 
@@ -111,7 +111,7 @@ def test_a_folder_past_the_limits_is_refused(tmp_path, monkeypatch):
 def test_two_skills_cannot_share_a_name(tmp_path):
     write(tmp_path, {"a/SKILL.md": TIDY, "b/SKILL.md": TIDY})
     with pytest.raises(UsageError, match="Two skills are named 'tidy'"):
-        kit(Skill(tmp_path / "a"), Skill(tmp_path / "b"))
+        fetched(Skill(tmp_path / "a"), Skill(tmp_path / "b"))
 
 
 def test_a_repository_gives_the_chosen_skills_at_the_ref(tmp_path):
@@ -119,17 +119,17 @@ def test_a_repository_gives_the_chosen_skills_at_the_ref(tmp_path):
     commit(tmp_path, {"skills/tidy/SKILL.md": TIDY.replace("colour", "size")}, "v2")
     url = tmp_path.as_uri()
 
-    old, new = kit(Skill(repo=url, ref="v1", names=["tidy"])), kit(Skill(repo=url, names="tidy"))
+    old, new = fetched(Skill(repo=url, ref="v1", names=["tidy"])), fetched(Skill(repo=url, names="tidy"))
     assert (document(old, "tidy")[1], document(new, "tidy")[1]) == ("Sort by colour.\n", "Sort by size.\n")
     assert old.origins == {"tidy": {"repo": url, "ref": "v1", "commit": first, "sha256": old.hashes[-1]}}
-    assert kit(Skill(repo=url, ref=first, names=["tidy"])).hashes == old.hashes != new.hashes
+    assert fetched(Skill(repo=url, ref=first, names=["tidy"])).hashes == old.hashes != new.hashes
     for skill, cause in [
         (Skill(repo=url), "several skills: cook, tidy"),
         (Skill(repo=url, names=["wash"]), "no skill named 'wash'. It has: cook, tidy"),
         (Skill(repo=url, ref="v9"), "git cannot fetch v9"),
     ]:
         with pytest.raises(UsageError, match=cause):
-            kit(skill)
+            fetched(skill)
 
 
 @pytest.mark.parametrize("extension", ["skill", "plugin"])
@@ -139,7 +139,7 @@ def test_a_repository_cannot_link_to_this_machines_files(tmp_path, extension):
     commit(tmp_path / "repo", {}, "v1")
     url = (tmp_path / "repo").as_uri()
     with pytest.raises(UsageError, match=r"notes\.txt is a link that leads out"):
-        kit(Skill(repo=url)) if extension == "skill" else kit(plugins=[Plugin("tidy", url)])
+        fetched(Skill(repo=url)) if extension == "skill" else fetched(plugins=[Plugin("tidy", url)])
 
 
 def test_githubs_short_form_becomes_a_url():

@@ -7,7 +7,7 @@ from niceeval import agents
 from niceeval.agents import McpServer, Skill
 from niceeval.agents.adapters import define
 from niceeval.agents.converters import AgentBroke
-from niceeval.agents.credentials import Access, access, split_model
+from niceeval.agents.credentials import Credentials, find_credentials, split_model
 from niceeval.agents.options import Options
 from niceeval.model import UsageError
 
@@ -60,12 +60,12 @@ def test_options_stay_off_the_command_line_and_equal_ones_share_a_process():
     ],
 )
 def test_a_key_goes_only_to_the_url_that_it_was_set_for(options, key, url):
-    assert access("openai", Options(**options)) == Access("openai", key, url)
+    assert find_credentials("openai", Options(**options)) == Credentials("openai", key, url)
 
 
 def test_a_missing_key_names_its_variable():
     with pytest.raises(AgentBroke, match="ANTHROPIC_API_KEY is not set"):
-        access("anthropic", Options())
+        find_credentials("anthropic", Options())
 
 
 @pytest.mark.parametrize(

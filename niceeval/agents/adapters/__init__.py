@@ -6,7 +6,7 @@ from pathlib import Path
 from niceeval.agents.bundles import read_bundle
 from niceeval.agents.coding import CodingAgent
 from niceeval.agents.credentials import urls_in_environment
-from niceeval.agents.extension_files import Kit
+from niceeval.agents.extension_files import ExtensionFiles
 from niceeval.agents.install import Installer
 from niceeval.agents.options import Options
 from niceeval.model import UsageError
@@ -14,36 +14,41 @@ from niceeval_sdk import Agent, AgentContext, Turn, TurnInput, define_sandbox_ag
 
 
 def define(name: str, options: Options, *, launched: bool = False) -> Agent:
-    """An extension that cannot be fetched raises here, unless `launched`: then it errors each attempt."""
+    """Builds the ready-made adapter `name`, for `serve`.
+
+    An extension that cannot be fetched raises here. If the runner `launched` the adapter, it errors each
+    attempt instead.
+    """
     module = importlib.import_module(f"{__name__}.{name}")
     # The adapters' own code decides what is reported, so it is part of the version.
-    circumstances = [read_bundle(Path(__file__).parent.parent).sha256, urls_in_environment()]
+    version_inputs = [read_bundle(Path(__file__).parent.parent).sha256, urls_in_environment()]
     if name == "openai_chat":
-        agent: Agent = module.define(options, options.digest(circumstances))
+        agent: Agent = module.define(options, options.fingerprint(version_inputs))
         return agent
-    return _coding_agent(module.Adapter, options, circumstances, launched)
+    return _coding_agent(module.Adapter, options, version_inputs, launched)
 
 
 def _coding_agent(
-    adapter: type[CodingAgent], options: Options, circumstances: object, launched: bool
+    adapter: type[CodingAgent], options: Options, version_inputs: object, launched: bool
 ) -> Agent:
     package, version = adapter.package(options), ""
     installer = Installer(package) if package else None
-    kit: Kit | str
+    extensions: ExtensionFiles | str
     try:
-        kit = Kit(options)
+        extensions = ExtensionFiles(options)
         if release := package.version if package else options.version:
-            version = f"{release}+{options.digest(circumstances, kit.hashes, package and package.folder(''))}"
+            folder = package and package.folder("")
+            version = f"{release}+{options.fingerprint(version_inputs, extensions.hashes, folder)}"
     except (UsageError, OSError) as error:
         if not launched:
             raise UsageError(str(error)) from None
-        kit = str(error)
+        extensions = str(error)
 
     async def setup(ctx: AgentContext) -> None:
-        if isinstance(kit, str):
-            raise UsageError(kit)
+        if isinstance(extensions, str):
+            raise UsageError(extensions)
         agent = ctx.state["agent"] = adapter(options, ctx)
-        await agent.set_up(ctx, kit, installer)
+        await agent.set_up(ctx, extensions, installer)
         ctx.report_manifest(agent.manifest)
 
     async def send(input: TurnInput, ctx: AgentContext) -> Turn:

@@ -5,7 +5,7 @@ from typing import Any
 from niceeval.agents.coding import CodingAgent, Conversation
 from niceeval.agents.converters import AgentBroke, Bub
 from niceeval.agents.credentials import split_model
-from niceeval.agents.extension_files import Kit
+from niceeval.agents.extension_files import ExtensionFiles
 from niceeval.agents.install import Installer
 from niceeval.agents.options import Options
 from niceeval.agents.packages import PyPi
@@ -24,19 +24,21 @@ class Adapter(CodingAgent):
     async def configure(self, ctx: AgentContext, mcp_servers: dict[str, dict[str, Any]]) -> None:
         if not self.model:
             raise AgentBroke('bub needs a model. Give the experiment one, such as model="openai/gpt-5.5".')
-        access, model = self.connect(ctx), split_model(self.model)[1]
-        provider = "gemini" if access.vendor == "google" else access.vendor
+        credentials, model = self.credentials(ctx), split_model(self.model)[1]
+        provider = "gemini" if credentials.vendor == "google" else credentials.vendor
         settings = {
             "BUB_MODEL": f"{provider}:{model}",
-            "BUB_API_KEY": access.key,
-            "BUB_API_BASE": access.url,
+            "BUB_API_KEY": credentials.key,
+            "BUB_API_BASE": credentials.url,
             "BUB_MAX_STEPS": self.options.max_turns,
             "BUB_COMPLETION_ARGS": self.effort and json.dumps({"reasoning_effort": self.effort}),
         }
         self.env = {name: str(value) for name, value in settings.items() if value}
 
-    async def set_up(self, ctx: AgentContext, kit: Kit, installer: Installer | None) -> None:
-        await super().set_up(ctx, kit, installer)
+    async def set_up(
+        self, ctx: AgentContext, extensions: ExtensionFiles, installer: Installer | None
+    ) -> None:
+        await super().set_up(ctx, extensions, installer)
         self.manifest["plugins"] = json.loads(self.program.about)["plugins"]
 
     def arguments(self, conversation: Conversation) -> list[str]:

@@ -43,13 +43,13 @@ class Adapter(CodingAgent):
         return Npm("@anthropic-ai/claude-code", options.version or "2.1.358", "claude")
 
     async def configure(self, ctx: AgentContext, mcp_servers: dict[str, dict[str, Any]]) -> None:
-        access = self.connect(ctx)
+        credentials = self.credentials(ctx)
         self.env = dict.fromkeys(_SWITCHES, "1") | {
-            "ANTHROPIC_API_KEY": access.key,
+            "ANTHROPIC_API_KEY": credentials.key,
             "CLAUDE_CODE_MAX_RETRIES": "3",
         }
-        if access.url:
-            self.env["ANTHROPIC_BASE_URL"] = access.url
+        if credentials.url:
+            self.env["ANTHROPIC_BASE_URL"] = credentials.url
         asked = [] if isinstance(self.options.approvals, bool) else self.options.approvals
         # It asks the adapter for each permission, and nobody is there to answer its questions.
         permissions = {"defaultMode": "default", "ask": asked, "deny": ["AskUserQuestion"]}
@@ -83,8 +83,10 @@ class Adapter(CodingAgent):
             {"type": "user", "message": {"role": "user", "content": input.text}}
         )
 
-    async def take(self, line: str, conversation: Conversation, ctx: AgentContext, source: str = "") -> None:
-        await super().take(line, conversation, ctx, source)
+    async def read_line(
+        self, line: str, conversation: Conversation, ctx: AgentContext, source: str = ""
+    ) -> None:
+        await super().read_line(line, conversation, ctx, source)
         converter = conversation.converter
         if isinstance(converter, ClaudeCode) and converter.idle and conversation.process:
             converter.idle = False

@@ -36,8 +36,8 @@ class Adapter(CodingAgent):
         )
 
     async def configure(self, ctx: AgentContext, mcp_servers: dict[str, dict[str, Any]]) -> None:
-        access = self.connect(ctx)
-        self.env = {"CODEX_API_KEY": access.key}
+        credentials = self.credentials(ctx)
+        self.env = {"CODEX_API_KEY": credentials.key}
         config: dict[str, Any] = {
             "model": without_vendor(self.model, self.vendor),
             "model_reasoning_effort": self.effort,
@@ -47,8 +47,8 @@ class Adapter(CodingAgent):
             "features": dict.fromkeys(_FEATURES_OFF, False) | {"plugins": bool(self.options.plugins)},
             "mcp_servers": {name: server | {"required": True} for name, server in mcp_servers.items()},
         }
-        if access.url:
-            provider = {"name": "niceeval", "base_url": access.url, "env_key": "CODEX_API_KEY"}
+        if credentials.url:
+            provider = {"name": "niceeval", "base_url": credentials.url, "env_key": "CODEX_API_KEY"}
             retries = {"request_max_retries": 2, "stream_max_retries": 2}
             config["model_provider"] = "niceeval"
             config["model_providers"] = {"niceeval": provider | {"wire_api": "responses"} | retries}

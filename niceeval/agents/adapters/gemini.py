@@ -34,14 +34,14 @@ class Adapter(CodingAgent):
         return Npm("@google/gemini-cli", options.version or "0.72.0", "gemini", node=20)
 
     async def configure(self, ctx: AgentContext, mcp_servers: dict[str, dict[str, Any]]) -> None:
-        access = self.connect(ctx)
+        credentials = self.credentials(ctx)
         self.env = {
-            "GEMINI_API_KEY": access.key,
+            "GEMINI_API_KEY": credentials.key,
             "GEMINI_CLI_TRUST_WORKSPACE": "true",
             "GEMINI_CLI_NO_RELAUNCH": "true",
         }
-        if access.url:
-            self.env["GOOGLE_GEMINI_BASE_URL"] = access.url
+        if credentials.url:
+            self.env["GOOGLE_GEMINI_BASE_URL"] = credentials.url
         attachments = f"{self.sandbox.home}/attachments"
         await self.sandbox.run("mkdir", "-p", attachments)
         settings = {

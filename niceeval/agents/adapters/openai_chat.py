@@ -6,14 +6,14 @@ from typing import Any
 
 import openai
 
-from niceeval.agents.bundles import public
-from niceeval.agents.converters.base import AgentBroke, broke
+from niceeval.agents.bundles import without_credentials
+from niceeval.agents.converters.base import AgentBroke, api_error
 from niceeval.agents.options import Options
 from niceeval_sdk import Agent, AgentContext, Attachment, Retryable, Turn, TurnInput, define_agent
 from niceeval_sdk.converters import ChatCompletions
 
 
-def define(options: Options, digest: str) -> Agent:
+def define(options: Options, fingerprint: str) -> Agent:
     # The usual key and the usual URL go only with each other.
     usual = options.api_key_env == "OPENAI_API_KEY" or not (options.api_key_env or options.base_url)
     variable = "OPENAI_API_KEY" if usual else options.api_key_env
@@ -55,16 +55,20 @@ def define(options: Options, digest: str) -> Agent:
                 converter.feed(await create(**request))
                 turn = converter.end()
         except openai.APIConnectionError as error:
-            raise Retryable(f"no answer from {public(url)}: {error.__cause__ or error}") from None
+            raise Retryable(
+                f"no answer from {without_credentials(url)}: {error.__cause__ or error}"
+            ) from None
         except openai.APIError as error:
-            raise broke(f"{public(url)}: {error}", getattr(error, "status_code", None)) from None
+            raise api_error(
+                f"{without_credentials(url)}: {error}", getattr(error, "status_code", None)
+            ) from None
         # Calls go unanswered here, and a server refuses a history that holds such calls.
         said = [{"role": "assistant", "content": m["content"]} for m in converter.messages if m["content"]]
         ctx.session.history.commit([question, *said])
         # The server may be an agent, whose own tools this API does not show.
         return dataclasses.replace(turn, coverage="unspecified") if turn.coverage == "complete" else turn
 
-    version = f"{options.version}+{digest}" if options.version else ""
+    version = f"{options.version}+{fingerprint}" if options.version else ""
     return define_agent(name="openai_chat", version=version, setup=setup, send=send)
 
 

@@ -35,18 +35,18 @@ class Adapter(CodingAgent):
         return Npm("opencode-ai", options.version or "1.19.5", "opencode")
 
     async def configure(self, ctx: AgentContext, mcp_servers: dict[str, dict[str, Any]]) -> None:
-        access, model = self.connect(ctx), split_model(self.model)[1]
+        credentials, model = self.credentials(ctx), split_model(self.model)[1]
         self.env = {f"OPENCODE_DISABLE_{name}": "1" for name in _OFF}
-        self.env |= {"OPENCODE_PURE": "1", "OPENCODE_MODEL_KEY": access.key}
+        self.env |= {"OPENCODE_PURE": "1", "OPENCODE_MODEL_KEY": credentials.key}
         reach = {"apiKey": "{env:OPENCODE_MODEL_KEY}"}
-        if access.url:
-            version = _VERSIONS.get(access.vendor, "")
-            reach["baseURL"] = access.url.removesuffix(version) + version
+        if credentials.url:
+            version = _VERSIONS.get(credentials.vendor, "")
+            reach["baseURL"] = credentials.url.removesuffix(version) + version
         config = {
             "share": "disabled",
             "snapshot": False,
-            "enabled_providers": [access.vendor],
-            "provider": {access.vendor: {"options": reach, "models": {model: {}} if model else {}}},
+            "enabled_providers": [credentials.vendor],
+            "provider": {credentials.vendor: {"options": reach, "models": {model: {}} if model else {}}},
             "experimental": {"openTelemetry": bool(ctx.telemetry)},
             "mcp": {
                 name: {"type": "local", "command": [s["command"], *s["args"]], "environment": s["env"]}
@@ -65,12 +65,14 @@ class Adapter(CodingAgent):
             *option("--variant", self.effort),
         ]
 
-    async def take(self, line: str, conversation: Conversation, ctx: AgentContext, source: str = "") -> None:
+    async def read_line(
+        self, line: str, conversation: Conversation, ctx: AgentContext, source: str = ""
+    ) -> None:
         if session := _subagent_session(line):
             argv = "sh", "-c", _EXPORT, "sh", *self.program.argv, "export", session
             export = await ctx.sandbox.run(*argv, env=self.env | self.options.env)
-            await super().take(export.stdout, conversation, ctx)
-        await super().take(line, conversation, ctx)
+            await super().read_line(export.stdout, conversation, ctx)
+        await super().read_line(line, conversation, ctx)
 
 
 def _subagent_session(line: str) -> str | None:

@@ -17,12 +17,18 @@ class Adapter(CodingAgent):
         return Npm("@earendil-works/pi-coding-agent", options.version or "1.10.0", "pi", node=22)
 
     async def configure(self, ctx: AgentContext, mcp_servers: dict[str, dict[str, Any]]) -> None:
-        access = self.connect(ctx)
+        credentials = self.credentials(ctx)
         self.env = {"PI_OFFLINE": "1", "PI_TELEMETRY": "0", "PI_SKIP_VERSION_CHECK": "1"}
-        self.env[key_variable(access.vendor)] = access.key
-        if access.url:
-            url = access.url.removesuffix("/v1beta") + "/v1beta" if access.vendor == "google" else access.url
-            await self.write_json(".pi/agent/models.json", {"providers": {access.vendor: {"baseUrl": url}}})
+        self.env[key_variable(credentials.vendor)] = credentials.key
+        if credentials.url:
+            url = (
+                credentials.url.removesuffix("/v1beta") + "/v1beta"
+                if credentials.vendor == "google"
+                else credentials.url
+            )
+            await self.write_json(
+                ".pi/agent/models.json", {"providers": {credentials.vendor: {"baseUrl": url}}}
+            )
         # By default their tools are reached only from scripts.
         direct = {name: server | {"exposure": "direct"} for name, server in mcp_servers.items()}
         await self.write_json(".pi/agent/mcp.json", {"mcpServers": direct})

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from niceeval.agents.converters import tools
-from niceeval.agents.converters.base import AgentBroke, LineConverter, broke
+from niceeval.agents.converters.base import AgentBroke, LineConverter, api_error
 from niceeval_sdk import ABSENT, AgentContext, Attachment, InputResponse, Turn, events
 from niceeval_sdk.events import CallStatus, Tool
 
@@ -30,9 +30,17 @@ Json = dict[str, Any]
 
 
 class Acp(LineConverter):
-    """`prompt` begins a turn, and the first also the session. Send the agent what appears in `replies`.
+    """Converts the Agent Client Protocol, acting as the client.
 
-    Agents report over this protocol what they choose to, so coverage is never complete.
+    Call `prompt` to begin a turn, and send the agent what appears in `replies`. Coverage is never complete,
+    because agents choose what they report over this protocol.
+
+    Args:
+        ctx: See `LineConverter`.
+        workdir: The session's folder.
+        mcp_servers: The MCP servers, in the form that `session/new` takes.
+        model: The model to select. If the agent offers no way to, `end` raises `AgentBroke`.
+        reasoning_effort: The effort to select, with the same rule.
     """
 
     def __init__(
@@ -58,6 +66,11 @@ class Acp(LineConverter):
         self._options: dict[str, Json] = {}
 
     def prompt(self, text: str, files: Sequence[Attachment] = ()) -> None:
+        """Begins a turn with `text`, and opens the session first if needed.
+
+        Of `files`, only images are sent, and only if the agent accepts them.
+        """
+
         def ask() -> None:
             images = [f for f in files if self._takes_images and f.mime_type.startswith("image/")]
             content = [{"type": "text", "text": text}] + [
@@ -73,7 +86,7 @@ class Acp(LineConverter):
 
         def opened(session: Json) -> None:
             self._capture(session["sessionId"])
-            self._in_turn(self._settings(session), ask)
+            self._request_each(self._settings(session), ask)
 
         if self.session_id:
             ask()
@@ -81,6 +94,7 @@ class Acp(LineConverter):
             self._request("initialize", {"protocolVersion": 1, "clientCapabilities": {}}, initialized)
 
     def answer(self, responses: Sequence[InputResponse]) -> None:
+        """Answers the permission request with the first response. No `responses` cancels the turn."""
         self.waiting = False
         option = self._options.get((responses and responses[0].option_id) or "deny") if responses else None
         if not (option and option["kind"].startswith("allow")):
@@ -93,6 +107,7 @@ class Acp(LineConverter):
         self._send(id=self._asked["id"], result={"outcome": chosen})
 
     def end(self) -> Turn:
+        """Finishes the turn like `LineConverter.end`, but never with complete coverage."""
         turn = super().end()
         return dataclasses.replace(turn, coverage="unspecified") if turn.coverage == "complete" else turn
 
@@ -109,10 +124,10 @@ class Acp(LineConverter):
                     AgentBroke(f"it offers no way to set the {what}; leave that out of the experiment")
                 )
 
-    def _in_turn(self, requests: Iterator[tuple[str, Json]], then: Callable[[], None]) -> None:
+    def _request_each(self, requests: Iterator[tuple[str, Json]], then: Callable[[], None]) -> None:
         if request := next(requests, None):
             params = {"sessionId": self.session_id} | request[1]
-            self._request(request[0], params, lambda _: self._in_turn(requests, then))
+            self._request(request[0], params, lambda _: self._request_each(requests, then))
         elif not self.ended:
             then()
 
@@ -125,7 +140,7 @@ class Acp(LineConverter):
         self.replies.append({"jsonrpc": "2.0", **message})
 
     def _stop(self, error: Exception) -> None:
-        self.ended, self._broke = True, error
+        self.ended, self._fatal_error = True, error
 
     def _read(self, line: Json) -> None:
         match line:
@@ -137,7 +152,7 @@ class Acp(LineConverter):
                 self._send(id=id, error={"code": -32601, "message": "Method not found"})
             case {"error": error}:
                 self._must(
-                    lambda e: self._stop(broke(f"{e['message']} {e.get('data') or ''}".strip())), error
+                    lambda e: self._stop(api_error(f"{e['message']} {e.get('data') or ''}".strip())), error
                 )
             case {"id": id}:
                 self._must(self._awaited.pop(id), line.get("result") or {})
@@ -145,7 +160,7 @@ class Acp(LineConverter):
                 self._unknown("notification", line["method"])
 
     def _must(self, step: Callable[[Json], None], message: Json) -> None:
-        """The agent waits for what follows from this message, so going on without it would hang."""
+        """Runs a step that the agent waits for. If it fails, the turn stops, because going on would hang."""
         try:
             step(message)
         except (AttributeError, LookupError, TypeError, ValueError) as error:
@@ -175,7 +190,7 @@ class Acp(LineConverter):
             self._emit(_CHUNKS[self._chunk_kind](text))
 
     def _merge(self, update: Json) -> Json:
-        """A call's input may come only with a later update."""
+        """Merges an update into its call, whose input may come only with a later update."""
         call = self._calls.setdefault(update["toolCallId"], {"name": update.get("title") or "unknown"})
         call.update({key: value for key, value in update.items() if value is not None})
         return call

@@ -21,11 +21,11 @@ _MAX_COUNT = 2**48
 
 
 class AgentBroke(Exception):
-    """The agent could not do its work, as with a bad key. That is no verdict on the agent."""
+    """The agent could not run, as with a bad API key. The attempt is errored, not failed."""
 
 
-def broke(message: str, status: Any = None) -> Exception:
-    """The error for a request to the model that failed: retryable after an outage or a rate limit."""
+def api_error(message: str, status: Any = None) -> Exception:
+    """Makes the exception for a failed model request: `Retryable` after an outage or a rate limit."""
     if not isinstance(status, int) and (found := _STATUS.search(message)):
         status = int(found[1] or found[2])
     if not isinstance(status, int):
@@ -36,7 +36,7 @@ def broke(message: str, status: Any = None) -> Exception:
 
 
 def tokens(input: Any, output: Any, cache_read: Any = 0, cache_write: Any = 0) -> Counter[str]:
-    """Disjoint counts, named as `report_usage` names them."""
+    """Checks token counts that do not overlap, and names them as `report_usage` does."""
     names = ("input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens")
     counts = (input, output, cache_read or 0, cache_write or 0)
     if not all(type(count) is int and 0 <= count < _MAX_COUNT for count in counts):
@@ -45,7 +45,7 @@ def tokens(input: Any, output: Any, cache_read: Any = 0, cache_write: Any = 0) -
 
 
 def tokens_with_cache(input: Any, output: Any, cache_read: Any = 0, cache_write: Any = 0) -> Counter[str]:
-    """The same, from an input count that includes the cache."""
+    """Makes `tokens` from an input count that includes the cached tokens."""
     return tokens(input - (cache_read or 0) - (cache_write or 0), output, cache_read, cache_write)
 
 
@@ -57,9 +57,14 @@ def text_of(content: Any) -> Any:
 
 
 class LineConverter(Converter):
-    """Reads the JSON lines of one conversation. A line that it cannot read makes coverage partial.
+    """The base class of converters that read a coding agent's JSON lines, for a whole conversation.
 
-    `end` raises `AgentBroke` or `Retryable` if the model's API failed or the output stopped short.
+    A line that cannot be read makes coverage partial.
+
+    Args:
+        ctx: If given, events and usage are reported at once. If not, the events are in the `Turn` that `end`
+            returns.
+        workdir: The agent's folder. Target paths inside it are made relative.
     """
 
     def __init__(self, ctx: AgentContext | None = None, *, workdir: str = "") -> None:
@@ -73,23 +78,37 @@ class LineConverter(Converter):
         """Messages for the agent's input, for the caller to send and clear."""
         self._workdir = workdir
         self._source = ""
-        self._broke: Exception | None = None
+        self._fatal_error: Exception | None = None
         self._called: set[str] = set()
         self._unanswered: set[str] = set()
         self._reads: dict[str, list[str]] = {}
         self._streamed: dict[str, Counter[str]] = {}
 
     def feed(self, item: Any, source: str = "") -> None:
-        """Takes a line, as text or parsed. `source` names the file that it is from, unless that is stdout."""
+        """Reads one line. A blank line is ignored.
+
+        Args:
+            item: The line, as text or parsed JSON.
+            source: The path of the file that it is from. Empty for stdout.
+        """
         self._source = source
         if not isinstance(item, str) or item.strip():
             super().feed(item)
 
     def answer(self, responses: Sequence[InputResponse]) -> None:
-        """Answers the request that the agent waits on. With no responses, it stops that turn."""
+        """Answers the request that the agent waits on, through `replies`. No `responses` stops that turn.
+
+        Only `ClaudeCode` and `Acp` can wait. The others raise NotImplementedError.
+        """
         raise NotImplementedError
 
     def end(self) -> Turn:
+        """Finishes the turn and returns it. The converter is then ready for the next turn.
+
+        Raises:
+            Retryable: The model's API had an outage or a rate limit.
+            AgentBroke: The API failed in another way, or the output stopped before the turn's end.
+        """
         try:
             if self.waiting:
                 self._status = "waiting"
@@ -99,7 +118,7 @@ class LineConverter(Converter):
             return super().end()
         finally:
             self._events, self._gaps, self._status = [], {}, "completed"
-            self._broke, self.ended = None, False
+            self._fatal_error, self.ended = None, False
 
     def _reduce(self, item: Any) -> None:
         line = json.loads(item) if isinstance(item, str) else item
@@ -111,8 +130,8 @@ class LineConverter(Converter):
     def _read(self, line: dict[str, Any]) -> None: ...
 
     def _check_ended(self) -> None:
-        if self._broke and not self.waiting:
-            raise self._broke
+        if self._fatal_error and not self.waiting:
+            raise self._fatal_error
         if not (self.ended or self.waiting):
             raise AgentBroke("its output stopped before the end of the turn")
 
@@ -158,7 +177,7 @@ class LineConverter(Converter):
                 self._loaded(f"{id}:{skill}", skill, parent)
 
     def _loaded(self, id: str, skill: str, parent: str = "") -> None:
-        """For a skill that was loaded without a tool for that."""
+        """Reports a `load_skill` call for a skill that the agent loaded without such a tool."""
         self._call(id, "load_skill", {"name": skill}, parent, ("load_skill", tools.skill_names(skill)))
         self._result(id, ABSENT, "completed", parent)
 

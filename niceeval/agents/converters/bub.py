@@ -6,12 +6,14 @@ bub writes its own tape only when a turn is over, and drops what temporary subag
 import re
 from typing import Any
 
-from niceeval.agents.converters.base import AgentBroke, LineConverter, broke, tokens_with_cache
+from niceeval.agents.converters.base import AgentBroke, LineConverter, api_error, tokens_with_cache
 from niceeval_sdk import events
 from niceeval_sdk.events import CallStatus
 
 
 class Bub(LineConverter):
+    """Converts the lines that niceeval's plugin for bub prints. See `LineConverter` for the arguments."""
+
     def _read(self, line: dict[str, Any]) -> None:
         parent = line.get("parent", "")
         match line["type"]:
@@ -28,13 +30,13 @@ class Bub(LineConverter):
                 if (error := line["error"]) and error.startswith("max_steps_reached"):
                     self._fail(error)
                 elif error:
-                    self._broke = self._broke or AgentBroke(error)
+                    self._fatal_error = self._fatal_error or AgentBroke(error)
             case kind:
                 self._unknown("line", kind)
 
     def _reply(self, line: dict[str, Any], parent: str) -> None:
         if not parent:
-            self._broke = broke(line["error"], line["status"]) if line["error"] else None
+            self._fatal_error = api_error(line["error"], line["status"]) if line["error"] else None
         if line["error"]:
             return
         self._think(line["thinking"], parent)

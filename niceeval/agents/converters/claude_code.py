@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 from typing import Any
 
-from niceeval.agents.converters.base import AgentBroke, LineConverter, broke, text_of, tokens
+from niceeval.agents.converters.base import AgentBroke, LineConverter, api_error, text_of, tokens
 from niceeval_sdk import AgentContext, InputResponse, events
 from niceeval_sdk.events import CallStatus
 
@@ -14,9 +14,13 @@ _CONTROL = ("control_response", "control_cancel_request")
 
 
 class ClaudeCode(LineConverter):
-    """`approvals` names the tools whose permission prompts wait for a person, or is True for all.
+    """Converts the output of Claude Code's `--output-format stream-json`.
 
-    Other prompts are allowed at once, through `replies`.
+    Args:
+        ctx: See `LineConverter`.
+        workdir: See `LineConverter`.
+        approvals: The tools whose permission prompts wait for a person, or True for all. Other prompts are
+            allowed at once, through `replies`.
     """
 
     def __init__(
@@ -37,6 +41,7 @@ class ClaudeCode(LineConverter):
         self._counted: dict[str, Counter[str]] = {}
 
     def answer(self, responses: Sequence[InputResponse]) -> None:
+        """Answers the permission prompt. Only `approve` allows the call; no `responses` stops the turn."""
         self.waiting = False
         request = self._asked["request"]
         if responses and responses[0].option_id == "approve":
@@ -169,7 +174,7 @@ class ClaudeCode(LineConverter):
             self._request(message | {"usage": message["usage"] | final})
 
     def _request(self, message: dict[str, Any]) -> None:
-        """A request's counts come several times, and grow."""
+        """Counts a request's tokens, which are reported several times and grow."""
         if message["model"] == "<synthetic>":
             return
         usage, before = message["usage"], self._counted.get(message["id"], Counter())
@@ -185,9 +190,9 @@ class ClaudeCode(LineConverter):
         if line["subtype"].startswith("error_max_"):
             self._fail(message)
         elif line["is_error"] and line["subtype"] == "success":
-            self._broke = broke(message, line.get("api_error_status"))
+            self._fatal_error = api_error(message, line.get("api_error_status"))
         elif line["is_error"]:
-            self._broke = AgentBroke(message)
+            self._fatal_error = AgentBroke(message)
         for id in [id for id, counts in self._counted.items() if not counts]:
             self._spend("", self._counted.pop(id))
         # `modelUsage` would not do: it counts from the start of the conversation.

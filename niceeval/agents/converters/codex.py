@@ -8,7 +8,7 @@ import re
 from dataclasses import dataclass, field
 from typing import Any
 
-from niceeval.agents.converters.base import LineConverter, broke, text_of, tokens_with_cache
+from niceeval.agents.converters.base import LineConverter, api_error, text_of, tokens_with_cache
 from niceeval_sdk import ABSENT, AgentContext, Turn, events
 from niceeval_sdk.events import CallStatus
 
@@ -33,7 +33,11 @@ class _Thread:
 
 
 class Codex(LineConverter):
-    """Feed it stdout, and the lines of each rollout file of the conversation with their path as `source`."""
+    """Converts the output of `codex exec --json` and Codex's rollout files.
+
+    Feed it stdout, and the lines of each of the conversation's rollout files with the path as `source`. See
+    `LineConverter` for the arguments.
+    """
 
     def __init__(self, ctx: AgentContext | None = None, *, workdir: str = "") -> None:
         super().__init__(ctx, workdir=workdir)
@@ -44,6 +48,7 @@ class Codex(LineConverter):
         self._recorded = False
 
     def end(self) -> Turn:
+        """Finishes the turn and returns it. It raises as `LineConverter.end` does."""
         if not self._recorded:
             self._lose("the rollout file does not reach the end of the turn")
         if any(thread.held for thread in self._threads.values()):
@@ -66,7 +71,7 @@ class Codex(LineConverter):
             case "turn.completed":
                 self.ended = True
             case "turn.failed":
-                self.ended, self._broke = True, broke(line["error"]["message"])
+                self.ended, self._fatal_error = True, api_error(line["error"]["message"])
             case kind if kind not in _QUIET_STDOUT:
                 self._unknown("line", kind)
 
@@ -196,7 +201,7 @@ class Codex(LineConverter):
         )
 
     def _script_call(self, item: dict[str, Any], parent: str) -> None:
-        """A call that the JavaScript tool `exec` made is recorded only once it has ended."""
+        """Reports a call made by the JavaScript tool `exec`. Codex records it only once it has ended."""
         id = item["id"]
         match item["type"]:
             case "CommandExecution":

@@ -8,7 +8,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any
 
-from niceeval.agents.converters.base import LineConverter, broke, text_of, tokens_with_cache
+from niceeval.agents.converters.base import LineConverter, api_error, text_of, tokens_with_cache
 from niceeval_sdk import AgentContext, Turn, events
 from niceeval_sdk.events import CallStatus
 
@@ -27,7 +27,11 @@ class _Chat:
 
 
 class Gemini(LineConverter):
-    """Feed it stdout, and the lines of each history file of the conversation with their path as `source`."""
+    """Converts the output of Gemini CLI's `--output-format stream-json` and its history files.
+
+    Feed it stdout, and the lines of each of the conversation's history files with the path as `source`. See
+    `LineConverter` for the arguments.
+    """
 
     def __init__(self, ctx: AgentContext | None = None, *, workdir: str = "") -> None:
         super().__init__(ctx, workdir=workdir)
@@ -39,6 +43,7 @@ class Gemini(LineConverter):
         self._answered = False
 
     def end(self) -> Turn:
+        """Finishes the turn and returns it. It raises as `LineConverter.end` does."""
         if not self._answered or any(("result", id) not in self._seen for id in self._announced):
             self._lose("the history file does not hold the whole turn")
         if any(chat.held for chat in self._chats.values()):
@@ -78,7 +83,7 @@ class Gemini(LineConverter):
             if error.get("type") == "FatalTurnLimitedError":
                 self._fail(error["message"])
             else:
-                self._broke = broke(error.get("message") or "Gemini CLI gave no reason")
+                self._fatal_error = api_error(error.get("message") or "Gemini CLI gave no reason")
         # `output_tokens` leaves out thoughts, and the total does not.
         self._totals = {
             model: tokens_with_cache(n["input_tokens"], n["total_tokens"] - n["input_tokens"], n["cached"])
@@ -86,7 +91,7 @@ class Gemini(LineConverter):
         }
 
     def _record(self, line: dict[str, Any], parent: str) -> None:
-        """A message is written again whenever it changes."""
+        """Reads a message of a history file, where it is written again whenever it changes."""
         if line.keys() & {"$set", "$patch"} or line["type"] in ("user", "info", "warning", "error"):
             return
         if line["type"] != "gemini":

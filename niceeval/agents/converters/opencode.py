@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from niceeval.agents.converters.base import LineConverter, broke, tokens
+from niceeval.agents.converters.base import LineConverter, api_error, tokens
 from niceeval_sdk import AgentContext, events
 from niceeval_sdk.events import CallStatus
 
@@ -11,7 +11,11 @@ _REFUSALS = ("The user rejected permission", "The user has specified a rule")
 
 
 class OpenCode(LineConverter):
-    """Feed it the export of a subagent's session before the `task` call that names that session."""
+    """Converts the output of `opencode run --format json`, and of `opencode export` for subagents.
+
+    Feed it the export of a subagent's session before the `task` call that names that session. See
+    `LineConverter` for the arguments.
+    """
 
     def __init__(self, ctx: AgentContext | None = None, *, workdir: str = "") -> None:
         super().__init__(ctx, workdir=workdir)
@@ -26,7 +30,9 @@ class OpenCode(LineConverter):
         if line["type"] == "error":
             details = line["error"].get("data", {})
             self.ended = True
-            self._broke = broke(details.get("message") or line["error"]["name"], details.get("statusCode"))
+            self._fatal_error = api_error(
+                details.get("message") or line["error"]["name"], details.get("statusCode")
+            )
         else:
             self._part(line["part"])
 
@@ -43,7 +49,7 @@ class OpenCode(LineConverter):
                 self._tool(part, parent)
             case "step-finish":
                 if not parent:
-                    self.ended, self._broke = part["reason"] != "tool-calls", None
+                    self.ended, self._fatal_error = part["reason"] != "tool-calls", None
                 used, cache = part["tokens"], part["tokens"]["cache"]
                 counts = tokens(
                     used["input"], used["output"] + used["reasoning"], cache["read"], cache["write"]

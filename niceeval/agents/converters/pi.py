@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from niceeval.agents.converters.base import LineConverter, broke, text_of, tokens
+from niceeval.agents.converters.base import LineConverter, api_error, text_of, tokens
 from niceeval_sdk import events
 from niceeval_sdk.events import CallStatus
 
@@ -14,6 +14,8 @@ _QUIET = {
 
 
 class Pi(LineConverter):
+    """Converts the output of `pi --mode json`. See `LineConverter` for the arguments."""
+
     def _read(self, line: dict[str, Any]) -> None:
         match line["type"]:
             case "session":
@@ -49,7 +51,7 @@ class Pi(LineConverter):
                     self._unknown("content", kind)
         # pi exits 0 whatever happened, and may retry: its last request decides.
         failed = message["stopReason"] in ("error", "aborted")
-        self._broke = broke(message.get("errorMessage") or "the request failed") if failed else None
+        self._fatal_error = api_error(message.get("errorMessage") or "the request failed") if failed else None
         if not failed or message["usage"]["totalTokens"]:
             self._usage(message["model"], message["usage"])
 

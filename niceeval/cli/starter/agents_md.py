@@ -32,7 +32,7 @@ Evals are in `evals/*_eval.py`, and experiments in `experiments/`. `niceeval exp
 
 
 def with_block(content: bytes, new: bytes) -> bytes:
-    """Works on bytes, so that what is around the block stays exactly as it was saved."""
+    """Puts the block into a file's bytes, so that what is around it stays exactly as it was saved."""
     if b"\0" in content:
         raise UsageError("AGENTS.md is not UTF-8 text. Save it as UTF-8, and run `niceeval init` again.")
     newline = b"\r\n" if b"\r\n" in content else b"\n"
@@ -50,7 +50,7 @@ def with_block(content: bytes, new: bytes) -> bytes:
 
 
 def save(file: Path, content: bytes) -> None:
-    """All or nothing, and through a link, since AGENTS.md often is one."""
+    """Writes the file atomically. It follows a link, since AGENTS.md often is one."""
     file = file.resolve()
     draft = file.with_name(f".{file.name}.{os.getpid()}")
     try:

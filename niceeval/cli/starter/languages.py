@@ -51,7 +51,7 @@ def _read(folder: Path, paths: Iterable[Path], prefix: str = "") -> Files:
 
 
 def _node_sdk() -> Files:
-    """Its sources, which tsx runs as they are, so that nothing needs building."""
+    """Returns the TypeScript SDK's sources, which tsx runs with no build."""
     folder = CARRIED / "sdk_node"
     package = json.loads((folder / "package.json").read_bytes())
     kept = {key: package[key] for key in ("name", "version", "private", "type", "engines", "dependencies")}
@@ -63,7 +63,7 @@ def _node_sdk() -> Files:
 
 
 def _go_sdk() -> Files:
-    """Its sources, and a module that takes its versions and checksums, so that it builds as it is."""
+    """Returns the Go SDK's sources, and a module with its versions and checksums, ready to build."""
     folder = CARRIED / "sdk_go"
     sources = (
         path

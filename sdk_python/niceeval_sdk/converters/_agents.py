@@ -40,7 +40,10 @@ class _Conversation:
 
 
 class OpenAIAgents(ItemConverter):
-    """Takes a run's stream events, its run items, or their raw items."""
+    """Converts a run of the OpenAI Agents SDK: its stream events, its run items, or their raw items.
+
+    Make one for each turn. The history and any paused run are kept in the session of `ctx`.
+    """
 
     def __init__(self, ctx: AgentContext | None = None) -> None:
         super().__init__(ctx)
@@ -54,16 +57,16 @@ class OpenAIAgents(ItemConverter):
         return self._memory.last_agent
 
     def input(self, input: TurnInput) -> Any:
-        """What to run: the paused run with this turn's answers, or the history with this turn's message."""
+        """Returns the input for `Runner`: the paused run with the answers, or the history and new message."""
         if state := self.resume(input):
             return state
         parts = [{"type": "input_text", "text": input.text}, *map(_file, input.files)]
         return [*self._memory.history, {"role": "user", "content": parts if input.files else input.text}]
 
     def resume(self, input: TurnInput) -> Any:
-        """The paused RunState with this turn's answers in it, or None if this turn answers nothing.
+        """Returns the paused RunState with the answers of `input`, or None if there is nothing to resume.
 
-        Free text is a denial, and goes to the model as the reason.
+        Any answer but the option `approve` is a denial. Free text goes to the model as the reason.
         """
         run = self._memory.run
         if not (input.responses and run.paused):
@@ -80,7 +83,11 @@ class OpenAIAgents(ItemConverter):
         return state
 
     async def read(self, stream: Any) -> Turn:
-        """Reads what `Runner.run_streamed` returns. A tripped guardrail or too many turns fail the turn."""
+        """Reads the `stream` that `Runner.run_streamed` returns, and returns the turn.
+
+        A tripped guardrail, a refusal, invalid model behaviour or too many turns fail the turn. Other
+        exceptions are raised.
+        """
         self._memory.run = self._run
         try:
             async for event in stream.stream_events():
@@ -95,7 +102,7 @@ class OpenAIAgents(ItemConverter):
         return self._finish(stream)
 
     def convert(self, result: Any) -> Turn:
-        """Reads what `Runner.run` or `run_sync` returns."""
+        """Reads the `result` that `Runner.run` or `run_sync` returns, and returns the turn."""
         self._memory.run = self._run
         for item in result.new_items:
             self.feed(item)
@@ -186,7 +193,7 @@ class OpenAIAgents(ItemConverter):
         self._run.counted.update(usage)
 
     def _count_rest(self, result: Any) -> None:
-        """The run's total also covers nested agents, and the turns before a pause."""
+        """Counts the usage not yet reported. The run's total includes nested agents and earlier turns."""
         with self._reading():
             usage = get(result, "context_wrapper", "usage")
             total = {**counts(usage), "requests": usage.requests}

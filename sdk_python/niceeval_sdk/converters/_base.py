@@ -19,14 +19,18 @@ UNMETERED = "(unmetered)"
 """A model's name for requests without tokens, where those with tokens may have no name either."""
 _MAX_GAPS = 10
 _LAST_MODEL = f"{__name__}.last_model"
-_MISSHAPEN = (ArithmeticError, AttributeError, LookupError, TypeError, ValueError, RecursionError)
+_MALFORMED_ITEM = (ArithmeticError, AttributeError, LookupError, TypeError, ValueError, RecursionError)
 
 
 class Converter(abc.ABC):
-    """Folds one turn's native items into events, and vouches for them until it meets one that it cannot read.
+    """The base class of converters, which turn one turn of a framework's output into events and usage.
 
-    With a `ctx`, events and usage stream at once. Without, the events are in the Turn that `end` returns.
-    Either way `usage` lists what was counted, as arguments for `report_usage`.
+    Coverage is complete unless an item could not be read. `usage` lists what was counted, as arguments for
+    `ctx.report_usage`.
+
+    Args:
+        ctx: If given, events and usage are reported at once. If not, the events are in the `Turn` that `end`
+            returns.
     """
 
     def __init__(self, ctx: AgentContext | None = None) -> None:
@@ -39,12 +43,19 @@ class Converter(abc.ABC):
         self._data: Any = ABSENT
 
     def feed(self, item: Any) -> None:
-        """Takes the library's object, or the same as parsed JSON."""
+        """Reads one `item`: the library's object, or the same as parsed JSON.
+
+        An item that cannot be read does not raise. It makes coverage partial.
+        """
         with self._reading():
             self._reduce(item)
 
     def end(self) -> Turn:
-        """Raises ConnectionError if the stream broke off, so that the attempt is errored."""
+        """Finishes the turn and returns it.
+
+        Raises:
+            ConnectionError: The stream stopped before its end marker.
+        """
         with self._reading():
             self._flush()
         self._check_ended()
@@ -57,7 +68,10 @@ class Converter(abc.ABC):
         )
 
     async def read(self, stream: AsyncIterable[Any]) -> Turn:
-        """Feeds a whole stream, and ends. If it breaks or is cancelled, what came is still reported."""
+        """Feeds each item of `stream`, and returns `end()`.
+
+        If the stream fails or is cancelled, what has arrived is still reported.
+        """
         try:
             async for item in stream:
                 self.feed(item)
@@ -79,7 +93,7 @@ class Converter(abc.ABC):
     def _reading(self) -> Iterator[None]:
         try:
             yield
-        except _MISSHAPEN as error:
+        except _MALFORMED_ITEM as error:
             self._lose(f"an item could not be read ({type(error).__name__}: {error})")
 
     def _lose(self, what: str) -> None:
@@ -121,7 +135,7 @@ class Converter(abc.ABC):
 
 
 def get(item: Any, *path: str) -> Any:
-    """A field of an object or of a dict, or None."""
+    """Returns the field at `path` in nested objects or dicts, or None."""
     for name in path:
         item = item.get(name) if isinstance(item, Mapping) else getattr(item, name, None)
     return item
@@ -134,7 +148,7 @@ def listed(value: Any) -> Iterable[Any]:
 
 
 def plain(value: Any) -> Any:
-    """A value as JSON would give it back. An object that JSON cannot hold becomes its text."""
+    """Returns a value as plain JSON data. An object that JSON cannot hold becomes its text."""
     try:
         return value if isinstance(value, str) else json.loads(dumps(value))
     except (TypeError, ValueError):
@@ -159,7 +173,7 @@ def result(output: Any) -> Any:
 
 
 def disjoint(input: Any, output: Any, cache_read: Any, cache_write: Any) -> dict[str, Any]:
-    """Counts for a format whose input includes the cache. No request is free, so zeros mean unknown."""
+    """Splits the cached tokens out of an input count. No request is free, so zeros mean unknown."""
     if input is None or output is None or not (input or output):
         return {}
     counts = {"input_tokens": max(input - (cache_read or 0) - (cache_write or 0), 0), "output_tokens": output}

@@ -33,9 +33,10 @@ class _Request:
 
 
 class ChatCompletions(Converter):
-    """Takes completions, their chunks, and the `tool` messages that answer their calls.
+    """Converts OpenAI Chat Completions: completions, their chunks, and `tool` messages.
 
-    `messages` holds the turn's assistant and tool messages, to commit to the history.
+    Make one for each turn. Afterwards `messages` holds the turn's assistant and tool messages, for
+    `ctx.session.history.commit`. See `Converter` for `ctx` and the methods.
     """
 
     def __init__(self, ctx: AgentContext | None = None) -> None:

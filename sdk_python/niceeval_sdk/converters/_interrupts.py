@@ -42,7 +42,7 @@ class Interrupt:
             self.questions = [_question(id, value)]
 
     def resume_value(self, answer: Callable[[InputResponse], Any] | None) -> Any:
-        """ABSENT until every question has its answer."""
+        """Returns the value that resumes the interrupt, or ABSENT until every question is answered."""
         responses = [question.response for question in self.questions if question.response]
         if len(responses) < len(self.questions):
             return ABSENT

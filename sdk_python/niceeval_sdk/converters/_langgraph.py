@@ -40,10 +40,13 @@ class _Thread:
 
 
 class LangGraph(Converter):
-    """Takes what a graph streams with `stream_mode="updates"`, with or without `subgraphs=True`.
+    """Converts what a graph streams with `stream_mode="updates"`, with or without `subgraphs=True`.
 
-    `answer` turns a person's response into what the graph's own `interrupt()` returns. By default that is
-    True for `approve`, False for `deny`, and otherwise the option's id or the text.
+    Args:
+        ctx: The turn's context. Make one converter for each turn.
+        messages_key: The key of the graph's state that holds the messages.
+        answer: Turns a person's response into what the graph's `interrupt()` returns. By default that is True
+            for `approve`, False for `deny`, and otherwise the option's id or the text.
     """
 
     def __init__(
@@ -65,12 +68,15 @@ class LangGraph(Converter):
 
     @property
     def thread_id(self) -> str:
-        """One for each conversation."""
+        """The LangGraph thread of this conversation. It is made on first use."""
         self._session.capture(str(uuid.uuid4()))
         return str(self._session.id)
 
     def input(self, input: TurnInput, state: Mapping[str, Any] | None = None) -> Any:
-        """What to give the graph: `state` with this turn's message, or what resumes it with the answers."""
+        """Returns the graph's input: `state` with the new message, or a `Command` with the answers.
+
+        It is None if the turn has answers but they complete no interrupt, as at a breakpoint.
+        """
         if not input.responses:
             self._thread.pending.clear()
             self._thread.interrupts.clear()
@@ -100,9 +106,16 @@ class LangGraph(Converter):
         config: Mapping[str, Any] | None = None,
         **options: Any,
     ) -> Turn:
-        """Runs a compiled graph for one turn, on this conversation's thread. `options` go to `astream`.
+        """Runs a graph for one turn, on this conversation's thread. Its recursion limit fails the turn.
 
         It also watches the model and tool calls that nodes keep out of the messages.
+
+        Args:
+            graph: A compiled graph.
+            input: The turn's input.
+            state: More initial state, to go with a new message.
+            config: Merged into the run's config.
+            **options: Passed to `astream`.
         """
         ours = {"configurable": {"thread_id": self.thread_id}, "callbacks": [self._watcher()]}
         merged = importlib.import_module("langchain_core.runnables.config").merge_configs(ours, config)
@@ -118,6 +131,7 @@ class LangGraph(Converter):
             return self.end()
 
     def end(self) -> Turn:
+        """Finishes the turn and returns it. It is `waiting` if the graph is at an interrupt or breakpoint."""
         for interrupt in self._asked.values():
             for question in interrupt.questions:
                 if not question.response:
@@ -197,7 +211,7 @@ class LangGraph(Converter):
                 self._lose(f"unknown message {unknown}")
 
     def _is_new(self, message: Any, replayed: bool) -> bool:
-        """A message comes again when its node is replayed, and when a subgraph hands back its whole state."""
+        """Whether a message is new. Replayed nodes and subgraphs that return their state repeat them."""
         thread, id = self._thread, get(message, "id")
         if id in thread.seen:
             return False
@@ -258,7 +272,7 @@ class LangGraph(Converter):
         self._thread.calls.add(id)
 
     def _parent(self, graph: tuple[str, ...]) -> str:
-        """A subgraph that runs while a call of a graph above it waits is that call's work."""
+        """Finds the call that a subgraph works for: one that is still open in a graph above it."""
         pending = self._thread.pending.items()
         above = {
             id: len(c.graph)

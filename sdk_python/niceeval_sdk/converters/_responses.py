@@ -31,9 +31,10 @@ _PROGRESS = ("keepalive", *(f"response.{name}" for name in ("queued", "in_progre
 
 
 class Responses(ItemConverter):
-    """Takes responses, their stream events, and the items, such as `function_call_output`, that answer them.
+    """Converts OpenAI's Responses API: responses, stream events, and items such as `function_call_output`.
 
-    `response_id` is the latest response's, for `previous_response_id`.
+    Make one for each turn. `response_id` is the latest response's id, for `previous_response_id`. See
+    `Converter` for `ctx` and the methods.
     """
 
     def __init__(self, ctx: AgentContext | None = None) -> None:
