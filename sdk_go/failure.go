@@ -25,7 +25,10 @@ func Retryable(err error, after time.Duration) error {
 	return &RetryableError{Err: err, After: after}
 }
 
+// Error returns the message of the wrapped error.
 func (e *RetryableError) Error() string { return fmt.Sprint(e.Err) }
+
+// Unwrap returns the wrapped error.
 func (e *RetryableError) Unwrap() error { return e.Err }
 
 // A located error knows where in the author's code it came from.

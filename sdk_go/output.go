@@ -81,7 +81,7 @@ func (o *Output) wake() {
 	}
 }
 
-// add says whether the data fitted.
+// add buffers data, and says whether it fitted.
 func (o *Output) add(data []byte) bool {
 	o.mu.Lock()
 	defer o.mu.Unlock()

@@ -144,7 +144,7 @@ func (s *Sandbox) kill(c *call) error {
 	return s.write(c, &pb.SandboxCall{Kind: &pb.SandboxCall_Kill{Kill: &pb.Kill{}}})
 }
 
-// deliver never blocks, since every call of the attempt shares the lease's one reader.
+// deliver hands a reply to its call. It never blocks, since all calls share the lease's one reader.
 func (s *Sandbox) deliver(reply *pb.SandboxReply) {
 	s.mu.Lock()
 	c := s.calls[reply.GetId()]

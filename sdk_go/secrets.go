@@ -30,7 +30,7 @@ func (s *secrets) from(first int) []string {
 	return slices.Clone(s.values[first:])
 }
 
-// hide is for the Teardown stream, which has no way to announce a secret.
+// hide masks the secrets in text for the Teardown stream, which cannot announce them.
 func (s *secrets) hide(text string) string {
 	values := s.from(0)
 	slices.SortFunc(values, func(a, b string) int { return len(b) - len(a) })

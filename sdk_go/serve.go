@@ -83,15 +83,15 @@ func serve(ctx context.Context, agent *Agent, listener net.Listener, terminate <
 	checks := health.NewServer()
 	checks.SetServingStatus(pb.AgentService_ServiceDesc.ServiceName, grpc_health_v1.HealthCheckResponse_SERVING)
 	grpc_health_v1.RegisterHealthServer(server, checks)
-	broke := make(chan error, 1)
-	go func() { broke <- server.Serve(listener) }()
+	serveErr := make(chan error, 1)
+	go func() { serveErr <- server.Serve(listener) }()
 	defer shutDown(server)
 
 	var err error
 	select {
 	case <-terminate:
 	case <-ctx.Done():
-	case err = <-broke:
+	case err = <-serveErr:
 		abort(err)
 	}
 	idle := service.drain()

@@ -92,7 +92,7 @@ func (l *line) withTurn(f func(*turn)) bool {
 	return l.running != nil
 }
 
-// begin says whether the line was free for the turn.
+// begin starts the turn, and returns false if its session is in another one.
 func (l *line) begin(t *turn) bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()

@@ -4,6 +4,7 @@ import type { Session } from "./session.js";
 
 type Awaitable<T> = T | Promise<T>;
 
+/** A file that the eval sent with a turn. */
 export interface InputFile {
   name: string;
   mimeType: string;
@@ -17,6 +18,7 @@ export interface InputResponse {
   text?: string;
 }
 
+/** What the eval sent for one turn. */
 export interface TurnInput {
   /** On a turn that answers input requests, the answers as readable text. */
   text: string;
@@ -24,6 +26,7 @@ export interface TurnInput {
   responses: InputResponse[];
 }
 
+/** The result of one turn, which `send` returns. */
 export interface Turn {
   /** By default `completed`. `failed` is for an agent that did badly; a broken adapter throws. */
   status?: "completed" | "failed" | "waiting";
@@ -39,6 +42,7 @@ export interface Turn {
   coverageNote?: string;
 }
 
+/** Where the agent should send its traces. */
 export interface Telemetry {
   /** The OTLP/HTTP traces URL, as the agent can reach it. */
   endpoint: string;
@@ -76,6 +80,7 @@ export interface AttemptContext {
   attach(this: void, name: string, data: string | Uint8Array, mimeType?: string): void;
 }
 
+/** The context that `setup` gets. */
 export interface SetupContext extends AttemptContext {
   /** Says what setup installed: skills, plugins, MCP servers. It must hold no secrets. */
   reportManifest(this: void, manifest: unknown): void;
@@ -86,10 +91,12 @@ export interface AgentContext extends AttemptContext {
   readonly session: Session;
 }
 
+/** The part of a context that only a sandbox agent has. */
 export interface WithSandbox {
   readonly sandbox: Sandbox;
 }
 
+/** The context that a sandbox agent's `send` gets. */
 export type SandboxAgentContext = AgentContext & WithSandbox;
 
 /** Maps native spans onto the OpenTelemetry GenAI conventions. */
@@ -103,6 +110,7 @@ export interface SpanRule {
   copyAttributes?: Record<string, string>;
 }
 
+/** The settings of an agent that exports OpenTelemetry traces. */
 export interface Tracing<Extra = unknown> {
   /** Adds to the standard OTLP variables in `ctx.telemetry.env`. */
   env?(endpoint: string): Record<string, string>;
@@ -117,8 +125,10 @@ export interface Tracing<Extra = unknown> {
   sharedReceiver?: boolean;
 }
 
+/** A function that `setup` may return. It runs before `teardown`. */
 export type Cleanup = () => unknown;
 
+/** The options of `defineAgent` and `defineSandboxAgent`. */
 export interface AgentDefinition<Extra = unknown> {
   name: string;
   /** Change it whenever behaviour may change. Without one, results are never reused. */
@@ -133,17 +143,18 @@ export interface AgentDefinition<Extra = unknown> {
   maxConcurrency?: number;
 }
 
+/** An agent that is ready for `serve`. */
 export interface Agent {
   readonly kind: "remote" | "sandbox";
   readonly definition: AgentDefinition<WithSandbox>;
 }
 
-/** An agent that runs by itself, or inside the adapter. */
+/** Defines an agent that needs no sandbox. Throws if it has no name or no `send`. */
 export function defineAgent(definition: AgentDefinition): Agent {
   return checked({ kind: "remote", definition });
 }
 
-/** An agent that works in a sandbox, which the runner prepares for each attempt. */
+/** Defines an agent that works in a sandbox, which the runner prepares for each attempt. */
 export function defineSandboxAgent(definition: AgentDefinition<WithSandbox>): Agent {
   return checked({ kind: "sandbox", definition });
 }

@@ -97,13 +97,13 @@ export class Attempt {
     };
   }
 
-  /** Remembered, because it may overtake its Send. */
+  /** Cancels a turn. The number is remembered, because CancelTurn may arrive before the turn's Send. */
   cancelTurn(number: number): void {
     this.#cancelledTurns.add(number);
     for (const turn of this.#running.keys()) if (turn.request.turn === number) turn.cancel();
   }
 
-  /** Abandons it because the adapter is going away, which its turns and its lease are told. */
+  /** Abandons the attempt because the adapter is stopping, and tells its turns and its lease. */
   stop(): Promise<void> {
     for (const turn of this.#running.keys()) turn.abort(STOPPED);
     return this.abandon(encodeFailure(STOPPED));
@@ -119,7 +119,7 @@ export class Attempt {
     this.lease.end(failure && { case: "failure", value: failure });
   }
 
-  /** Gives what the cleanup and the teardown threw. Only the first call runs them. */
+  /** Runs the cleanup and the teardown, on the first call only, and returns what they threw. */
   close(sink: Sink, signal: AbortSignal): Promise<Failure[]> {
     return (this.#closing ??= this.#close(sink, signal).finally(this.onClosed));
   }

@@ -42,7 +42,7 @@ export class Contexts {
     private readonly lease: Lease,
   ) {}
 
-  /** The steps that can throw, which belong to setup. */
+  /** Parses the flags and the fixture, and gets the tracing variables. It can throw, so setup calls it. */
   prepare({ definition: { tracing } }: Agent): void {
     const { flagsJson, fixtureJson, otlpEndpoint } = this.start;
     this.#flags = (parseJson(flagsJson || "{}") ?? {}) as Record<string, unknown>;
@@ -55,7 +55,7 @@ export class Contexts {
     }
   }
 
-  /** For the Teardown stream and stderr, which cannot announce a secret. */
+  /** Hides the secrets in text for the Teardown stream or stderr, which cannot announce them. */
   masked(text: string): string {
     const longestFirst = [...this.#secrets].sort((a, b) => b.length - a.length);
     return longestFirst.reduce((rest, secret) => rest.replaceAll(secret, "***"), text);
@@ -75,7 +75,7 @@ export class Contexts {
     this.#turns.delete(session);
   }
 
-  /** What still waits for a turn. */
+  /** The reports that are still waiting for a turn. */
   get undelivered(): string[] {
     return this.#postponed.map(({ what }) => what);
   }

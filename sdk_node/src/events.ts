@@ -31,6 +31,7 @@ export interface MessageEvent extends BaseEvent {
   text: string;
 }
 
+/** The start of a tool call. */
 export interface ActionCalledEvent extends BaseEvent {
   type: "action.called";
   /** Pairs the call with its result, which may come in a later turn. */
@@ -43,6 +44,7 @@ export interface ActionCalledEvent extends BaseEvent {
   targets?: readonly string[];
 }
 
+/** The end of the tool call that has the same `callId`. */
 export interface ActionResultEvent extends BaseEvent {
   type: "action.result";
   callId: string;
@@ -53,6 +55,7 @@ export interface ActionResultEvent extends BaseEvent {
   code?: number;
 }
 
+/** The start of a subagent's work. Its own events have this `callId` as their `parentCallId`. */
 export interface SubagentCalledEvent extends BaseEvent {
   type: "subagent.called";
   callId: string;
@@ -60,6 +63,7 @@ export interface SubagentCalledEvent extends BaseEvent {
   remoteUrl?: string;
 }
 
+/** The end of a subagent's work. */
 export interface SubagentCompletedEvent extends BaseEvent {
   type: "subagent.completed";
   callId: string;
@@ -80,21 +84,25 @@ export interface InputRequest {
   options?: readonly { id: string; label?: string }[];
 }
 
+/** A question to a person. End the turn with the status `waiting` after it. */
 export interface InputRequestedEvent extends BaseEvent {
   type: "input.requested";
   request: InputRequest;
 }
 
+/** A whole piece of the model's reasoning. */
 export interface ThinkingEvent extends BaseEvent {
   type: "thinking";
   text: string;
 }
 
+/** The agent shortened its context. */
 export interface CompactionEvent extends BaseEvent {
   type: "compaction";
   reason?: string;
 }
 
+/** An error that the agent met. It does not fail the turn; the turn's status does. */
 export interface ErrorEvent extends BaseEvent {
   type: "error";
   message: string;

@@ -1,5 +1,6 @@
 import type { Readable, Writable } from "node:stream";
 
+/** The sandbox could not carry out a call. A non-zero exit code is not such an error. */
 export class SandboxError extends Error {
   override readonly name = "SandboxError";
 
@@ -12,6 +13,7 @@ export class SandboxError extends Error {
   }
 }
 
+/** The options that `run`, `shell` and `spawn` share. */
 export interface ExecOptions {
   cwd?: string;
   /** Added to the sandbox's own. Never logged or stored. */
@@ -21,15 +23,18 @@ export interface ExecOptions {
   signal?: AbortSignal;
 }
 
+/** The options of `run` and `shell`. `input` goes to the program's standard input. */
 export interface RunOptions extends ExecOptions {
   input?: string | Uint8Array;
 }
 
+/** The options of `spawn`. */
 export interface SpawnOptions extends ExecOptions {
   /** Keeps the process running when the turn that started it is cancelled. */
   outlive?: boolean;
 }
 
+/** A finished command's exit code and output. */
 export interface RunResult {
   /** 128+n for signal n. */
   exitCode: number;

@@ -4,6 +4,7 @@ import { BlockList, isIP } from "node:net";
 import { createSecureContext } from "node:tls";
 import { ServerCredentials, ServerInterceptingCall, type ServerInterceptor, status } from "@grpc/grpc-js";
 
+/** The options of `serve` and `listen`. Each overrides its environment variable. */
 export interface ServeOptions {
   /** `host:port` or `unix:PATH`. By default `NICEEVAL_LISTEN`, else `127.0.0.1:7400`. */
   listen?: string;

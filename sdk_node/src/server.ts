@@ -16,6 +16,7 @@ const STOP_MS = 30_000;
 /** How long the last replies get to leave. */
 const FLUSH_MS = 2_000;
 
+/** A running server, which `listen` returns. */
 export interface AgentServer {
   /** Where it listens, with the real port if 0 was asked for. */
   readonly address: string;

@@ -4,14 +4,14 @@ export class Session {
   #held: unknown;
   readonly #items: unknown[] = [];
 
-  /** Free for the adapter's own use. */
+  /** An object for the adapter's own use. */
   readonly state: Record<string, unknown> = {};
 
-  /** For agents that are sent the whole conversation each time. */
+  /** The messages so far, for an agent that must be sent all of them on each turn. */
   readonly history = {
-    /** A copy, so that a turn which throws leaves no trace. */
+    /** Returns a copy, so that a turn which throws leaves the history unchanged. */
     get: <T = unknown>(): T[] => [...this.#items] as T[],
-    /** Appends. */
+    /** Appends this turn's new items. */
     commit: (items: Iterable<unknown>): void => {
       for (const item of items) this.#items.push(item);
     },
@@ -32,7 +32,7 @@ export class Session {
     this.#held = value;
   }
 
-  /** What is held, once. */
+  /** Removes and returns the held value, or `undefined` if there is none. */
   take<T = unknown>(): T | undefined {
     const held = this.#held;
     this.#held = undefined;

@@ -19,6 +19,7 @@ const APPROVAL = [
 /** The `ctx.state` of each attempt in which a tool was called. */
 const acted = new WeakSet<object>();
 
+/** The options that every converter takes. */
 export interface ConverterOptions {
   /** Gives a tool the name that evals know it by, such as one without its MCP server's prefix. */
   rename?: (name: string) => string;
@@ -30,6 +31,7 @@ export interface Call {
   input: unknown;
 }
 
+/** A person's answer to a request for approval. */
 export interface Decision {
   approved: boolean;
   reason?: string;
@@ -142,12 +144,12 @@ export abstract class Converter<Item = never> {
     this.emit({ type: "error", message });
   }
 
-  /** The agent could not do its work. `status` is that of the HTTP request that failed. */
+  /** Records that the agent could not run, so that `end` throws. `status` is that of the HTTP request that failed. */
   protected broke(error: unknown, status?: unknown): void {
     this.#broken ??= { error, status };
   }
 
-  /** The agent has tried again. */
+  /** Forgets that error, because the agent has tried again. */
   protected recovered(): void {
     this.#broken = undefined;
   }
@@ -192,7 +194,7 @@ export abstract class Converter<Item = never> {
     else this.#usage.push(usage);
   }
 
-  /** For a turn that may make no request, whose usage is then a true zero. */
+  /** Reports zero usage, for a turn that may make no request. */
   protected countNothing(): void {
     const last = metered.get(this.session);
     if (last) this.count(last.model, { inputTokens: 0, outputTokens: 0, requests: 0 });

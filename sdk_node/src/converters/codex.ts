@@ -42,6 +42,7 @@ export interface CodexPrompt {
   signal: AbortSignal;
 }
 
+/** The options of `CodexThread`. */
 export interface CodexOptions extends ConverterOptions {
   /** The model whose price applies, which the events do not name. By default the experiment's. */
   model?: string;

@@ -40,6 +40,7 @@ type Hook = (
   ...rest: unknown[]
 ) => Promise<{ block?: boolean } | undefined>;
 
+/** The part of pi's `Agent` that the converter uses. */
 export interface PiAgent {
   subscribe(listener: (event: unknown) => void): () => void;
   prompt(text: string, images?: { type: "image"; data: string; mimeType: string }[]): Promise<void>;

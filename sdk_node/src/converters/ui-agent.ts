@@ -8,6 +8,7 @@ type FromContext<T> = T | ((ctx: AgentContext) => T | Promise<T>);
 const CREDENTIAL = /authorization|cookie|key|token|secret/i;
 const MAX_QUOTE = 500;
 
+/** The options of `uiMessageStreamAgent`. */
 export interface UiMessageStreamAgentOptions extends Omit<AgentDefinition, "send">, UiStreamOptions {
   /** The endpoint that `useChat` posts to. */
   url: FromContext<string | URL>;

@@ -7,6 +7,7 @@ import type { ConverterOptions } from "./base.js";
 import { type Chunk, UiMessage } from "./ui-message.js";
 import { messageOf } from "./values.js";
 
+/** The options of `UiMessageStream`. */
 export interface UiStreamOptions extends ConverterOptions {
   /**
    * Finds a request's total usage, in the AI SDK's shape, in the metadata that its response set. By default it is

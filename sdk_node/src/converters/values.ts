@@ -59,7 +59,7 @@ export function tokens(input: Count, output: Count, cacheRead?: Count, cacheWrit
   throw new RangeError("a token count is not a whole number");
 }
 
-/** The same, from an input count that includes the cache. */
+/** Makes a usage from an input count that includes the cached tokens. */
 export function tokensWithCache(input: Count, output: Count, cacheRead?: Count, cacheWrite?: Count): Usage {
   const counts = tokens(input, output, cacheRead, cacheWrite);
   if (counts.inputTokens) counts.inputTokens = Math.max(input! - (cacheRead ?? 0) - (cacheWrite ?? 0), 0);
@@ -85,7 +85,7 @@ export function isImage(file: InputFile): boolean {
   return file.mimeType.startsWith("image/");
 }
 
-/** For an agent that takes no other files. Leaving one out would grade it on a question that it never got. */
+/** Refuses files other than images. Dropping one would grade the agent on a question that it never got. */
 export function onlyImages(files: InputFile[], agent: string): InputFile[] {
   const other = files.find((file) => !isImage(file));
   if (!other) return files;
