@@ -171,6 +171,8 @@ def test_a_label_is_replaced_when_asked_for_or_damaged_and_is_hidden_from_the_mo
     assert (stored_label(run)["category"], "classification.json" in str(bodies)) == ("model", False)
     (run / "local/wrong/a1/classification.json").write_text('{"category": "m')
     assert ask(run, says("timeout"))[0].label.category == "timeout"
+    (run / "local/wrong/a1/classification.json").write_text('{"category": "luck", "by": "rule"}')
+    assert ask(run, says("infra"))[0].label.category == "infra"
 
 
 def test_a_label_that_cannot_be_stored_is_still_given(run):
