@@ -48,7 +48,7 @@ type attempt struct {
 	mu        sync.Mutex
 	ready     bool
 	manifest  string
-	lines     map[string]*line
+	slots     map[string]*turnSlot
 	turns     map[uint32]*turn
 	overtaken map[uint32]bool
 	postponed []func(*AgentContext)
@@ -58,22 +58,22 @@ type attempt struct {
 func newAttempt(parent context.Context, agent *Agent, start *pb.AttemptStart, send func(*pb.SetupResponse) error) *attempt {
 	a := &attempt{
 		agent: agent, start: start, done: make(chan struct{}),
-		lines: map[string]*line{}, turns: map[uint32]*turn{}, overtaken: map[uint32]bool{},
+		slots: map[string]*turnSlot{}, turns: map[uint32]*turn{}, overtaken: map[uint32]bool{},
 	}
 	a.ctx, a.cancel = context.WithCancelCause(parent)
 	a.lease.send = send
 	a.sandbox = newSandbox(start.Sandbox, &a.lease)
-	a.hooks = a.context(&line{session: newSession()})
+	a.hooks = a.context(&turnSlot{session: newSession()})
 	return a
 }
 
-func (a *attempt) context(l *line) *AgentContext {
+func (a *attempt) context(slot *turnSlot) *AgentContext {
 	s := a.start
 	return &AgentContext{
 		AttemptID: s.AttemptId, ExperimentID: s.ExperimentId, Suite: s.Suite, RunID: s.RunId, EvalID: s.EvalId,
 		Model: s.Model, ReasoningEffort: s.ReasoningEffort,
 		Flags: JSON(cmp.Or(s.FlagsJson, "{}")), Fixture: JSON(s.FixtureJson),
-		Session: l.session, Sandbox: a.sandbox, attempt: a, line: l,
+		Session: slot.session, Sandbox: a.sandbox, attempt: a, slot: slot,
 	}
 }
 
@@ -150,8 +150,8 @@ func (a *attempt) close() {
 
 // closeHeld closes the streams that sessions held and no turn took.
 func (a *attempt) closeHeld(context.Context, *AgentContext) (err error) {
-	for _, l := range a.lines {
-		if held, ok := l.session.Take().(io.Closer); ok {
+	for _, slot := range a.slots {
+		if held, ok := slot.session.Take().(io.Closer); ok {
 			err = errors.Join(err, held.Close())
 		}
 	}
@@ -175,30 +175,30 @@ func (a *attempt) tolerate(what string, err error) {
 func (a *attempt) send(request *pb.SendRequest, stream pb.AgentService_SendServer) error {
 	t := &turn{request: request, out: newOutbox(), secrets: &a.secrets}
 	t.ctx, t.cancel = context.WithCancelCause(context.WithValue(a.ctx, turnKey{}, request.Turn))
-	l, err := a.enter(t)
+	slot, err := a.enter(t)
 	if err != nil {
 		t.cancel(err)
 		return err
 	}
 	defer a.leave(t)
-	if !l.begin(t) {
+	if !slot.begin(t) {
 		t.cancel(errReturned)
 		return status.Error(codes.FailedPrecondition, "the session is in the middle of a turn")
 	}
 	defer context.AfterFunc(stream.Context(), func() { t.cancel(errCancelTurn) })()
-	go t.run(a.context(l), a.agent.Send)
+	go t.run(a.context(slot), a.agent.Send)
 	return t.out.pump(stream.Send)
 }
 
-func (a *attempt) enter(t *turn) (*line, error) {
+func (a *attempt) enter(t *turn) (*turnSlot, error) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if !a.ready || a.ctx.Err() != nil {
 		return nil, errUnknownAttempt
 	}
 	key, number := t.request.SessionKey, t.request.Turn
-	if a.lines[key] == nil {
-		a.lines[key] = &line{session: newSession()}
+	if a.slots[key] == nil {
+		a.slots[key] = &turnSlot{session: newSession()}
 	}
 	if a.overtaken[number] {
 		delete(a.overtaken, number)
@@ -208,7 +208,7 @@ func (a *attempt) enter(t *turn) (*line, error) {
 		a.turns[number] = t
 	}
 	a.work.Add(1)
-	return a.lines[key], nil
+	return a.slots[key], nil
 }
 
 func (a *attempt) leave(t *turn) {

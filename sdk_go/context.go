@@ -38,7 +38,7 @@ type AgentContext struct {
 	Sandbox *Sandbox
 
 	attempt *attempt
-	line    *line
+	slot    *turnSlot
 }
 
 // Telemetry is what an agent needs to send its traces to the runner.
@@ -59,7 +59,7 @@ func (c *AgentContext) Telemetry() (Telemetry, bool) {
 		return Telemetry{}, false
 	}
 	headers := map[string]string{}
-	c.line.withTurn(func(t *turn) { maps.Copy(headers, t.request.TraceHeaders) })
+	c.slot.withTurn(func(t *turn) { maps.Copy(headers, t.request.TraceHeaders) })
 	env := map[string]string{"OTEL_EXPORTER_OTLP_TRACES_ENDPOINT": endpoint, "OTEL_EXPORTER_OTLP_TRACES_PROTOCOL": "http/protobuf"}
 	for name, value := range headers {
 		env[strings.ToUpper(name)] = value
@@ -79,7 +79,7 @@ func (c *AgentContext) Emit(events ...Event) {
 			c.refuse(err)
 			continue
 		}
-		inTurn := c.line.withTurn(func(t *turn) {
+		inTurn := c.slot.withTurn(func(t *turn) {
 			t.asked = t.asked || message.GetInputRequested() != nil
 			t.put(&pb.SendResponse{Events: []*pb.StreamEvent{message}})
 		})
@@ -93,7 +93,7 @@ func (c *AgentContext) Emit(events ...Event) {
 // that is cancelled or breaks is still counted. Outside a turn, it goes to the attempt's next.
 func (c *AgentContext) ReportUsage(usage Usage) {
 	_, err := plus(nil, usage)
-	if err == nil && !c.line.withTurn(func(t *turn) { err = t.spend(usage) }) {
+	if err == nil && !c.slot.withTurn(func(t *turn) { err = t.spend(usage) }) {
 		c.attempt.postpone(func(next *AgentContext) { next.ReportUsage(usage) })
 	}
 	if err != nil {
@@ -105,7 +105,7 @@ func (c *AgentContext) ReportUsage(usage Usage) {
 // joined. Outside a turn, it goes with the attempt's next.
 func (c *AgentContext) Attach(name, mimeType string, data []byte) {
 	data = bytes.Clone(data)
-	inTurn := c.line.withTurn(func(t *turn) {
+	inTurn := c.slot.withTurn(func(t *turn) {
 		for _, piece := range pieces(data) {
 			t.put(repaired(&pb.SendResponse{Artifacts: []*pb.Attachment{{Name: name, MimeType: mimeType, Data: piece}}}))
 		}
@@ -118,7 +118,7 @@ func (c *AgentContext) Attach(name, mimeType string, data []byte) {
 // Log adds a line to the attempt's log. It is cut at 1 MiB.
 func (c *AgentContext) Log(text string) {
 	text = cut(text)
-	if !c.line.withTurn(func(t *turn) { t.put(repaired(&pb.SendResponse{Logs: []string{text}})) }) {
+	if !c.slot.withTurn(func(t *turn) { t.put(repaired(&pb.SendResponse{Logs: []string{text}})) }) {
 		c.attempt.log(text)
 	}
 }
@@ -147,7 +147,7 @@ func (c *AgentContext) ReportManifest(manifest any) {
 // refuse errors the running turn, or else whatever the attempt does next.
 func (c *AgentContext) refuse(err error) {
 	err = locate(err)
-	if !c.line.withTurn(func(t *turn) { t.refuse(err) }) {
+	if !c.slot.withTurn(func(t *turn) { t.refuse(err) }) {
 		c.attempt.refuse(err)
 	}
 }

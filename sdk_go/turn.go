@@ -75,43 +75,43 @@ var (
 	errReturned = fmt.Errorf("the call that this context was for has returned; use AttemptContext for longer work: %w", context.Canceled)
 )
 
-// A line is a session's place in its attempt: it runs one turn at a time.
-type line struct {
+// A turnSlot holds a session's running turn. A session runs one turn at a time.
+type turnSlot struct {
 	session *Session
 	mu      sync.Mutex
 	running *turn
 }
 
 // withTurn calls f on the running turn, which cannot end meanwhile, and says if there was one.
-func (l *line) withTurn(f func(*turn)) bool {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if l.running != nil {
-		f(l.running)
+func (slot *turnSlot) withTurn(f func(*turn)) bool {
+	slot.mu.Lock()
+	defer slot.mu.Unlock()
+	if slot.running != nil {
+		f(slot.running)
 	}
-	return l.running != nil
+	return slot.running != nil
 }
 
 // begin starts the turn, and returns false if its session is in another one.
-func (l *line) begin(t *turn) bool {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if l.running != nil {
+func (slot *turnSlot) begin(t *turn) bool {
+	slot.mu.Lock()
+	defer slot.mu.Unlock()
+	if slot.running != nil {
 		return false
 	}
-	l.running = t
+	slot.running = t
 	return true
 }
 
-func (l *line) end() {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.running = nil
+func (slot *turnSlot) end() {
+	slot.mu.Lock()
+	defer slot.mu.Unlock()
+	slot.running = nil
 }
 
 type turnKey struct{}
 
-// A turn is one Send in progress. Its line's lock guards the last four fields.
+// A turn is one Send in progress. Its slot's lock guards the last four fields.
 type turn struct {
 	request *pb.SendRequest
 	ctx     context.Context
@@ -172,7 +172,7 @@ func (t *turn) run(c *AgentContext, send SendFunc) {
 		return err
 	})
 	// Freed before the end goes out, since the runner may answer that with the next Send at once.
-	c.line.end()
+	c.slot.end()
 	t.cancel(errReturned)
 
 	last := &pb.SendResponse{}
