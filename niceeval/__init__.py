@@ -13,6 +13,8 @@ os.environ.setdefault("GRPC_VERBOSITY", "NONE")
 if TYPE_CHECKING:
     from niceeval.context import EvalContext, EvalSandbox, Limits, Session, Turn
     from niceeval.judges import Judge
+    from niceeval.library.calls import run, run_async
+    from niceeval.model import UsageError
     from niceeval.project import (
         Tls,
         define_config,
@@ -37,12 +39,15 @@ __all__ = [
     "Telemetry",
     "Tls",
     "Turn",
+    "UsageError",
     "define_config",
     "define_eval",
     "define_experiment",
     "endpoint",
     "launch",
     "load_cases",
+    "run",
+    "run_async",
 ]
 
 if not TYPE_CHECKING:
@@ -50,7 +55,8 @@ if not TYPE_CHECKING:
     def __getattr__(name):
         """Loads a name when it is first used, so that `--help` and adapters start quickly."""
         if name in __all__:
-            for home in ("context", "project", "judges", "telemetry", "results.cost", "results.reporter"):
+            homes = "context project judges telemetry model results.cost results.reporter library.calls"
+            for home in homes.split():
                 if value := getattr(import_module(f"niceeval.{home}"), name, None):
                     globals()[name] = value
                     return value

@@ -1,5 +1,6 @@
 """`niceeval chat`"""
 
+import math
 import os
 import sys
 from dataclasses import replace
@@ -8,17 +9,23 @@ from typing import Annotated, Any
 
 import typer
 
-from niceeval.cli.talk.conversation import Conversation, Partner
-from niceeval.cli.talk.keyboard import Keyboard
-from niceeval.cli.talk.screen import Screen
-from niceeval.client import AttemptStart
-from niceeval.model import Endpoint, ExperimentInfo, Launch, TlsFiles, UsageError
+from niceeval.cli.talk.conversation import Conversation
+from niceeval.model import (
+    AdapterSpec,
+    Endpoint,
+    ExperimentInfo,
+    Launch,
+    OptionNames,
+    Settings,
+    TlsFiles,
+    UsageError,
+)
 from niceeval.model.text import parse_json, repair
-from niceeval.project.adapters import parse_address
 from niceeval.project.definitions import Config, Experiment
 from niceeval.project.discovery import Suite
-from niceeval.results.cost import PriceList
-from niceeval.runner.plan import TOKEN_VARIABLE
+from niceeval.runner.plan import PlannedExperiment, endpoint_from_flags
+
+FLAGS = OptionNames(token="--token-env", tls="--tls", command="the command", allow_sandbox="--allow-sandbox")
 
 
 def command(
@@ -54,16 +61,14 @@ def command(
     if not isinstance(more_flags, dict):
         raise UsageError("""--flags must be a JSON object, such as '{"style": "terse"}'.""")
 
-    agent: Launch | Endpoint | None = _launch(argv) if argv else None
-    if endpoint:
-        usual_token = TOKEN_VARIABLE if os.environ.get(TOKEN_VARIABLE) else None
-        agent = Endpoint((parse_address(endpoint, Path.cwd()),), usual_token)
-    if agent and not names:
-        name, experiment, config, root = "chat", Experiment(agent=agent), Config(), Path.cwd()
+    given = _launch(argv) if argv else endpoint_from_flags([endpoint]) if endpoint else None
+    if given and not names:
+        name, experiment, config, root = "chat", Experiment(agent=given), Config(), Path.cwd()
     else:
         suite = Suite()
         (name, experiment), config, root = _experiment(suite, names), suite.config, suite.root
-    agent = _secured(_instead(experiment.agent, agent), token_env, tls, allow_sandbox)
+    agent = experiment.agent.moved_to(given) if isinstance(given, Endpoint) else given or experiment.agent
+    agent = replace(_secured(agent, token_env, tls, allow_sandbox), option_names=FLAGS)
 
     info = ExperimentInfo(
         id=name,
@@ -71,14 +76,11 @@ def command(
         reasoning_effort=experiment.reasoning_effort,
         flags=experiment.flags | more_flags,
     )
-    start = AttemptStart(info, suite=config.name or root.name, fixture=_json("--fixture", fixture))
-    partner = Partner(
-        agent, start, PriceList(config.pricing).cost, experiment.sandbox or config.sandbox, root
-    )
+    planned = PlannedExperiment(info, experiment, agent, [], config, Settings(timeout=math.inf))
     if reconfigure := getattr(sys.stdin, "reconfigure", None):
         reconfigure(errors="replace")
-    keyboard = Keyboard()
-    raise typer.Exit(keyboard.run(Conversation(partner, keyboard, Screen(verbose)).run()))
+    conversation = Conversation(planned, root, _json("--fixture", fixture), verbose)
+    raise typer.Exit(conversation.keyboard.run(conversation.run()))
 
 
 def _split(words: list[str]) -> tuple[list[str], list[str]]:
@@ -102,14 +104,7 @@ def _launch(argv: list[str]) -> Launch:
     return Launch((sys.executable, *argv) if argv[0].endswith(".py") else tuple(argv), Path.cwd())
 
 
-def _instead(usual: Launch | Endpoint, given: Launch | Endpoint | None) -> Launch | Endpoint:
-    """Another address keeps the experiment's token and certificates."""
-    if isinstance(usual, Endpoint) and isinstance(given, Endpoint):
-        return replace(usual, addresses=given.addresses)
-    return given or usual
-
-
-def _secured(agent: Launch | Endpoint, token_env: str | None, tls: bool, sandbox: bool) -> Launch | Endpoint:
+def _secured(agent: AdapterSpec, token_env: str | None, tls: bool, sandbox: bool) -> AdapterSpec:
     if isinstance(agent, Endpoint):
         return replace(
             agent,

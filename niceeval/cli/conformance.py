@@ -8,6 +8,7 @@ import sys
 import textwrap
 from collections import Counter
 from contextlib import aclosing
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -15,11 +16,21 @@ import typer
 
 from niceeval.client import AdapterDown
 from niceeval.conformance import Result, Settings, check
-from niceeval.model import Endpoint, Launch, TlsFiles, UsageError
+from niceeval.model import AdapterSpec, Endpoint, Launch, OptionNames, TlsFiles, UsageError
 from niceeval.model.text import parse_json, printable, repair
 from niceeval.project.adapters import parse_address
 
 MARKS = {"passed": "✓", "failed": "✗", "warned": "!", "skipped": "-"}
+FLAGS = OptionNames(
+    token="--token-env",
+    tls="--tls",
+    insecure="--insecure",
+    authority="--tls-ca",
+    client_certificate="--tls-cert and --tls-key",
+    command="the command",
+    ready_timeout="--timeout",
+    allow_sandbox="--allow-sandbox",
+)
 
 
 def command(
@@ -70,7 +81,7 @@ def command(
         raise UsageError("the options for tokens, TLS and sandboxes are for --endpoint. Leave them out.")
     if scripted and (model or flags != "{}" or prompt != Settings.prompt):
         raise UsageError("the scripted cases bring their own --prompt, --model and --flags. Leave them out.")
-    adapter = (
+    adapter: AdapterSpec = (
         _launch(argv, timeout)
         if argv
         else Endpoint((parse_address(endpoint, Path.cwd()),), token_env, files, insecure, allow_sandbox)
@@ -79,12 +90,10 @@ def command(
         scripted, slow, tuple(only or ()), timeout, repair(prompt), repair(model), _flags(flags)
     )
     try:
-        counts = asyncio.run(_report(adapter, settings))
+        counts = asyncio.run(_report(replace(adapter, option_names=FLAGS), settings))
     except AdapterDown as error:
-        print(printable(f"{MARKS['failed']} {_in_our_words(str(error))}"))
+        print(printable(f"{MARKS['failed']} {error}"))
         raise typer.Exit(1) from None
-    except UsageError as error:
-        raise UsageError(_in_our_words(str(error))) from None
     print("\n" + ", ".join(f"{counts[outcome]} {outcome}" for outcome in MARKS if counts[outcome]))
     if counts.keys() == {"skipped"}:
         raise UsageError("every chosen check was skipped, so nothing is known.")
@@ -108,7 +117,7 @@ def _flags(text: str) -> dict[str, Any]:
     return flags
 
 
-async def _report(adapter: Launch | Endpoint, settings: Settings) -> Counter[str]:
+async def _report(adapter: AdapterSpec, settings: Settings) -> Counter[str]:
     counts: Counter[str] = Counter()
     async with aclosing(check(adapter, settings)) as results:
         async for result in results:
@@ -124,18 +133,3 @@ def _lines(result: Result) -> str:
     if result.outcome == "skipped":
         return f"{title}  {result.detail}"
     return f"{title}\n" + textwrap.indent(f"{result.case.rule}\n{result.detail}", "    ")
-
-
-def _in_our_words(advice: str) -> str:
-    """The client's advice names an experiment's options."""
-    for theirs, ours in {
-        "token_env=": "--token-env",
-        "tls=True": "--tls",
-        "insecure=True": "--insecure",
-        "Tls(ca=)": "--tls-ca",
-        "Tls(cert=, key=)": "--tls-cert and --tls-key",
-        "launch(...)": "the command",
-        "ready_timeout": "--timeout",
-    }.items():
-        advice = advice.replace(theirs, ours)
-    return advice

@@ -21,8 +21,8 @@ def command(json: Annotated[bool, typer.Option("--json", help="Print them as JSO
     """List the suite's experiments and evals. No adapter is started."""
     suite = Suite()
     plan = make_plan(suite, Settings())
-    secrets = known_secrets(suite, plan.arms)
-    experiments = [redact(arm.info, secrets) for arm in plan.arms]
+    secrets = known_secrets(suite, plan.experiments)
+    experiments = [redact(each.info, secrets) for each in plan.experiments]
     evals = [redact(item.info(), secrets) for item in suite.evals.values()]
     if json:
         print(to_json({"experiments": experiments, "evals": evals}, indent=2, ensure_ascii=True).decode())

@@ -7,10 +7,8 @@ from typing import Annotated
 import typer
 
 from niceeval.cli import running
-from niceeval.project import Suite
-from niceeval.results import Results
-from niceeval.results.layout import RESULTS_DIR
-from niceeval.runner.rescore import Rescore
+from niceeval.library.options import check_options
+from niceeval.library.runs import rescore
 
 
 def command(
@@ -26,12 +24,5 @@ def command(
 
     An attempt that now asks for something that was not recorded is errored. Exit codes are those of exp.
     """
-    files = running.report_files(json, junit)
-    suite = Suite()
-    results = Results(suite.root / RESULTS_DIR)
-    source = results.run(run)
-    planned = {name for experiment in source.info.plan for name in experiment.evals}
-    news = running.broadcast(suite, (item for item in suite.evals.values() if item.id in planned), quiet)
-    with running.opening_store():
-        work = Rescore(suite, results, source, strict, news)
-    running.see_through(work, work.ledger, suite, news, files)
+    options = check_options(quiet=quiet, json=json, junit=junit)
+    running.run_and_exit(lambda suite, interrupts: rescore(suite, run, strict, options, interrupts))

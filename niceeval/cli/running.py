@@ -1,91 +1,67 @@
-"""What `exp` and `rescore` share: reporters, report files and the exit code."""
+"""What `exp` and `rescore` share: report flags, signals and the exit."""
 
 from __future__ import annotations
 
 import atexit
 import os
+import signal
 import sys
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+import time
+from collections.abc import Callable
+from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 from typing import Annotated, NoReturn
 
 import typer
 
-from niceeval.model import UsageError
+from niceeval.library.reporting import Finished
 from niceeval.model.text import printable
-from niceeval.project import Eval, Suite
-from niceeval.reporters.files import FileReporter, Json, JUnit
-from niceeval.reporters.queue import Broadcast
-from niceeval.runner.loop import Work, drive
-from niceeval.runner.run_writer import Ledger, StoreError
-from niceeval.terminal.console import ConsoleReporter
+from niceeval.project import Suite
+from niceeval.runner.loop import Interrupts
+from niceeval.runner.run_writer import StoreError
+from niceeval.runner.signals import handling
 
 JsonOption = Annotated[Path | None, typer.Option("--json", metavar="PATH", help="Write the summary as JSON.")]
 JUnitOption = Annotated[Path | None, typer.Option("--junit", metavar="PATH", help="Write JUnit XML.")]
-QuietOption = Annotated[bool, typer.Option("--quiet", help="Print only misses and the summary.")]
+QuietOption = Annotated[bool, typer.Option("--quiet", help="Print only failures and the summary.")]
+
+# A wrapper such as `make` may pass on the very signal that the terminal sent us too.
+ECHO_SECONDS = 0.3
 
 
-def report_files(json: Path | None, junit: Path | None) -> list[FileReporter]:
-    """Refuses, before anything is paid for, a file that could not be written."""
-    files: list[FileReporter] = [
-        kind(path.absolute()) for kind, path in ((Json, json), (JUnit, junit)) if path
-    ]
-    if len({file.path for file in files}) < len(files):
-        raise UsageError("--json and --junit name the same file. Give each its own.")
-    for path in (file.path for file in files):
-        if path.name.startswith("-"):
-            raise UsageError(f"--json and --junit take the path of a file to write, not {path.name}.")
-        nearest = next(each for each in (path, *path.parents) if os.path.exists(each))
-        if (nearest is path) == nearest.is_dir() or not os.access(nearest, os.W_OK):
-            raise UsageError(f"{path} cannot be written. Name a file in a folder that you can write to.")
-    return files
-
-
-def broadcast(suite: Suite, evals: Iterable[Eval], quiet: bool) -> Broadcast:
-    audiences: dict[int, tuple[object, set[str] | None]] = {}
-    for item in evals:
-        for reporter in item.options.reporters:
-            own = audiences.setdefault(id(reporter), (reporter, set()))[1]
-            assert own is not None
-            own.add(item.id)
-    audiences |= {id(reporter): (reporter, None) for reporter in suite.config.reporters}
-    return Broadcast(ConsoleReporter(quiet), list(audiences.values()))
-
-
-@contextmanager
-def opening_store() -> Iterator[None]:
+def run_and_exit(run: Callable[[Suite, Interrupts], Finished | None]) -> NoReturn:
+    """Makes a run in the current folder's suite, and exits with its code."""
     try:
-        yield
+        # The suite stays open, since its exit handlers may need its helpers and its `.env`.
+        finished = run(Suite(), _on_signals)
+        code = finished.exit_code if finished else 0
     except StoreError as error:
         print(printable(str(error)), file=sys.stderr)
-        raise typer.Exit(3) from None
-
-
-def see_through(
-    work: Work, ledger: Ledger, suite: Suite, news: Broadcast, files: list[FileReporter]
-) -> NoReturn:
-    code = 3
-    try:
-        summary = drive(work, ledger, suite.root)
-        unwritten = []
-        for file in files:
-            try:
-                file.on_run_complete(summary)
-            except OSError as error:
-                unwritten.append(f"{file.path} could not be written: {error.strerror}.")
-        code = 3 if unwritten and summary.exit_code != 130 else summary.exit_code
-        for text in (*(f"Warning: {failure}" for failure in news.finish(summary, ledger.info)), *unwritten):
-            print(printable(ledger.secrets.clean(text)), file=sys.stderr)
+        code = 3
     except KeyboardInterrupt:
         code = 130
-    _leave(code)
-
-
-def _leave(code: int) -> NoReturn:
-    """An ordinary exit would wait for any thread that an eval left stuck, after freeing every object."""
+    # An ordinary exit would wait for any thread that an eval left stuck, after freeing every object.
     atexit._run_exitfuncs()
     for stream in (sys.stdout, sys.stderr):
         with suppress(OSError, ValueError, AttributeError):
             stream.flush()
     os._exit(code)
+
+
+def _on_signals(interrupt: Callable[[str], None]) -> AbstractContextManager[None]:
+    """Interrupts the run at the first signal, and exits at the second."""
+    first: list[float] = []
+
+    def handle(*_: object) -> None:
+        if not first:
+            first.append(time.monotonic())
+            interrupt("Interrupt again to leave at once.")
+        elif time.monotonic() - first[0] > ECHO_SECONDS:
+            # Finished attempts are on disk, and adapters and sandboxes end when this process does.
+            if os.isatty(1):
+                os.write(1, b"\x1b[?25h\n")
+            os._exit(130)
+
+    # Under nohup, hanging up is to be ignored.
+    hang_up = [] if signal.getsignal(signal.SIGHUP) == signal.SIG_IGN else [signal.SIGHUP]
+    return handling([signal.SIGINT, signal.SIGTERM, *hang_up], handle)

@@ -6,11 +6,9 @@ import asyncio
 import time
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
-from functools import partial
 
-from niceeval.client.channels import targets
-from niceeval.client.servers import AdapterDown, LaunchedServer, RemoteServer, Server
-from niceeval.model import Endpoint, Identity, Launch
+from niceeval.client.servers import AdapterDown, Server, servers_for
+from niceeval.model import AdapterSpec, Identity
 
 __all__ = ["Adapter", "AdapterDown"]
 
@@ -19,21 +17,11 @@ SHUN_SECONDS = 3
 
 
 class Adapter:
-    def __init__(self, reach: Launch | Endpoint, warn: Callable[[str], None] = lambda text: None) -> None:
+    """The replicas of one adapter, connected when they are first needed."""
+
+    def __init__(self, reach: AdapterSpec, warn: Callable[[str], None] = lambda text: None) -> None:
         """Raises UsageError for a token or certificate that cannot be used. Nothing is contacted yet."""
-        self._servers: list[Server]
-        self._tokens: list[str]
-        self._launched: LaunchedServer | None = None
-        if isinstance(reach, Launch):
-            self._launched = LaunchedServer(reach)
-            self._servers, self._tokens = [self._launched], self._launched.tokens
-        else:
-            replicas = targets(reach)
-            self._servers = [
-                RemoteServer(target, reach.token_env, partial(self._left_out, target.address))
-                for target in replicas
-            ]
-            self._tokens = [target.token for target in replicas if target.token]
+        self._servers = servers_for(reach, self._left_out)
         self._warn = warn
         self._connecting: dict[Server, asyncio.Task[None]] = {}
         self._failures: dict[Server, str] = {}
@@ -44,14 +32,16 @@ class Adapter:
 
     @property
     def tokens(self) -> list[str]:
-        return self._tokens
+        """Every token that the adapter has been given, to be masked."""
+        return [token for server in self._servers for token in server.tokens]
 
     @property
     def log(self) -> str:
-        return self._launched.log.text() if self._launched else ""
+        """What the adapter has printed, if it was launched."""
+        return "".join(server.log.text() for server in self._servers)
 
     async def describe(self) -> Identity:
-        """Starts it if need be. Raises AdapterDown."""
+        """Asks the adapter who it is, and starts it first if need be. Raises AdapterDown."""
         if self._identity is None:
             await self._live()
             # Replicas that answer about as quickly as the first get their share of the first attempts.
@@ -99,7 +89,7 @@ class Adapter:
         try:
             await server.connect()
             self._failures.pop(server, None)
-            self._compare(server)
+            self._check_identity(server)
         except AdapterDown as error:
             self._failures[server] = str(error)
             if len(self._failures) == len(self._servers):
@@ -111,13 +101,13 @@ class Adapter:
             del self._connecting[server]
 
     def _left_out(self, address: str, cause: str) -> None:
-        """Says so once for each address, and not before one has answered: that may end as an error."""
+        """Warns of a silent replica once, and only after another has answered: all may yet be down."""
         if address not in self._absences:
             self._absences[address] = f"{address} gets no attempts until it answers ({cause})."
             if self._identity:
                 self._warn(self._absences[address])
 
-    def _compare(self, server: Server) -> None:
+    def _check_identity(self, server: Server) -> None:
         this = server.identity
         assert this
         if self._identity is None:

@@ -7,6 +7,7 @@ import re
 import grpc
 
 from niceeval.client.channels import Target
+from niceeval.model import Endpoint, OptionNames
 from niceeval.model.text import shorten
 
 Code = grpc.StatusCode
@@ -16,7 +17,7 @@ _TLS_REFUSALS = {
     "WRONG_VERSION_NUMBER": "it does not serve TLS. Give it a certificate, or connect without TLS",
     "certificate has expired": "its certificate has expired. Renew it",
     "certificate is not yet valid": "its certificate is not valid yet. Check both clocks",
-    "CERTIFICATE_VERIFY_FAILED": "its certificate is from an unknown authority. Name that with Tls(ca=)",
+    "CERTIFICATE_VERIFY_FAILED": "its certificate is from an unknown authority. Name that with {}",
     "Hostname Verification": "its certificate is for another host. Use an address that the certificate names",
     "ALPN": "it does not offer HTTP/2, which gRPC needs. If it is a proxy, turn that on",
 }
@@ -27,27 +28,30 @@ def is_silence(error: grpc.aio.AioRpcError) -> bool:
     return error.code() in (Code.UNAVAILABLE, Code.DEADLINE_EXCEEDED)
 
 
-def refusal(error: grpc.aio.AioRpcError, target: Target, token_env: str | None) -> str | None:
-    """For an answer that waiting will not change."""
-    address = target.address
+def refusal(error: grpc.aio.AioRpcError, target: Target, endpoint: Endpoint) -> str | None:
+    """Explains an answer that waiting will not change. Returns None for any other."""
+    address, token_env, names = target.address, endpoint.token_env, endpoint.option_names
     if error.code() in (Code.UNAUTHENTICATED, Code.PERMISSION_DENIED):
         if token_env:
             return f"the adapter at {address} refused the token in {token_env}. Check its value."
-        return f"the adapter at {address} wants a token. Name its variable with token_env=."
+        return f"the adapter at {address} wants a token. Name its variable with {names.token}."
     if not is_silence(error):
         return f"the server at {address} {not_an_adapter(error)}"
     for sign, words in _TLS_REFUSALS.items():
         if target.credentials and sign in (error.details() or ""):
-            return f"TLS with {address} failed: {words}."
+            return f"TLS with {address} failed: {words.format(names.authority)}."
     return None
 
 
-def silence(error: grpc.aio.AioRpcError, target: Target, seconds: float) -> str:
+def silence(error: grpc.aio.AioRpcError, target: Target, seconds: float, names: OptionNames) -> str:
+    """Explains why nothing answered in time."""
     why = cause(error)
     if why == "it hung up" and target.credentials:
-        step = "It may want a client certificate from an authority that it trusts: Tls(cert=, key=)."
+        step = (
+            f"It may want a client certificate from an authority that it trusts: {names.client_certificate}."
+        )
     elif why in ("it hung up", "it does not speak gRPC"):
-        step = "It may want TLS, which tls=True turns on, or be no adapter."
+        step = f"It may want TLS, which {names.tls} turns on, or be no adapter."
     elif why.startswith("HTTP status"):
         step = "A proxy answers there. Check that it can reach the adapter."
     else:

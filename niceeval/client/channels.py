@@ -60,11 +60,12 @@ class Connection:
 def targets(endpoint: Endpoint) -> list[Target]:
     """Reads the token and the certificates, so that a mistake in them shows before anything runs."""
     token = _token(endpoint.token_env) if endpoint.token_env else None
+    names = endpoint.option_names
     for address in endpoint.addresses:
         if token and not (endpoint.tls or endpoint.insecure or is_local(address)):
             raise UsageError(
                 f"the token for {address} would cross the network in the clear. "
-                "Add tls=True, or insecure=True if the network is trusted."
+                f"Add {names.tls}, or {names.insecure} if the network is trusted."
             )
     credentials = _credentials(endpoint.tls) if endpoint.tls else None
     return [Target(address, token, credentials) for address in endpoint.addresses]

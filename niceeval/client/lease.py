@@ -37,6 +37,8 @@ class Busy(Exception):
 
 @dataclass(frozen=True, slots=True)
 class AttemptStart:
+    """What Setup tells the adapter of an attempt."""
+
     experiment: ExperimentInfo
     suite: str = ""
     run_id: str = ""
@@ -47,9 +49,10 @@ class AttemptStart:
 
 
 class Lease:
-    """Entering it sets the attempt up, and leaving it tears it down. All that arrives goes in the transcript.
+    """An attempt's hold on an adapter: entering calls Setup, and leaving calls Teardown.
 
-    `on_lost` hears if the lease breaks between the two. Errors are AttemptError, or Busy on entering.
+    All that arrives goes in the transcript. `on_lost` hears if the Setup stream breaks in between.
+    Errors are AttemptError, or Busy on entering.
     """
 
     def __init__(
@@ -162,7 +165,7 @@ class Lease:
             wire.take_end(end, turn, was_cancelled=record.turn in self._cancelled)
             self._server.made_progress()
         except grpc.aio.AioRpcError as error:
-            raise await self._explain(error, "Send") from None
+            raise await self._rpc_error(error, "Send") from None
         finally:
             call.cancel()
             record.duration_ms = round((time.monotonic() - began) * 1000, 1)
@@ -189,7 +192,7 @@ class Lease:
                 self._take(message)
             error = self._lost("the adapter ended the attempt's Setup stream early")
         except grpc.aio.AioRpcError as status:
-            error = await self._explain(status, "Setup")
+            error = await self._rpc_error(status, "Setup")
         except (AttemptError, Busy) as raised:
             error = raised
             self._setup.cancel()
@@ -217,9 +220,9 @@ class Lease:
         elif kind == "secret":
             self._transcript.secrets.append(message.secret)
         else:
-            self._take_aside(message)
+            self._take_log_or_event(message)
 
-    def _take_aside(self, message: pb.SetupResponse | pb.TeardownResponse) -> None:
+    def _take_log_or_event(self, message: pb.SetupResponse | pb.TeardownResponse) -> None:
         self._transcript.receive(message.ByteSize())
         if message.HasField("log"):
             self._transcript.log("adapter", message.log)
@@ -235,18 +238,18 @@ class Lease:
                 if message.HasField("failure"):
                     self._transcript.warn(f"Teardown failed: {wire.failure(message.failure)}")
                 else:
-                    self._take_aside(message)
+                    self._take_log_or_event(message)
         except grpc.aio.AioRpcError as error:
             if error.code() == grpc.StatusCode.DEADLINE_EXCEEDED:
                 self._transcript.warn(f"Teardown did not finish within {seconds} s")
             else:
-                self._transcript.warn(f"Teardown failed: {await self._explain(error, 'Teardown')}")
+                self._transcript.warn(f"Teardown failed: {await self._rpc_error(error, 'Teardown')}")
         except AttemptError as error:
             self._transcript.warn(f"Teardown failed: {error}")
         finally:
             call.cancel()
 
-    async def _explain(self, error: grpc.aio.AioRpcError, call: str) -> AttemptError:
+    async def _rpc_error(self, error: grpc.aio.AioRpcError, call: str) -> AttemptError:
         details = shorten(error.details() or "no reason given", 1000)
         if error.code() == grpc.StatusCode.UNAVAILABLE:
             self._server.suspect(self._connection)
@@ -257,7 +260,7 @@ class Lease:
         return self._lost(message) if broken else AttemptError("adapter", message)
 
     def _lost(self, message: str) -> AttemptError:
-        """Starting over is safe only while no turn has been sent."""
+        """The error for a lost connection. A retry is safe only while no turn has been sent."""
         return AttemptError("adapter", message, retry_after=None if self._has_sent else 0)
 
 

@@ -49,7 +49,10 @@ class Output:
 
 
 class AdapterProcess(asyncio.SubprocessProtocol):
-    """Its own process group, so that Ctrl-C reaches only the runner and stopping it reaches its children."""
+    """A launched adapter. It has a process group of its own.
+
+    So Ctrl-C reaches only the runner, and stopping the adapter also stops its children.
+    """
 
     def __init__(self, launch: Launch, log: Output) -> None:
         self._launch = launch
@@ -122,19 +125,19 @@ class AdapterProcess(asyncio.SubprocessProtocol):
             with contextlib.suppress(ProcessLookupError):
                 self._transport.terminate()
 
-    def ending(self) -> str:
+    def exit_reason(self) -> str:
         code = self.returncode
         if code is not None and code < 0:
             return f"was ended by signal {-code} ({signal.strsignal(-code)})"
         return f"exited with code {code}"
 
-    def last_words(self) -> str:
+    def last_output(self) -> str:
         lines = self._logs[1].text().strip().splitlines()[-15:]
         quoted = "".join(f"\n  | {shorten(line, 300)}" for line in lines)
         return f" Its last output:{quoted}" if lines else " It printed nothing."
 
     async def stop(self) -> None:
-        """Asks it to leave, then insists."""
+        """Stops the process: by closing its stdin, then by SIGTERM, then by SIGKILL."""
         try:
             if self._transport is not None:
                 self.close_stdin()

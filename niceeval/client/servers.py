@@ -7,13 +7,14 @@ import os
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from functools import singledispatch
 
 import grpc
 
 from niceeval.client import advice, wire
-from niceeval.client.channels import ATTEMPTS_PER_CONNECTION, Connection, Target
+from niceeval.client.channels import ATTEMPTS_PER_CONNECTION, Connection, Target, targets
 from niceeval.client.process import AdapterProcess, Output
-from niceeval.model import Identity, Launch
+from niceeval.model import AdapterSpec, Endpoint, Identity, Launch
 from niceeval.protocol.v1 import agent_pb2 as pb
 
 CONNECT_SECONDS = 5
@@ -23,30 +24,39 @@ DESCRIBE_SECONDS = 15
 MAX_RESTARTS_IN_A_ROW = 5
 MAX_RESTARTS = 50
 
+OnSilence = Callable[[str, str], None]
+"""Hears the address of a replica that does not answer yet, and the cause."""
+
 
 class AdapterDown(Exception):
     """No attempt can start on this adapter. The text names it, the cause and the next step."""
 
 
 class Server(ABC):
+    """One replica of an adapter, and the connections to it."""
+
     def __init__(self) -> None:
         self.identity: Identity | None = None
         """None until Describe has answered, and again from when it seems to be lost."""
         self.attempts = 0
         self.busy_until = 0.0
         self.target = Target("")
+        self.tokens: list[str] = []
+        """Every token that it has been given, to be masked."""
+        self.log = Output()
+        self.process: AdapterProcess | None = None
         self._connections: list[Connection] = []
         self._retired: list[Connection] = []
 
     @abstractmethod
     async def connect(self) -> None:
-        """Makes it ready, or raises AdapterDown."""
+        """Makes the server ready, or raises AdapterDown."""
 
     @abstractmethod
     async def explain_loss(self, cause: str) -> str: ...
 
     def made_progress(self) -> None:  # noqa: B027 - only a launched one cares
-        """A turn was served to its end."""
+        """Notes that a turn was served to its end."""
 
     def take_connection(self) -> Connection:
         for connection in self._connections:
@@ -58,12 +68,12 @@ class Server(ABC):
         return connection
 
     def suspect(self, connection: Connection) -> None:
-        """Takes it out of use until it answers again. News of an earlier life is ignored."""
+        """Takes the server out of use until it answers again, unless the connection is an old one."""
         if connection in self._connections:
             self._retire()
 
     def check_connection(self) -> None:
-        """Notices one that left while it had none of our attempts, before a new one is lost to it."""
+        """Notices a server that went away while idle, before a new attempt is lost to it."""
         if self._connections and self._connections[0].channel.get_state() != grpc.ChannelConnectivity.READY:
             self._retire()
 
@@ -93,12 +103,13 @@ class Server(ABC):
 
 
 class RemoteServer(Server):
-    def __init__(
-        self, target: Target, token_env: str | None, on_silence: Callable[[str], None] = lambda text: None
-    ) -> None:
+    """A server that someone else runs."""
+
+    def __init__(self, endpoint: Endpoint, target: Target, on_silence: OnSilence) -> None:
         super().__init__()
         self.target = target
-        self._token_env = token_env
+        self.tokens += [target.token] if target.token else []
+        self._endpoint = endpoint
         self._on_silence = on_silence
         self._patience = CONNECT_SECONDS
 
@@ -111,13 +122,14 @@ class RemoteServer(Server):
             try:
                 await self._describe(self.target, DESCRIBE_SECONDS)
             except grpc.aio.AioRpcError as error:
-                if refusal := advice.refusal(error, self.target, self._token_env):
+                if refusal := advice.refusal(error, self.target, self._endpoint):
                     raise AdapterDown(refusal) from None
                 if time.monotonic() > deadline:
                     late = error.code() == grpc.StatusCode.DEADLINE_EXCEEDED
                     seconds = max(self._patience, DESCRIBE_SECONDS if late else 0)
-                    raise AdapterDown(advice.silence(error, self.target, seconds)) from None
-                self._on_silence(advice.cause(error))
+                    names = self._endpoint.option_names
+                    raise AdapterDown(advice.silence(error, self.target, seconds, names)) from None
+                self._on_silence(str(self), advice.cause(error))
                 await asyncio.sleep(0.25)
             else:
                 self._patience = RECONNECT_SECONDS
@@ -128,12 +140,11 @@ class RemoteServer(Server):
 
 
 class LaunchedServer(Server):
+    """A server that the runner starts, and starts again when it dies."""
+
     def __init__(self, launch: Launch) -> None:
         super().__init__()
-        self.log = Output()
-        self.tokens: list[str] = []
         self._launch = launch
-        self.process: AdapterProcess | None = None
         self._restarts = self._restarts_in_a_row = 0
 
     def __str__(self) -> str:
@@ -146,7 +157,7 @@ class LaunchedServer(Server):
     async def explain_loss(self, cause: str) -> str:
         process = self.process
         if process is not None and await process.ends_within(1):
-            return f"{self} {process.ending()}.{process.last_words()}"
+            return f"{self} {process.exit_reason()}.{process.last_output()}"
         return f"the connection to {self} was lost ({cause})"
 
     def made_progress(self) -> None:
@@ -173,31 +184,51 @@ class LaunchedServer(Server):
             self._restarts += 1
             self._restarts_in_a_row += 1
             if self._restarts > MAX_RESTARTS or self._restarts_in_a_row > MAX_RESTARTS_IN_A_ROW:
-                raise AdapterDown(f"{self} keeps dying, so it is not started again.{last.last_words()}")
+                raise AdapterDown(f"{self} keeps dying, so it is not started again.{last.last_output()}")
             await last.stop()
         try:
             self.process = process = AdapterProcess(self._launch, self.log)
             self.tokens.append(process.target.token or "")
             await process.start()
         except (OSError, ValueError) as error:
-            raise AdapterDown(f"{self} could not be started: {error}. Check launch(...).") from None
+            command = self._launch.option_names.command
+            raise AdapterDown(f"{self} could not be started: {error}. Check {command}.") from None
         await self._wait_until_ready(process)
 
     async def _wait_until_ready(self, process: AdapterProcess) -> None:
         deadline = time.monotonic() + self._launch.ready_timeout
         while (left := deadline - time.monotonic()) > 0:
             if process.exited.is_set() and await process.ends_within(1):
-                raise AdapterDown(f"{self} {process.ending()} before it was ready.{process.last_words()}")
+                raise AdapterDown(
+                    f"{self} {process.exit_reason()} before it was ready.{process.last_output()}"
+                )
             try:
                 if os.path.exists(process.socket):
                     return await self._describe(process.target, left)
             except grpc.aio.AioRpcError as error:
                 if not advice.is_silence(error):
                     raise AdapterDown(
-                        f"{self} {advice.not_an_adapter(error)}{process.last_words()}"
+                        f"{self} {advice.not_an_adapter(error)}{process.last_output()}"
                     ) from None
             await asyncio.sleep(0.01)
         raise AdapterDown(
             f"{self} did not answer within {self._launch.ready_timeout:g} s. It must listen at the "
-            f"address in NICEEVAL_LISTEN; if it is only slow, raise ready_timeout.{process.last_words()}"
+            f"address in NICEEVAL_LISTEN; if it is only slow, "
+            f"raise {self._launch.option_names.ready_timeout}.{process.last_output()}"
         )
+
+
+@singledispatch
+def servers_for(spec: AdapterSpec, on_silence: OnSilence) -> list[Server]:
+    """An adapter's replicas, not yet contacted. Raises UsageError for a bad token or certificate."""
+    raise NotImplementedError(spec)
+
+
+@servers_for.register
+def _launched(spec: Launch, on_silence: OnSilence) -> list[Server]:
+    return [LaunchedServer(spec)]
+
+
+@servers_for.register
+def _remote(spec: Endpoint, on_silence: OnSilence) -> list[Server]:
+    return [RemoteServer(spec, target, on_silence) for target in targets(spec)]

@@ -21,13 +21,14 @@ from niceeval.model.text import shorten
 from niceeval.results.layout import attempt_dir
 from niceeval.results.redact import redact
 from niceeval.results.secrets import Secrets
-from niceeval.runner.executor import Try, Voice
-from niceeval.runner.plan import Arm, Job, Plan
+from niceeval.runner.executor import Try
+from niceeval.runner.notifier import Notifier
+from niceeval.runner.plan import Job, Plan, PlannedExperiment
 from niceeval.telemetry.options import LOOPBACK
 
 NODE_FILE = "node.txt"
 
-Seat = tuple[RemoteWorker, Arm]
+Assignment = tuple[RemoteWorker, PlannedExperiment]
 
 
 class RayExecutor:
@@ -43,41 +44,47 @@ class RayExecutor:
         self._interrupted = False
         self._changed = asyncio.Event()
         self._loading: dict[RemoteWorker, asyncio.Task[None]] = {}
-        self._meeting: dict[Seat, asyncio.Task[None]] = {}
-        self._ready: dict[Arm, list[RemoteWorker]] = {arm: [] for arm in plan.arms}
-        self._refusals: dict[Arm, dict[str, list[str]]] = {arm: {} for arm in plan.arms}
-        self._identities: dict[Arm, Identity] = {}
+        self._describing: dict[Assignment, asyncio.Task[None]] = {}
+        self._ready: dict[PlannedExperiment, list[RemoteWorker]] = {
+            experiment: [] for experiment in plan.experiments
+        }
+        self._refusals: dict[PlannedExperiment, dict[str, list[str]]] = {
+            experiment: {} for experiment in plan.experiments
+        }
+        self._identities: dict[PlannedExperiment, Identity] = {}
         self._busy: Counter[tuple[RemoteWorker, object]] = Counter()
 
-    async def open(self, run_id: str, voice: Voice) -> None:
-        self._run_id, self._voice = run_id, voice
+    async def open(self, run_id: str, notifier: Notifier) -> None:
+        self._run_id, self._notifier = run_id, notifier
         own = self._address == "local"
-        voice.note("Starting Ray on this machine." if own else f"Joining the Ray cluster at {self._address}.")
+        notifier.note(
+            "Starting Ray on this machine." if own else f"Joining the Ray cluster at {self._address}."
+        )
         if withheld := sorted(set(self._withheld.values())):
-            voice.note(f"These may hold keys, and stay here: {shorten(', '.join(withheld), 300)}")
-        self._pool = Pool(self._address, voice, self._wake)
+            notifier.note(f"These may hold keys, and stay here: {shorten(', '.join(withheld), 300)}")
+        self._pool = Pool(self._address, notifier, self._wake)
 
-    async def describe(self, arm: Arm) -> Identity:
+    async def describe(self, experiment: PlannedExperiment) -> Identity:
         # Waiting for every node gives each its share of the first attempts.
-        while self._invite(arm):
+        while self._invite(experiment):
             await self._changed.wait()
-        nodes = len(self._workers_for(arm))
-        identity = self._identities[arm]
-        limit = identity.max_concurrency * (nodes if isinstance(arm.agent, Launch) else 1)
+        nodes = len(self._workers_for(experiment))
+        identity = self._identities[experiment]
+        limit = identity.max_concurrency * (nodes if isinstance(experiment.agent, Launch) else 1)
         return identity.model_copy(update={"max_concurrency": limit})
 
     async def run(self, job: Job) -> Try:
-        arm = job.arm
+        experiment = job.experiment
         while True:
-            while self._invite(arm) and not self._live(arm) and not self._interrupted:
+            while self._invite(experiment) and not self._live(experiment) and not self._interrupted:
                 await self._changed.wait()
             if self._interrupted:
                 raise Busy(0)
-            worker = min(self._workers_for(arm), key=lambda each: self._load(each, arm))
+            worker = min(self._workers_for(experiment), key=lambda each: self._load(each, experiment))
             try:
                 tried = self._checked(await self._run_on(worker, job))
             except AdapterDown as error:
-                self._leave_out(worker, arm, str(error))
+                self._leave_out(worker, experiment, str(error))
             else:
                 return replace(tried, files=tried.files | {NODE_FILE: f"{worker.name}\n".encode()})
 
@@ -89,7 +96,7 @@ class RayExecutor:
 
     async def close(self) -> dict[str, str]:
         workers = self._loaded()
-        for task in (*self._loading.values(), *self._meeting.values()):
+        for task in (*self._loading.values(), *self._describing.values()):
             task.cancel()
         closed = await asyncio.gather(*(each.call("close") for each in workers), return_exceptions=True)
         await self._pool.close()
@@ -101,20 +108,20 @@ class RayExecutor:
         return logs
 
     async def _run_on(self, worker: RemoteWorker, job: Job) -> Try:
-        started, began, seat = now(), time.monotonic(), (worker, job.arm.agent)
-        self._busy[seat] += 1
+        started, began, assignment = now(), time.monotonic(), (worker, job.experiment.agent)
+        self._busy[assignment] += 1
         try:
             tried: Try = await worker.call("run", job.key)
         except (Lost, RuntimeError) as error:
             # A turn may have been sent and paid for, so it is not repeated, and its spend is unknown.
-            identity = self._identities[job.arm]
+            identity = self._identities[job.experiment]
             result = AttemptResult(
                 id=job.eval.id,
-                experiment=job.arm.info.id,
+                experiment=job.experiment.info.id,
                 attempt=job.attempt,
                 agent=identity.name,
                 agent_version=identity.version or None,
-                model=job.arm.info.model,
+                model=job.experiment.info.model,
                 outcome="errored",
                 error=str(error),
                 error_kind="interrupted" if self._interrupted else "adapter",
@@ -126,11 +133,11 @@ class RayExecutor:
             )
             return Try(result, {})
         finally:
-            self._busy[seat] -= 1
+            self._busy[assignment] -= 1
         return tried
 
     def _checked(self, tried: Try) -> Try:
-        """A node knows neither the secrets that stayed here nor the files."""
+        """Masks a node's result with the secrets that stayed here, and errors it if it needed such a file."""
         files = {name: self._secrets.mask_bytes(data) for name, data in tried.files.items()}
         result = redact(tried.result, self._secrets)
         result.altered |= files != tried.files
@@ -142,60 +149,60 @@ class RayExecutor:
             )
         return replace(tried, result=result, files=files)
 
-    def _load(self, worker: RemoteWorker, arm: Arm) -> tuple[bool, float]:
-        busy, limit = self._busy[worker, arm.agent], self._identities[arm].max_concurrency
+    def _load(self, worker: RemoteWorker, experiment: PlannedExperiment) -> tuple[bool, float]:
+        busy, limit = self._busy[worker, experiment.agent], self._identities[experiment].max_concurrency
         return 0 < limit <= busy, busy / worker.cpus
 
-    def _invite(self, arm: Arm) -> bool:
-        """Has each new worker meet the arm's adapter. Returns whether any may yet become ready."""
-        seats = [(worker, arm) for worker in self._pool.workers.values()]
-        for seat in seats:
-            if seat not in self._meeting:
-                self._meeting[seat] = asyncio.create_task(self._meet(*seat))
-                self._meeting[seat].add_done_callback(lambda _: self._wake())
+    def _invite(self, experiment: PlannedExperiment) -> bool:
+        """Has each new worker meet the experiment's adapter. Returns whether any may yet become ready."""
+        assignments = [(worker, experiment) for worker in self._pool.workers.values()]
+        for assignment in assignments:
+            if assignment not in self._describing:
+                self._describing[assignment] = asyncio.create_task(self._describe(*assignment))
+                self._describing[assignment].add_done_callback(lambda _: self._wake())
         starting = not self._pool.started and not self._pool.failure
-        return starting or not all(self._meeting[seat].done() for seat in seats)
+        return starting or not all(self._describing[assignment].done() for assignment in assignments)
 
-    async def _meet(self, worker: RemoteWorker, arm: Arm) -> None:
+    async def _describe(self, worker: RemoteWorker, experiment: PlannedExperiment) -> None:
         if worker not in self._loading:
             self._loading[worker] = asyncio.create_task(self._prepare(worker))
         try:
             await self._loading[worker]
-            own: Identity = await worker.call("describe", arm.info.id)
+            own: Identity = await worker.call("describe", experiment.info.id)
         except Lost:
             return
         except (AdapterDown, RuntimeError) as error:
-            self._leave_out(worker, arm, str(error))
+            self._leave_out(worker, experiment, str(error))
             return
-        first = self._identities.setdefault(arm, own)
+        first = self._identities.setdefault(experiment, own)
         if (own.name, own.version) == (first.name, first.version):
-            self._ready[arm].append(worker)
+            self._ready[experiment].append(worker)
         else:
             why = (
                 f"the adapter is {own.name} {own.version} there, and {first.name} {first.version} elsewhere."
             )
-            self._leave_out(worker, arm, why)
+            self._leave_out(worker, experiment, why)
 
     async def _prepare(self, worker: RemoteWorker) -> None:
         if (version := await worker.call("version")) != __version__:
             raise AdapterDown(f"it has niceeval {version}. Install {__version__}, as here.")
         await worker.call("load", self._order, self._run_id)
 
-    def _leave_out(self, worker: RemoteWorker, arm: Arm, why: str) -> None:
-        self._ready[arm] = [each for each in self._ready[arm] if each is not worker]
-        self._refusals[arm].setdefault(why, []).append(worker.name)
+    def _leave_out(self, worker: RemoteWorker, experiment: PlannedExperiment, why: str) -> None:
+        self._ready[experiment] = [each for each in self._ready[experiment] if each is not worker]
+        self._refusals[experiment].setdefault(why, []).append(worker.name)
 
-    def _live(self, arm: Arm) -> list[RemoteWorker]:
-        return [worker for worker in self._ready[arm] if not worker.lost]
+    def _live(self, experiment: PlannedExperiment) -> list[RemoteWorker]:
+        return [worker for worker in self._ready[experiment] if not worker.lost]
 
-    def _workers_for(self, arm: Arm) -> list[RemoteWorker]:
-        """Raises AdapterDown if there is none, and otherwise warns of the nodes that are left out."""
+    def _workers_for(self, experiment: PlannedExperiment) -> list[RemoteWorker]:
+        """The workers that can run an experiment. Warns of those left out; raises AdapterDown for none."""
         refusals = [
-            f"on {', '.join(sorted(set(nodes)))}: {why}" for why, nodes in self._refusals[arm].items()
+            f"on {', '.join(sorted(set(nodes)))}: {why}" for why, nodes in self._refusals[experiment].items()
         ]
-        if live := self._live(arm):
+        if live := self._live(experiment):
             for refusal in refusals:
-                self._voice.warn(f"Experiment {arm.info.id} does not run {refusal}")
+                self._notifier.warn(f"Experiment {experiment.info.id} does not run {refusal}")
             return live
         usual = self._pool.last_loss or f"no node of the Ray cluster at {self._address} has a CPU."
         raise AdapterDown(self._pool.failure or "\n".join(refusals) or usual)

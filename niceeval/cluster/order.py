@@ -10,7 +10,7 @@ from pathlib import Path
 
 from dotenv import dotenv_values
 
-from niceeval.model import Endpoint, Launch, Settings, UsageError
+from niceeval.model import Endpoint, Settings, UsageError
 from niceeval.project.datasets import case_digest
 from niceeval.results.secrets import secrets_in
 from niceeval.runner.plan import Plan
@@ -37,7 +37,7 @@ class Order:
 
 
 def make_order(plan: Plan, archive: bytes, own_cluster: bool) -> Order:
-    root, settings, agent = plan.suite.root, plan.settings, plan.arms[0].agent
+    root, settings, agent = plan.suite.root, plan.settings, plan.experiments[0].agent
     if settings.endpoint and isinstance(agent, Endpoint):
         settings = settings.model_copy(update={"endpoint": list(agent.addresses)})
     dotenv = dotenv_values(root / ".env", encoding="utf-8-sig")
@@ -47,7 +47,7 @@ def make_order(plan: Plan, archive: bytes, own_cluster: bool) -> Order:
         folder=Path.cwd().relative_to(root) if Path.cwd().is_relative_to(root) else Path(),
         host=socket.gethostname(),
         settings=settings,
-        evals={arm.info.id: arm.info.evals for arm in plan.arms},
+        evals={experiment.info.id: experiment.info.evals for experiment in plan.experiments},
         outline=outline(plan),
         variables=dict(os.environ) if own_cluster else _forwarded(),
         inherits=not own_cluster,
@@ -76,19 +76,19 @@ def outline(plan: Plan) -> dict[str, str | None]:
 def _parts(plan: Plan) -> Iterator[tuple[str, object]]:
     config = plan.suite.config
     yield "the config's pricing", config.pricing
-    for arm in plan.arms:
-        info, where = arm.info, f"of experiment {arm.info.id}"
+    for experiment in plan.experiments:
+        info, where = experiment.info, f"of experiment {experiment.info.id}"
         yield f"the list of evals {where}", sorted(info.evals)
         yield f"the model {where}", (info.model, info.reasoning_effort)
-        yield f"the sandbox {where}", repr(arm.definition.sandbox or config.sandbox)
+        yield f"the sandbox {where}", repr(experiment.definition.sandbox or config.sandbox)
         yield f"the agent {where}", info.adapter
         yield from ((f"the flag {name} {where}", value) for name, value in info.flags.items())
-        variables = dict(arm.agent.env) if isinstance(arm.agent, Launch) else {}
+        variables = experiment.agent.variables
         hidden = secrets_in(variables)
         yield from (
             (f"env[{name!r}] {where}", value) for name, value in variables.items() if value not in hidden
         )
-    for item in {item: None for arm in plan.arms for item in arm.evals}:
+    for item in {item: None for experiment in plan.experiments for item in experiment.evals}:
         options, judge = item.options, item.options.judge or config.judge
         yield (
             f"the eval {item.id}",
@@ -109,5 +109,5 @@ def _forwarded() -> dict[str, str]:
 
 
 def _urls_of(names: list[str]) -> tuple[str, ...]:
-    """A key goes only to the URL that it was set for, so the two travel together."""
+    """The URL variables that travel with these keys, since a key goes only to the URL it was set for."""
     return tuple(f"{name.removesuffix('_API_KEY')}_BASE_URL" for name in names if name.endswith("_API_KEY"))

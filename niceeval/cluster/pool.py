@@ -16,7 +16,7 @@ from functools import partial
 from typing import Any
 
 from niceeval.cluster.link import Link
-from niceeval.runner.executor import Voice
+from niceeval.runner.notifier import Notifier
 
 SILENCE_SECONDS = 60
 START_SECONDS = 180
@@ -66,7 +66,7 @@ class RemoteWorker:
 
 
 class Pool:
-    def __init__(self, address: str, voice: Voice, on_change: Callable[[], None]) -> None:
+    def __init__(self, address: str, notifier: Notifier, on_change: Callable[[], None]) -> None:
         self.workers: dict[int, RemoteWorker] = {}
         """Those that are not known to be lost."""
         self.started = False
@@ -74,7 +74,7 @@ class Pool:
         self.failure: str | None = None
         self.last_loss = ""
         self._address = address
-        self._voice = voice
+        self._notifier = notifier
         self._on_change = on_change
         self._hired: Counter[str] = Counter()
         self._nodes: list[tuple[str, str, float]] = []
@@ -139,14 +139,14 @@ class Pool:
                 if kind == "answer":
                     worker.answer(*content)
                 elif kind in ("warn", "note"):
-                    getattr(self._voice, kind)(*content)
+                    getattr(self._notifier, kind)(*content)
 
     def _lose(self, number: int, why: str) -> None:
         if worker := self.workers.pop(number, None):
             self._link.send("dismiss", number)
             self.last_loss = f"the worker on {worker.name} was lost: {why}"
             worker.lose(self.last_loss)
-            self._voice.warn(f"The worker on {worker.name} was lost: {why}.")
+            self._notifier.warn(f"The worker on {worker.name} was lost: {why}.")
             self._staff(self._nodes)
 
     def _fail(self, why: str) -> None:

@@ -29,8 +29,9 @@ from niceeval.model import Endpoint, Identity, Launch, UsageError
 from niceeval.project import Suite
 from niceeval.results.redact import redact
 from niceeval.results.secrets import Secrets, secrets_in
-from niceeval.runner.executor import LocalExecutor, Try, Voice
-from niceeval.runner.loop import spin
+from niceeval.runner.executor import LocalExecutor, Try
+from niceeval.runner.loop import run_loop
+from niceeval.runner.notifier import Notifier
 from niceeval.runner.plan import Job, Key, Plan, known_secrets, make_plan
 from niceeval.sandbox import Provider
 from niceeval.sandbox.providers.bubblewrap import Bubblewrap
@@ -41,7 +42,7 @@ BEAT_SECONDS = 1
 
 
 class Worker:
-    """Each public coroutine is a call that the pool makes. All text that leaves is masked first."""
+    """Runs attempts on one node. Each public coroutine is a call from the pool; text leaves masked."""
 
     def __init__(self, link: Link) -> None:
         self._link = link
@@ -49,7 +50,7 @@ class Worker:
         self._root: asyncio.Future[Path] = self._loop.create_future()
         self._home = ""
         self._secrets = Secrets(secrets_in(os.environ))
-        self._voice = Voice(partial(self._say, "warn"), partial(self._say, "note"))
+        self._notifier = Notifier(partial(self._say, "warn"), partial(self._say, "note"))
         self._stack = AsyncExitStack()
         self._tasks: set[asyncio.Task[None]] = set()
         self._printed = tempfile.TemporaryFile()  # noqa: SIM115 - it lasts as long as the process
@@ -68,7 +69,13 @@ class Worker:
         asyncio.set_event_loop(loop)
         # Adapters, sandboxes and the suite's copy go when this process does.
         self._link.listen(hear, partial(os._exit, 0))
-        spin(loop, asyncio.sleep(math.inf), self._voice, loop.run_until_complete(self._root), stopping.is_set)
+        run_loop(
+            loop,
+            asyncio.sleep(math.inf),
+            self._notifier,
+            loop.run_until_complete(self._root),
+            stopping.is_set,
+        )
 
     async def version(self) -> str:
         return __version__
@@ -85,31 +92,33 @@ class Worker:
         os.chdir(root / order.folder)
         suite = Suite(root)
         if lacking := [name for name in order.expected if name not in os.environ]:
-            self._voice.warn(
+            self._notifier.warn(
                 f".env stays on this machine, and a node lacks its {', '.join(lacking)}. "
                 f"Set what is needed on each node, or name it in {FORWARD_VARIABLE}."
             )
         plan = _same_plan(suite, order)
-        self._secrets = known_secrets(plan.suite, plan.arms)
+        self._secrets = known_secrets(plan.suite, plan.experiments)
         self._order, self._plan = order, plan
-        self._arms = {arm.info.id: arm for arm in plan.arms}
+        self._experiments = {experiment.info.id: experiment for experiment in plan.experiments}
         self._executor = LocalExecutor(plan, self._secrets)
-        await self._executor.open(run_id, self._voice)
+        await self._executor.open(run_id, self._notifier)
         self._root.set_result(root)
 
-    async def describe(self, experiment: str) -> Identity:
-        arm = self._arms[experiment]
-        if isinstance(arm.agent, Launch):
-            _check_travelled(arm.agent, self._home)
-        elif self._order.host != socket.gethostname():
-            _check_reachable(arm.agent)
-        identity = await self._executor.describe(arm)
+    async def describe(self, name: str) -> Identity:
+        experiment = self._experiments[name]
+        if isinstance(experiment.agent, Launch):
+            _check_travelled(experiment.agent, self._home)
+        elif isinstance(experiment.agent, Endpoint) and self._order.host != socket.gethostname():
+            _check_reachable(experiment.agent)
+        identity = await self._executor.describe(experiment)
         if identity.kind == "sandbox":
-            _check_hidden(self._order.root, [self._plan.sandbox(arm, item) for item in arm.evals])
+            _check_hidden(self._order.root, [experiment.sandbox_for(item) for item in experiment.evals])
         return redact(identity, self._secrets)
 
     async def run(self, key: Key) -> Try:
-        return await self._executor.run(Job(self._arms[key[0]], self._plan.suite.evals[key[1]], key[2]))
+        return await self._executor.run(
+            Job(self._experiments[key[0]], self._plan.suite.evals[key[1]], key[2])
+        )
 
     async def interrupt(self) -> None:
         self._executor.interrupt()
@@ -170,7 +179,7 @@ def _check_travelled(launch: Launch, home: str) -> None:
 
 
 def _check_hidden(original: Path, providers: list[Provider | None]) -> None:
-    """A sandbox is kept from the worker's copy of the suite, and knows of no other."""
+    """Refuses a sandbox that would see the original suite: only the worker's copy is hidden from it."""
     for provider in (each or Bubblewrap() for each in providers if original.exists()):
         if isinstance(provider, Bubblewrap) and is_under(str(original), [*SYSTEM, *provider.mounts]):
             raise AdapterDown(

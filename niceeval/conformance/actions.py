@@ -11,7 +11,7 @@ from typing import Any
 import grpc
 from google.protobuf.json_format import ParseDict
 
-from niceeval.conformance.adapter_under_test import Subject
+from niceeval.conformance.adapter_under_test import AdapterUnderTest
 from niceeval.conformance.attempt import Attempt, from_newer_runner
 from niceeval.conformance.plain import Miss, plain
 from niceeval.conformance.relay import Relay
@@ -30,11 +30,15 @@ class Actions:
     """One case's dealings with the adapter. What they open is closed by `stack`."""
 
     def __init__(
-        self, subject: Subject, settings: Settings, stack: AsyncExitStack, on_miss: Callable[[Miss], None]
+        self,
+        adapter: AdapterUnderTest,
+        settings: Settings,
+        stack: AsyncExitStack,
+        on_miss: Callable[[Miss], None],
     ) -> None:
         self.id_suffix = f".{secrets.token_hex(16)}"
-        self._subject, self._settings, self._stack, self._on_miss = subject, settings, stack, on_miss
-        self._channel = subject.channel()
+        self._adapter, self._settings, self._stack, self._on_miss = adapter, settings, stack, on_miss
+        self._channel = adapter.channel()
         stack.push_async_callback(self._channel.close, None)
         self._attempts: dict[str, Attempt] = {}
 
@@ -65,11 +69,11 @@ class Actions:
     ) -> Lease:
         opening = self._attempt(attempt)
         if apart and not opening.relay:
-            opening.relay = Relay(self._subject.target.address)
-            opening.channel = self._subject.channel(await opening.relay.start())
+            opening.relay = Relay(self._adapter.target.address)
+            opening.channel = self._adapter.channel(await opening.relay.start())
             self._stack.callback(opening.relay.cut)
             self._stack.push_async_callback(opening.channel.close, None)
-        if self._subject.identity.kind == "sandbox" and not opening.workspace:
+        if self._adapter.identity.kind == "sandbox" and not opening.workspace:
             # A script's commands are the cases' own. Any other agent's need isolating.
             provider = host() if self._settings.scripted else None
             opening.workspace = await self._stack.enter_async_context(open_workspace(provider))
@@ -96,7 +100,7 @@ class Actions:
         return seen
 
     async def fill(self) -> Seen:
-        names = [f"filler{number}" for number in range(self._subject.identity.max_concurrency)]
+        names = [f"filler{number}" for number in range(self._adapter.identity.max_concurrency)]
         return {"answers": [(await self.open(attempt=name)).get("answer") for name in names]}
 
     async def knock(self, token: str) -> Seen:
@@ -178,19 +182,19 @@ class Actions:
         return dataclasses.asdict(await workspace.shell(script))
 
     async def terminate(self) -> None:
-        self._subject.launched.terminate()
+        self._adapter.launched.terminate()
 
     async def stop(self) -> None:
         self._release_leases()
-        self._subject.launched.terminate()
+        self._adapter.launched.terminate()
 
     async def close_stdin(self) -> None:
         self._release_leases()
-        self._subject.launched.close_stdin()
+        self._adapter.launched.close_stdin()
 
     async def exit(self) -> Seen:
-        await self._subject.launched.exited.wait()
-        return {"exitCode": self._subject.launched.returncode}
+        await self._adapter.launched.exited.wait()
+        return {"exitCode": self._adapter.launched.returncode}
 
     def _release_leases(self) -> None:
         for attempt in self._attempts.values():
@@ -204,7 +208,7 @@ class Actions:
         return self._attempts[name]
 
     def _authorization(self, which: str) -> list[tuple[str, str]]:
-        token = self._subject.target.token
+        token = self._adapter.target.token
         if not token or which == "none":
             return []
         # One that only begins like the right one.

@@ -6,7 +6,7 @@ from contextlib import AsyncExitStack
 from typing import Any
 
 from niceeval.conformance.actions import Actions
-from niceeval.conformance.adapter_under_test import Subject
+from niceeval.conformance.adapter_under_test import AdapterUnderTest
 from niceeval.conformance.case import Case, Step
 from niceeval.conformance.match import ABSENT, difference, expand
 from niceeval.conformance.plain import Miss
@@ -26,7 +26,7 @@ USUAL: dict[str, Seen] = {
 }
 
 
-async def play(case: Case, subject: Subject, settings: Settings) -> str | None:
+async def play(case: Case, adapter: AdapterUnderTest, settings: Settings) -> str | None:
     """What went wrong, if anything did."""
     missed: asyncio.Future[Miss] = asyncio.get_running_loop().create_future()
 
@@ -35,7 +35,7 @@ async def play(case: Case, subject: Subject, settings: Settings) -> str | None:
             missed.set_result(miss)
 
     async with AsyncExitStack() as stack:
-        actions = Actions(subject, settings, stack, on_miss)
+        actions = Actions(adapter, settings, stack, on_miss)
         for number, step in enumerate(case.steps, 1):
             # A stream may break a rule at any time, even one that this step is not waiting on.
             doing = asyncio.create_task(_take(step, actions, step.within or settings.timeout))

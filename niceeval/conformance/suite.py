@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from typing import Literal
 
 from niceeval.client.servers import AdapterDown
-from niceeval.conformance.adapter_under_test import Subject, reach
+from niceeval.conformance.adapter_under_test import AdapterUnderTest, reach
 from niceeval.conformance.case import Case, load_cases
 from niceeval.conformance.play import play
 from niceeval.conformance.settings import Settings
-from niceeval.model import Endpoint, Identity, Launch, UsageError
+from niceeval.model import AdapterSpec, Identity, UsageError
 from niceeval.model.base import hint
 from niceeval.sandbox import SandboxError
 
@@ -24,25 +24,28 @@ class Result:
     detail: str = ""
 
 
-async def check(adapter: Launch | Endpoint, settings: Settings) -> AsyncGenerator[Result]:
-    """Raises AdapterDown if the adapter never answers, and UsageError if it cannot be checked as asked."""
+async def check(adapter: AdapterSpec, settings: Settings) -> AsyncGenerator[Result]:
+    """Yields each case's result.
+
+    Raises AdapterDown if the adapter never answers, and UsageError if it cannot be checked as asked.
+    """
     cases = _select(settings)
     async with AsyncExitStack() as running:
-        subject = await running.enter_async_context(reach(adapter, {}))
-        _refuse_unfit(adapter, subject.identity, settings)
+        tested = await running.enter_async_context(reach(adapter, {}))
+        _refuse_unfit(adapter, tested.identity, settings)
         # The variables that the running process has, or None when it cannot be used again.
         env: dict[str, str] | None = {}
-        plain_subject = subject
+        first = tested
         for case in cases:
-            if reason := _reason_to_skip(case, plain_subject, settings):
+            if reason := _reason_to_skip(case, first, settings):
                 yield Result(case, "skipped", reason)
                 continue
             try:
-                if subject.process and (case.fresh or case.env != env):
+                if tested.process and (case.fresh or case.env != env):
                     await running.aclose()
-                    subject = await running.enter_async_context(reach(adapter, case.env))
-                if problem := await play(case, subject, settings):
-                    problem += await subject.obituary()
+                    tested = await running.enter_async_context(reach(adapter, case.env))
+                if problem := await play(case, tested, settings):
+                    problem += await tested.exit_report()
             except AdapterDown as error:
                 problem = str(error)
             except SandboxError as error:
@@ -64,24 +67,20 @@ def _select(settings: Settings) -> list[Case]:
     return [case for case in cases if not only or only & {case.name, case.name.partition("/")[0]}]
 
 
-def _refuse_unfit(adapter: Launch | Endpoint, identity: Identity, settings: Settings) -> None:
+def _refuse_unfit(adapter: AdapterSpec, identity: Identity, settings: Settings) -> None:
     if settings.scripted and identity.name != "scripted":
         raise UsageError(
             f"--scripted is for an SDK's scripted agent, but this adapter is {identity.name!r}. Leave it out."
         )
-    if identity.kind == "sandbox" and isinstance(adapter, Endpoint) and not adapter.allow_sandbox:
-        raise UsageError(
-            f"the adapter at {adapter} would run commands in a sandbox on this machine. "
-            "Pass --allow-sandbox if you trust it."
-        )
+    adapter.check_trust(identity)
 
 
-def _reason_to_skip(case: Case, subject: Subject, settings: Settings) -> str:
-    if (case.env or case.fresh or "launch" in case.needs) and not subject.process:
+def _reason_to_skip(case: Case, tested: AdapterUnderTest, settings: Settings) -> str:
+    if (case.env or case.fresh or "launch" in case.needs) and not tested.process:
         return "needs a command to launch"
-    if "token" in case.needs and not subject.target.token:
+    if "token" in case.needs and not tested.target.token:
         return "needs --token-env"
-    if "limit" in case.needs and not 0 < subject.identity.max_concurrency <= MAX_FILL:
+    if "limit" in case.needs and not 0 < tested.identity.max_concurrency <= MAX_FILL:
         return f"needs an adapter whose max_concurrency is 1 to {MAX_FILL}"
     if "patience" in case.needs and not settings.slow:
         return "needs --slow"

@@ -5,7 +5,8 @@ from __future__ import annotations
 import asyncio
 import functools
 import inspect
-from collections.abc import Awaitable, Callable, Coroutine, Sequence
+from collections.abc import Awaitable, Callable, Coroutine, Iterator, Sequence
+from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -33,16 +34,20 @@ group: ContextVar[str | None] = ContextVar("group", default=None)
 
 
 class StopEval(BaseException):
-    """Unwinds an eval whose fate is recorded already. `except Exception` does not catch it."""
+    """Unwinds an eval whose outcome is recorded already. `except Exception` does not catch it."""
 
 
 class Agent(Protocol):
+    """What a session sends its turns to: an adapter, or a recording of one."""
+
     async def send(self, turn: Exchange, files: Sequence[Attachment], enough: Callable[[], bool]) -> None:
         """Fills in the turn as it streams, and cancels it once `enough` says so. Raises AttemptError."""
 
 
 @dataclass(slots=True, eq=False)
 class Recorder:
+    """The state of one try: its transcript, its assertions and how it ended."""
+
     root: Path
     price: Pricer
     ask_judge: Callable[[JudgeQuestion, str | None], Coroutine[Any, Any, JudgeCall]]
@@ -57,7 +62,7 @@ class Recorder:
     fatal_error: AttemptError | None = None
     """What makes the attempt errored whatever its assertions say."""
     eval_error: AttemptError | None = None
-    """What makes it errored unless a gate failed."""
+    """What the eval raised, which makes the attempt errored unless a gate failed."""
     skip_reason: str | None = None
     stopped: bool = False
     """The eval has stopped, so a task that it left behind may send nothing more."""
@@ -75,12 +80,30 @@ class Recorder:
         self.assertions.append(assertion)
         return assertion
 
-    def stop(self, error: AttemptError | None = None) -> NoReturn:
+    def record_error(self, error: AttemptError | None) -> None:
+        """Makes the attempt errored. Only the first error is kept, since later ones follow from it."""
         self.fatal_error = self.fatal_error or error
+
+    @contextmanager
+    def recording_errors(self) -> Iterator[None]:
+        """Records an AttemptError that ends the block, and goes on after it."""
+        try:
+            yield
+        except AttemptError as error:
+            self.record_error(error)
+
+    def has_failed(self, strict: bool) -> bool:
+        """Whether an assertion so far fails the attempt."""
+        return any(assertion.fails_attempt(strict) for assertion in self.assertions)
+
+    def stop(self, error: AttemptError | None = None) -> NoReturn:
+        """Ends the eval here, with the error if one is given."""
+        self.record_error(error)
         self.stopped = True
         raise StopEval
 
     def spend(self) -> Spend:
+        """What the agent and the eval's own model calls have used so far."""
         turns = [turn.record.spend(self.price) for turn in self.transcript.turns]
         return Spend.total([*turns, *(Spend.of([entry], self.price) for entry in self.own_usage)])
 
@@ -94,6 +117,7 @@ class Recorder:
         return value
 
     def recall(self, question: str, state: str = "") -> Any:
+        """Takes the recorded answer to a question, or stops the eval if there is none."""
         after_turn = len(self.transcript.turns)
         alike = [answer for answer in self.replayed or () if answer.question == question]
         for answer in alike:
@@ -104,6 +128,7 @@ class Recorder:
         return self.stop(AttemptError("replay", f"the eval now asks for {question}, which {when}"))
 
     def expect_await(self, coroutine: Coroutine[Any, Any, T], name: str) -> Coroutine[Any, Any, T]:
+        """Notes a coroutine that the eval must await, for `forgotten_await`."""
         self._coroutines.append((coroutine, name, self.here()))
         return coroutine
 

@@ -18,7 +18,7 @@ from niceeval.context.handles import HOLDS, Finding, Handle
 from niceeval.context.recorder import Recorder, awaited
 from niceeval.context.scope import ANY, assert_on
 from niceeval.expect.matchers import has_text
-from niceeval.model import Answer, AttemptError, FileChange
+from niceeval.model import Answer, AttemptError, FileChange, Question
 from niceeval.model.callers import caller
 from niceeval.model.events import Command
 from niceeval.model.text import shorten
@@ -27,7 +27,6 @@ from niceeval.sandbox import CommandResult, CommandTimeout, OutputTooLarge, Sand
 from niceeval.sandbox.patch import added_lines, is_partial
 
 RESULTS_FILE = "__niceeval__/results.json"
-DIFF = "the diff"
 
 StrPath = str | os.PathLike[str]
 
@@ -40,10 +39,14 @@ _ANSWERS: dict[str, type[Exception]] = {
 
 
 class EvalSandbox:
-    """Relative paths in the sandbox start at its workdir, and local ones at the file that names them."""
+    """`t.sandbox`: runs the eval's own commands in the attempt's sandbox, and asserts on changed files.
+
+    Relative paths in the sandbox start at its workdir, and local ones at the file that names them.
+    Every answer is recorded, so that `rescore` can replay it.
+    """
 
     def __init__(self, recorder: Recorder, workspace: Workspace | None) -> None:
-        """With no workspace, every answer is replayed."""
+        # With no workspace, every answer is replayed.
         self._recorder = recorder
         self._workspace = workspace
         self._changes = 0
@@ -58,7 +61,16 @@ class EvalSandbox:
         timeout: float | None = None,
         as_root: bool = False,
     ) -> CommandResult:
-        """Runs a program, with no shell. Past `timeout` it is ended, and CommandTimeout is raised."""
+        """Runs a program, with no shell. An exit code other than 0 raises nothing.
+
+        Args:
+            argv: The program and its arguments.
+            cwd: The folder to run in. The workdir by default.
+            env: Variables to add to the sandbox's.
+            input: What the program reads on stdin.
+            timeout: Seconds after which the program is ended, and CommandTimeout is raised.
+            as_root: Whether to run as root, where the sandbox allows that.
+        """
         words = [os.fspath(word) for word in argv]
         return await self._run(shlex.join(words), words, cwd, env, input, timeout, as_root)
 
@@ -73,12 +85,12 @@ class EvalSandbox:
         timeout: float | None = None,
         as_root: bool = False,
     ) -> CommandResult:
-        """Runs a script with `sh`."""
+        """Runs a script with `sh`. The options are those of `run`."""
         return await self._run(script, ["sh", "-c", script], cwd, env, input, timeout, as_root)
 
     @awaited
     async def read_text(self, path: StrPath, default: Any = ANY) -> Any:
-        """Raises FileNotFoundError if there is no such file and no `default`."""
+        """Reads a file as UTF-8. Raises FileNotFoundError if there is no such file and no `default`."""
 
         async def read(workspace: Workspace) -> str:
             return (await workspace.read_bytes(path)).decode(errors="replace")
@@ -92,6 +104,8 @@ class EvalSandbox:
 
     @awaited
     async def read_bytes(self, path: StrPath) -> bytes:
+        """Reads a file. Raises FileNotFoundError if there is none."""
+
         async def read(workspace: Workspace) -> str:
             data = await workspace.read_bytes(path)
             # Base64 would hide a secret from the masking; this keeps ASCII as it is.
@@ -101,11 +115,15 @@ class EvalSandbox:
 
     @awaited
     async def exists(self, path: StrPath) -> bool:
+        """Whether there is a file or a folder at the path."""
         return bool(await self._ask(f"exists({os.fspath(path)!r})", lambda workspace: workspace.exists(path)))
 
     @awaited
     async def write_files(self, mapping: Mapping[str, str | bytes]) -> None:
-        question = f"write_files({shorten(', '.join(map(str, mapping)), 200)}) #{_digest(*mapping.items())}"
+        """Writes each content to its path, and makes folders as needed. It is no part of the diff."""
+        question = (
+            f"write_files({shorten(', '.join(map(str, mapping)), 200)}) #{_short_hash(*mapping.items())}"
+        )
         await self._ask(question, lambda workspace: workspace.write_files(mapping), changes=True)
 
     def upload(self, local: StrPath, to: StrPath = ".") -> Coroutine[Any, Any, None]:
@@ -137,29 +155,35 @@ class EvalSandbox:
 
     @property
     def diff(self) -> list[FileChange]:
-        """What changed during the turns so far, by path."""
+        """The files that changed during the turns so far, by path."""
         recorder = self._recorder
         turns = len(recorder.transcript.turns)
         answers = recorder.transcript.evidence.answers
         for answer in answers:
-            if (answer.question, answer.after_turn) == (DIFF, turns) and self._workspace is None:
+            if (answer.question, answer.after_turn) == (Question.DIFF, turns) and self._workspace is None:
                 return [FileChange(**change) for change in answer.value]
         value = (
-            [asdict(change) for change in self._workspace.diff] if self._workspace else recorder.recall(DIFF)
+            [asdict(change) for change in self._workspace.diff]
+            if self._workspace
+            else recorder.recall(Question.DIFF)
         )
-        answers[:] = [each for each in answers if (each.question, each.after_turn) != (DIFF, turns)]
-        answers.append(Answer(question=DIFF, after_turn=turns, value=value))
+        answers[:] = [each for each in answers if (each.question, each.after_turn) != (Question.DIFF, turns)]
+        answers.append(Answer(question=Question.DIFF, after_turn=turns, value=value))
         return [FileChange(**change) for change in value]
 
     def file_changed(self, path: StrPath | re.Pattern[str]) -> Handle:
-        """The agent added or modified it."""
+        """Asserts that the agent added or modified this file, or one whose path matches the pattern."""
         return self._assert("file_changed", lambda: self._changed(path, ("added", "modified")), path)
 
     def file_deleted(self, path: StrPath | re.Pattern[str]) -> Handle:
+        """Asserts that the agent deleted this file, or one whose path matches the pattern."""
         return self._assert("file_deleted", lambda: self._changed(path, ("deleted",)), path)
 
     def not_in_diff(self, pattern: str | re.Pattern[str]) -> Handle:
-        """No line that the agent added has this text or pattern."""
+        """Asserts that no line that the agent added has this text or pattern.
+
+        It is unavailable if a changed file is binary, or too large for its patch to be stored whole.
+        """
 
         def check() -> Finding:
             diff = self.diff
@@ -176,7 +200,7 @@ class EvalSandbox:
         return self._assert("not_in_diff", check, pattern)
 
     def no_failed_shell_commands(self) -> Handle:
-        """None of the agent's shell commands failed. The eval's own do not count."""
+        """Asserts that none of the agent's shell commands failed. The eval's own do not count."""
         turns = self._recorder.transcript.turns
         return assert_on(self._recorder, turns, "no_failed_shell_commands", checks.no_failed_shell_commands)
 
@@ -216,9 +240,9 @@ class EvalSandbox:
 
         turns = self._recorder.transcript.turns
         event = Command(command=shown)
-        self._recorder.transcript.evidence.events.append(event)
+        self._recorder.transcript.append(event)
         # The variables' values stay out of it: they are often secrets, which change from run to run.
-        digest = _digest(argv, os.fspath(cwd or "."), sorted(env or ()), input, timeout, as_root)
+        digest = _short_hash(argv, os.fspath(cwd or "."), sorted(env or ()), input, timeout, as_root)
         result = CommandResult(**await self._ask(f"`{shorten(shown, 200)}` #{digest}", run, changes=True))
         event.exit_code, event.stdout, event.stderr = result.exit_code, result.stdout, result.stderr
         return result
@@ -240,14 +264,14 @@ class EvalSandbox:
         # which varies between tasks.
         state = f"{self._changes:x}"
         if changes:
-            self._changes += int(_digest(question), 16)
+            self._changes += int(_short_hash(question), 16)
         answer = await self._recorder.ask(question, find_out, state)
         if "error" in answer:
             raise _ANSWERS[answer["error"]](answer["message"])
         return answer["result"]
 
 
-def _digest(*parts: object) -> str:
+def _short_hash(*parts: object) -> str:
     return hashlib.sha256(ascii(parts).encode()).hexdigest()[:12]
 
 
@@ -261,4 +285,4 @@ def _tree_digest(source: Path) -> str:
                 parts.append(
                     (path.relative_to(source).as_posix(), hashlib.file_digest(file, "sha256").digest())
                 )
-    return _digest(*parts)
+    return _short_hash(*parts)

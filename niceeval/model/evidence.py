@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 from datetime import datetime
+from enum import StrEnum
 from typing import Any, Literal
 
 from pydantic import Field
@@ -16,12 +17,16 @@ from niceeval.model.usage import ModelUsage
 
 @dataclass(frozen=True, slots=True)
 class FileChange:
+    """A file that the agent added, modified or deleted, with its unified diff."""
+
     path: str
     change: Literal["added", "modified", "deleted"]
     patch: str
 
 
 class Span(Record):
+    """One OpenTelemetry span of the agent's, with times in milliseconds."""
+
     trace_id: str
     span_id: str
     parent_span_id: str | None = None
@@ -34,9 +39,20 @@ class Span(Record):
 
 
 class LogLine(Record):
+    """A line that the eval or the adapter logged."""
+
     source: Literal["eval", "adapter"]
     text: str
     time: datetime = Field(default_factory=now)
+
+
+class Question(StrEnum):
+    """The keys of the answers that the runner itself records. They are stored, so they never change."""
+
+    FIXTURE = "the fixture"
+    FIXTURE_ERROR = "what went wrong on leaving the fixture"
+    DIFF = "the diff"
+    OWN_USAGE = "the eval's own usage"
 
 
 class Answer(Record):
@@ -51,6 +67,8 @@ class Answer(Record):
 
 
 class JudgeQuestion(Record):
+    """What a judge is asked."""
+
     kind: Literal["closed_qa", "factuality", "summarizes", "rubric"]
     criterion: str
     """The question, the expected answer, the source text or the rubric."""
@@ -61,6 +79,8 @@ class JudgeQuestion(Record):
 
 
 class JudgeCall(Record):
+    """One question to a judge, with its verdict and what it used."""
+
     question: JudgeQuestion
     model: str | None = None
     score: float | None = None
@@ -75,6 +95,8 @@ class JudgeCall(Record):
 
 @dataclass(slots=True)
 class Evidence:
+    """All that was recorded of one attempt: its events, turns, logs, judge calls, diff, trace and files."""
+
     events: list[Event] = field(default_factory=list)
     turns: list[TurnRecord] = field(default_factory=list)
     logs: list[LogLine] = field(default_factory=list)

@@ -13,7 +13,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, PositiveFloat, Posi
 
 from niceeval.context import EvalSandbox, Limits
 from niceeval.judges import Judge
-from niceeval.model import Endpoint, Launch, Options, UsageError
+from niceeval.model import AdapterSpec, Options, UsageError
 from niceeval.model.base import hint
 from niceeval.model.text import as_json
 from niceeval.results.cost import Price
@@ -36,7 +36,7 @@ def _reporter(value: Any) -> Any:
 
 
 def _agent(value: Any) -> Any:
-    if not isinstance(value, Launch | Endpoint):
+    if not isinstance(value, AdapterSpec):
         raise ValueError("should be launch(...), endpoint(...) or an adapter from niceeval.agents")
     return value
 
@@ -161,7 +161,7 @@ class Experiment(Options):
     Assign it to `experiment` in a file of `experiments/`. All arguments are keywords.
     """
 
-    agent: Annotated[SkipValidation[Launch | Endpoint], AfterValidator(_agent)]
+    agent: Annotated[SkipValidation[AdapterSpec], AfterValidator(_agent)]
     """`launch(...)`, `endpoint(...)` or an adapter from `niceeval.agents`."""
     model: str | None = None
     """The model's name, passed to the adapter and to `t`. None leaves the choice to the agent."""

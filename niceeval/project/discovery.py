@@ -5,15 +5,13 @@ from __future__ import annotations
 import copy
 import inspect
 import os
-import sys
 from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass
-from functools import cache, cached_property, partial
+from functools import cached_property, lru_cache, partial
 from pathlib import Path
 from types import ModuleType
-from typing import Any
-
-from dotenv import load_dotenv
+from typing import Any, Self
 
 from niceeval.context import EvalContext
 from niceeval.model import EvalInfo, UsageError
@@ -21,10 +19,13 @@ from niceeval.model.base import hint
 from niceeval.project.datasets import case_ids
 from niceeval.project.definitions import Config, EvalDefinition, EvalOptions, Experiment, defined
 from niceeval.project.inputs import Inputs
+from niceeval.project.isolation import suite_environment, suite_imports
 from niceeval.project.loading import load
 
 CONFIG_FILE = "niceeval_config.py"
 _NOT_SEARCHED = {"node_modules", "__pycache__"}
+# Holds each open suite, or the garbage collector would close one that is only used for its config.
+_open: set[Suite] = set()
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -42,7 +43,7 @@ class Eval:
         return self.definition.options
 
     def fresh_arguments(self) -> tuple[Any, ...]:
-        """A copy where one can be made, so that what an attempt does to its case reaches no other."""
+        """A copy of the case where one can be made, so that one attempt's edits reach no other."""
         try:
             return copy.deepcopy(self.arguments)
         except Exception:
@@ -55,7 +56,7 @@ class Eval:
         return _describe(self.definition, self.file).model_copy(update={"id": self.id})
 
 
-@cache
+@lru_cache(maxsize=1024)
 def _describe(definition: EvalDefinition, file: str) -> EvalInfo:
     return EvalInfo(
         id="",
@@ -84,18 +85,29 @@ def find_root(start: Path) -> Path:
 
 
 class Suite:
-    """Opening one puts its root on `sys.path` and its `.env` in the environment."""
+    """The suite at or above a folder. While it is open, its helpers can be imported and its `.env` is set.
+
+    Closing it, as `with` does, puts the process back as it was.
+    """
 
     def __init__(self, start: Path | None = None) -> None:
         self.root = find_root((start or Path.cwd()).resolve())
         self.sources: dict[str, str] = {}
         self.experiment_files: dict[str, str] = {}
         self.inputs = Inputs(self.root)
-        sys.path.insert(0, str(self.root))
-        try:
-            load_dotenv(self.root / ".env", encoding="utf-8-sig")
-        except (UnicodeDecodeError, OSError) as error:
-            raise UsageError(f".env cannot be read ({error}). Save it as UTF-8.") from None
+        with ExitStack() as stack:
+            stack.enter_context(suite_environment(self.root))
+            stack.enter_context(suite_imports(self.root))
+            stack.enter_context(self.inputs.watching())
+            self._changes = stack.pop_all()
+        _open.add(self)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        _open.remove(self)
+        self._changes.close()
 
     @property
     def name(self) -> str:
@@ -127,7 +139,7 @@ class Suite:
         return found
 
     def experiments(self, wanted: Sequence[str] = ()) -> dict[str, Experiment]:
-        """Those named by id or folder, or all. Other experiments' files are not run."""
+        """The experiments named by id or folder, or all. Other experiments' files are not run."""
         folder = self.root / "experiments"
         files = {
             name: file

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 import os
 import sys
 import threading
@@ -10,19 +9,24 @@ import traceback
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from functools import lru_cache
+from functools import cache
 from pathlib import Path
 from typing import Any
 
-_IGNORED = {"__pycache__", "site-packages", ".niceeval", ".git"}
+from niceeval.model.file_digests import IGNORED_NAMES, file_digest
+
 _EVENTS = frozenset({"open", "os.scandir", "os.listdir", "exec"})
 
 Reader = Callable[[str], None]
 _reader: ContextVar[Reader | None] = ContextVar("reader", default=None)
+_watching: list[Inputs] = []
 
 
 class Inputs:
-    """Paths start at the suite's root. Where it cannot tell whose input a file is, it is everyone's."""
+    """The files that a suite's code has read, by paths from its root.
+
+    A file whose reader is unclear counts for every attempt in flight.
+    """
 
     def __init__(self, root: Path) -> None:
         self.read_by: dict[str, set[str]] = {}
@@ -33,7 +37,16 @@ class Inputs:
         self._loading: str | None = None
         self._late: dict[str, str] = {}
         self._attempts: set[Reader] = set()
-        sys.addaudithook(self._audit)
+
+    @contextmanager
+    def watching(self) -> Iterator[None]:
+        """Notices reads for the length of the block."""
+        _install_audit_hook()
+        _watching.append(self)
+        try:
+            yield
+        finally:
+            _watching.remove(self)
 
     @contextmanager
     def loading(self, file: Path) -> Iterator[None]:
@@ -70,15 +83,14 @@ class Inputs:
             # A module runs once, for the first attempt that imports it.
             digests |= self._late
 
-    def _audit(self, event: str, arguments: tuple[Any, ...]) -> None:
-        if event not in _EVENTS:
-            return
+    def notice(self, event: str, arguments: tuple[Any, ...]) -> None:
+        """Takes an audit event from the hook."""
         if event == "exec":
             self._ran(self._relative(getattr(arguments[0], "co_filename", "")))
         elif (path := self._relative(arguments[0])) is not None:
             writing = event == "open" and arguments[2] & os.O_WRONLY
             # What the import system looks through is no input.
-            if not writing and not sys._getframe(1).f_code.co_filename.startswith("<frozen importlib"):
+            if not writing and not sys._getframe(2).f_code.co_filename.startswith("<frozen importlib"):
                 for read in self._readers():
                     read(path)
 
@@ -100,21 +112,16 @@ class Inputs:
             return None
         path = os.path.abspath(os.fsdecode(file))
         relative = path.removeprefix(self._root)
-        return relative if relative != path and _IGNORED.isdisjoint(relative.split("/")) else None
+        return relative if relative != path and IGNORED_NAMES.isdisjoint(relative.split("/")) else None
 
 
-def file_digest(path: Path) -> str:
-    """Of a file's content, or of the names in a folder."""
-    try:
-        if path.is_dir():
-            return hashlib.sha256(ascii(sorted(set(os.listdir(path)) - _IGNORED)).encode()).hexdigest()[:16]
-        status = path.stat()
-        return _content_digest(path, status.st_ctime_ns, status.st_size) if path.is_file() else "special"
-    except OSError:
-        return "absent"
+@cache
+def _install_audit_hook() -> None:
+    """Python cannot remove an audit hook, so there is one for the process, idle while no suite is open."""
 
+    def audit(event: str, arguments: tuple[Any, ...]) -> None:
+        if event in _EVENTS:
+            for inputs in _watching:
+                inputs.notice(event, arguments)
 
-@lru_cache(maxsize=10_000)
-def _content_digest(path: Path, changed: int, size: int) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()[:16]
+    sys.addaudithook(audit)

@@ -15,7 +15,7 @@ from niceeval.model.callers import suite_frames
 
 
 def load(root: Path, file: Path) -> tuple[ModuleType, str]:
-    """The module and its source. It is compiled afresh, so what runs is what is stored, asserts and all."""
+    """Runs a file, and returns its module and source. It is compiled afresh, so what runs is stored."""
     relative = file.relative_to(root)
     name = ".".join(relative.with_suffix("").parts)
     module = ModuleType(name)
@@ -27,10 +27,10 @@ def load(root: Path, file: Path) -> tuple[ModuleType, str]:
         exec(code, vars(module))
         return module, importlib.util.decode_source(content)
     except (Exception, SystemExit) as error:
-        raise UsageError(_explain(root, relative.as_posix(), error)) from None
+        raise UsageError(_load_error(root, relative.as_posix(), error)) from None
 
 
-def _explain(root: Path, file: str, error: BaseException) -> str:
+def _load_error(root: Path, file: str, error: BaseException) -> str:
     places = [place for place, _ in suite_frames(root, traceback.extract_tb(error.__traceback__))]
     if isinstance(error, SyntaxError) and error.filename and Path(error.filename).is_relative_to(root):
         places.append(f"{Path(error.filename).relative_to(root).as_posix()}:{error.lineno}")

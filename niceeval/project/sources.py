@@ -7,8 +7,8 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
+from niceeval.model.file_digests import file_digest
 from niceeval.project.discovery import Suite
-from niceeval.project.inputs import file_digest
 
 
 class Sources:

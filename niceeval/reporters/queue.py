@@ -8,7 +8,7 @@ import inspect
 import threading
 from collections import deque
 from collections.abc import Awaitable, Collection, Sequence
-from typing import Any
+from typing import Any, Self
 
 from niceeval.model import AttemptResult, RunInfo
 from niceeval.results import Summary
@@ -27,7 +27,7 @@ class Mailbox:
         self._receiver = receiver
         self._name = name
         self._calls: deque[tuple[str, tuple[Any, ...]]] = deque()
-        self._closing = threading.Event()
+        self.closing = threading.Event()
         self._made = 0
         self._loop: asyncio.AbstractEventLoop | None = None
         self._thread = threading.Thread(target=self._work, name=f"reporter-{name}", daemon=True)
@@ -37,8 +37,8 @@ class Mailbox:
         self._calls.append((method, arguments))
 
     def close(self, patience: float | None = PATIENCE_SECONDS) -> None:
-        """Waits for as long as it makes progress."""
-        self._closing.set()
+        """Waits for the calls still queued, for as long as the receiver makes progress."""
+        self.closing.set()
         made = -1
         while self._thread.is_alive() and made < self._made:
             made = self._made
@@ -49,7 +49,7 @@ class Mailbox:
     def _work(self) -> None:
         closing = False
         while not closing:
-            closing = self._closing.wait(BATCH_SECONDS)
+            closing = self.closing.wait(BATCH_SECONDS)
             while self._calls:
                 method, arguments = self._calls.popleft()
                 try:
@@ -58,6 +58,8 @@ class Mailbox:
                     cause = f"{type(error).__name__}: {error}"
                     self.failure = self.failure or f"The reporter {self._name} failed in {method}: {cause}"
                 self._made += 1
+        if self._loop:
+            self._loop.close()
 
     def _call(self, method: str, arguments: tuple[Any, ...]) -> None:
         if inspect.isawaitable(returned := getattr(self._receiver, method)(*arguments)):
@@ -65,7 +67,7 @@ class Mailbox:
             self._loop.run_until_complete(returned)
 
 
-class _Guest:
+class _UserReporter:
     """Shows a user's reporter copies, and only of the evals that it is for."""
 
     def __init__(self, reporter: object, evals: Collection[str] | None) -> None:
@@ -100,12 +102,22 @@ class Broadcast:
 
     def __init__(self, console: object, reporters: Sequence[tuple[object, Collection[str] | None]]) -> None:
         self._console = Mailbox(console, "console")
-        self._guests = [Mailbox(_Guest(each, evals), type(each).__name__) for each, evals in reporters]
+        self._reporters = [
+            Mailbox(_UserReporter(each, evals), type(each).__name__) for each, evals in reporters
+        ]
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        """Ends the threads, also of a run that never began."""
+        for mailbox in (self._console, *self._reporters):
+            mailbox.closing.set()
 
     def run_started(self, info: RunInfo, earlier: list[AttemptResult]) -> None:
         self._console.post("on_run_start", info, earlier)
-        for guest in self._guests:
-            guest.post("on_run_start", info)
+        for reporter in self._reporters:
+            reporter.post("on_run_start", info)
 
     def attempt_started(self, key: tuple[str, str, int]) -> None:
         self._console.post("on_attempt_start", key)
@@ -114,19 +126,19 @@ class Broadcast:
         self._console.post("on_attempt_stop", key)
 
     def attempt_completed(self, result: AttemptResult) -> None:
-        for mailbox in (self._console, *self._guests):
+        for mailbox in (self._console, *self._reporters):
             mailbox.post("on_attempt_complete", result)
 
     def note(self, text: str) -> None:
         self._console.post("on_note", text)
 
     def finish(self, summary: Summary, info: RunInfo) -> list[str]:
-        """Returns what went wrong with reporters, once they are done."""
-        for guest in self._guests:
-            guest.post("on_run_complete", summary, info)
+        """Tells of the run's end, waits for the reporters, and returns what went wrong with them."""
+        for reporter in self._reporters:
+            reporter.post("on_run_complete", summary, info)
         self._console.post("on_run_complete", summary)
         # A pager may hold the console for as long as its reader likes.
         self._console.close(None)
-        for guest in self._guests:
-            guest.close()
-        return [mailbox.failure for mailbox in (self._console, *self._guests) if mailbox.failure]
+        for reporter in self._reporters:
+            reporter.close()
+        return [mailbox.failure for mailbox in (self._console, *self._reporters) if mailbox.failure]

@@ -9,7 +9,7 @@ from niceeval.model import AttemptResult
 
 
 class Budget:
-    """An attempt in flight holds back the most that one of its experiment has cost."""
+    """A limit in dollars. Each attempt in flight reserves the highest cost seen in its experiment."""
 
     def __init__(self, limit: float, name: str) -> None:
         self._limit = limit
@@ -18,7 +18,7 @@ class Budget:
         self._unknown: str | None = None
         self._in_flight: Counter[str] = Counter()
         self._priced: Counter[str] = Counter()
-        self._dearest: dict[str, float] = {}
+        self._highest: dict[str, float] = {}
 
     def refusal(self) -> str | None:
         """Why no more attempts may start."""
@@ -31,8 +31,8 @@ class Budget:
         return None
 
     def has_room(self, experiment: str) -> bool:
-        held = sum(n * self._dearest.get(name, math.inf) for name, n in self._in_flight.items() if n)
-        # The width grows with the evidence, so one cheap first attempt cannot open the gates.
+        held = sum(n * self._highest.get(name, math.inf) for name, n in self._in_flight.items() if n)
+        # The concurrency grows with the evidence, so one cheap first attempt cannot let all start.
         known_enough = self._in_flight[experiment] <= self._priced[experiment]
         return known_enough and round(self._spent + held, 12) < self._limit
 
@@ -43,16 +43,16 @@ class Budget:
         self._in_flight[experiment] -= 1
 
     def charge(self, result: AttemptResult, *, guess: bool = False) -> None:
-        """With `guess`, an unknown cost counts as the dearest so far, where it would stop the run.
+        """Adds a try's cost. An unknown cost stops the run or, with `guess`, counts as the highest so far.
 
-        That is for a try that was refused, as by a rate limit, and for what a resumed run starts with.
+        Guessing is for a try that was refused, as by a rate limit, and for what a resumed run starts with.
         """
-        cost, dearest = result.estimated_cost_usd, self._dearest.get(result.experiment, 0)
+        cost, highest = result.estimated_cost_usd, self._highest.get(result.experiment, 0)
         if result.cost_complete and cost is not None:
             self._priced[result.experiment] += 1
-            self._dearest[result.experiment] = max(cost, dearest)
+            self._highest[result.experiment] = max(cost, highest)
         elif not result.cost_complete and guess:
-            cost = max(cost or 0, dearest)
+            cost = max(cost or 0, highest)
         elif not result.cost_complete:
             self._unknown = self._unknown or result.id
         self._spent = round(self._spent + (cost or 0), 12)

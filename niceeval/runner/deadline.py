@@ -14,8 +14,8 @@ def interrupted() -> AttemptError:
     return AttemptError("interrupted", "the run was interrupted")
 
 
-class Guard:
-    """Only what runs inside `step` is ever cancelled, so cleanup is never cut short."""
+class Deadline:
+    """An attempt's clock. It runs and cancels only inside `step`, so cleanup is never cut short."""
 
     def __init__(self, seconds: float) -> None:
         self.used = 0.0
@@ -28,14 +28,14 @@ class Guard:
 
     @asynccontextmanager
     async def step(self, doing: str) -> AsyncIterator[None]:
-        """Raises AttemptError once time is up or `abort` is called."""
+        """Runs the clock for a block. Raises AttemptError once time is up or `abort` is called."""
         if self._error:
             raise self._error
         timeout = asyncio.timeout(None)
         try:
             async with timeout:
                 self._timeout = timeout
-                self._wind()
+                self._reschedule()
                 yield
         except TimeoutError:
             if not timeout.expired():
@@ -43,18 +43,18 @@ class Guard:
             raise self._error or self.timed_out(doing) from None
         finally:
             self._timeout = None
-            self._wind()
+            self._reschedule()
 
     @contextmanager
     def paused(self) -> Iterator[None]:
         """Stops the clock while the attempt queues."""
         self._pauses += 1
-        self._wind()
+        self._reschedule()
         try:
             yield
         finally:
             self._pauses -= 1
-            self._wind()
+            self._reschedule()
 
     @property
     def overdue(self) -> bool:
@@ -64,10 +64,11 @@ class Guard:
         return AttemptError("timeout", f"timed out after {self._seconds:g} s {doing}")
 
     def abort(self, error: AttemptError) -> None:
+        """Ends the current step with this error, and every later one."""
         self._error = self._error or error
-        self._wind()
+        self._reschedule()
 
-    def _wind(self) -> None:
+    def _reschedule(self) -> None:
         now = time.monotonic()
         if self._since is not None:
             self.used += now - self._since

@@ -7,34 +7,38 @@ from collections.abc import Iterator
 from niceeval.client import AdapterDown
 from niceeval.model import AttemptResult, Identity
 from niceeval.results import Run
-from niceeval.runner.executor import Executor, Voice
-from niceeval.runner.plan import Arm, Job, Plan
+from niceeval.runner.executor import Executor
+from niceeval.runner.notifier import Notifier
+from niceeval.runner.plan import Job, Plan, PlannedExperiment
 from niceeval.runner.reuse import Cache, is_settled
 
 
-async def meet_agents(plan: Plan, executor: Executor) -> dict[Arm, Identity | AdapterDown]:
-    """Only an adapter can say its version, so each is started and stopped again."""
-    found: dict[Arm, Identity | AdapterDown] = {}
-    await executor.open("", Voice())
+async def describe_agents(plan: Plan, executor: Executor) -> dict[PlannedExperiment, Identity | AdapterDown]:
+    """Starts and stops each adapter, since only an adapter can say its version."""
+    found: dict[PlannedExperiment, Identity | AdapterDown] = {}
+    await executor.open("", Notifier())
     try:
-        for arm in plan.arms:
+        for experiment in plan.experiments:
             try:
-                found[arm] = await executor.describe(arm)
+                found[experiment] = await executor.describe(experiment)
             except AdapterDown as error:
-                found[arm] = error
+                found[experiment] = error
     finally:
         await executor.close()
     return found
 
 
 def forecast(
-    arm: Arm, cache: Cache | None, agent: Identity | AdapterDown | None, resumed: Run | None
+    experiment: PlannedExperiment,
+    cache: Cache | None,
+    agent: Identity | AdapterDown | None,
+    resumed: Run | None,
 ) -> Iterator[tuple[Job, bool, str]]:
     """Each attempt, whether it would run, and why."""
     have: dict[tuple[str, str, int], tuple[str, AttemptResult]] = {}
     reasons: dict[tuple[str, str, int], str] = {}
     if cache and isinstance(agent, Identity):
-        found, missing = cache.find(arm, agent)
+        found, missing = cache.find(experiment, agent)
         have = {job.key: (run.id, result) for job, (run, result) in found.items()}
         reasons = {job.key: reason for job, reason in missing.items()}
     if resumed:
@@ -42,7 +46,7 @@ def forecast(
     usual = (
         "the adapter does not answer" if isinstance(agent, AdapterDown) else "unfinished" if resumed else ""
     )
-    for chain in arm.chains():
+    for chain in experiment.chains():
         settled = any(job.key in have and have[job.key][1].outcome == "passed" for job in chain)
         for job in chain:
             if job.key in have:

@@ -5,17 +5,19 @@ from __future__ import annotations
 import asyncio
 import traceback
 from collections.abc import Awaitable, Callable, Iterator
+from functools import partial
 from pathlib import Path
 from types import FrameType
 from typing import Any
 
 import niceeval
-from niceeval.context import Recorder, StopEval
+from niceeval.context import EvalContext, EvalSandbox, Recorder, StopEval
 from niceeval.model import Assertion, AttemptError, UsageError
 from niceeval.model.callers import suite_frames
 from niceeval.model.text import shorten
-from niceeval.runner.deadline import Guard
-from niceeval.runner.unawaited import Strays, watching
+from niceeval.project import Eval
+from niceeval.runner.deadline import Deadline
+from niceeval.runner.unawaited import RunningEval, running_eval
 
 # For code that was cancelled to leave. A turn takes a few seconds to collect its usage.
 GRACE_SECONDS = 8
@@ -23,46 +25,48 @@ GRACE_SECONDS = 8
 _OURS = f"{Path(niceeval.__file__).parent}/"
 
 
-async def run_setup(setup: Callable[[], Awaitable[object]], recorder: Recorder, guard: Guard) -> None:
-    """Raises AttemptError unless it went well."""
-    if error := await _run(setup, recorder, guard, "in setup"):
-        raise recorder.fatal_error or explain(recorder.root, next(_leaves(error)), "setup failed: ")
+async def run_setup(item: Eval, sandbox: EvalSandbox | None, recorder: Recorder, deadline: Deadline) -> None:
+    """Runs the eval's `setup`, if it has one. Raises AttemptError unless that went well."""
+    if item.options.setup is None:
+        return
+    if sandbox is None:
+        raise AttemptError(
+            "eval", "setup= needs a sandbox, and this experiment's agent is not a sandbox agent."
+        )
+    if error := await _run(partial(item.options.setup, sandbox), recorder, deadline, "in setup"):
+        raise recorder.fatal_error or error_in_suite(recorder.root, next(_leaves(error)), "setup failed: ")
     if forgotten := recorder.forgotten_await():
         raise forgotten
 
 
-async def run_eval(function: Callable[[], Awaitable[object]], recorder: Recorder, guard: Guard) -> None:
-    try:
-        error = await _run(function, recorder, guard, "in the eval")
-    except AttemptError as stopped:
-        recorder.fatal_error, error = recorder.fatal_error or stopped, None
+async def run_eval(item: Eval, t: EvalContext, recorder: Recorder, deadline: Deadline) -> None:
+    """Runs the eval's function, and records how it ended."""
+    error = None
+    with recorder.recording_errors():
+        error = await _run(item.bound_to(t), recorder, deadline, "in the eval")
     if error is None and not recorder.stopped:
         for turn in recorder.transcript.turns:
             if turn.record.status == "running":
                 message = f"the eval ended while turn {turn.record.turn} was running. Await each send()."
-                recorder.fatal_error = AttemptError("eval", message)
+                recorder.record_error(AttemptError("eval", message))
     recorder.stopped = True
-    forgotten = recorder.forgotten_await()
-    recorder.fatal_error = recorder.fatal_error or forgotten
+    recorder.record_error(recorder.forgotten_await())
     for leaf in _leaves(error) if error else ():
-        _blame(recorder, leaf)
+        _record_exception(recorder, leaf)
 
 
-async def await_judges(recorder: Recorder, guard: Guard) -> None:
-    """They have time limits of their own, and may queue."""
+async def wait_for_judges(recorder: Recorder, deadline: Deadline) -> None:
+    """Waits for pending judge calls. The attempt's clock is paused, since judges have their own timeouts."""
     if waiting := [task for task in recorder.judging if not task.done()]:
-        try:
-            with guard.paused():
-                async with guard.step("waiting for a judge"):
-                    await asyncio.wait(waiting)
-        except AttemptError as error:
-            recorder.fatal_error = recorder.fatal_error or error
-            for task in waiting:
-                task.cancel()
+        with recorder.recording_errors(), deadline.paused():
+            async with deadline.step("waiting for a judge"):
+                await asyncio.wait(waiting)
+        for task in waiting:
+            task.cancel()
 
 
-def explain(root: Path, error: BaseException, prefix: str = "") -> AttemptError:
-    """An exception in the suite's code, by the line that it came from."""
+def error_in_suite(root: Path, error: BaseException, prefix: str = "") -> AttemptError:
+    """Turns an exception in the suite's code into an error that names its line."""
     frames = suite_frames(root, traceback.extract_tb(error.__traceback__))
     place = f"{frames[-1][0]}: " if frames else ""
     if isinstance(error, UsageError):
@@ -73,32 +77,35 @@ def explain(root: Path, error: BaseException, prefix: str = "") -> AttemptError:
 
 
 async def _run(
-    function: Callable[[], Awaitable[object]], recorder: Recorder, guard: Guard, doing: str
+    function: Callable[[], Awaitable[object]], recorder: Recorder, deadline: Deadline, doing: str
 ) -> BaseException | None:
-    """What it raised. It gets a task of its own, so that one which ignores cancellation can be left."""
+    """Runs a function of the suite, and returns what it raised.
+
+    It gets a task of its own, so that one which ignores cancellation can be abandoned.
+    """
 
     async def caught() -> BaseException | None:
-        watching.set(strays := Strays(recorder, guard))
+        running_eval.set(running := RunningEval(recorder, deadline))
         errors = []
         try:
             if await function() is False:
                 raise UsageError("it returned False, which decides nothing. Use t.check or assert.")
         except BaseException as error:
             errors.append(error)
-        recorder.fatal_error = recorder.fatal_error or strays.forgotten
-        errors += strays.unheard()
+        recorder.record_error(running.forgotten)
+        errors += running.task_errors()
         return BaseExceptionGroup("", errors) if errors else None
 
     task = asyncio.create_task(caught())
     try:
-        async with guard.step(doing):
+        async with deadline.step(doing):
             return await asyncio.shield(task)
-    except AttemptError as error:
+    except (AttemptError, asyncio.CancelledError) as error:
         recorder.stopped = True
         frames = suite_frames(recorder.root, traceback.StackSummary.extract(_awaiting(task.get_coro())))
         task.cancel()
         await asyncio.wait([task], timeout=GRACE_SECONDS)
-        if error.kind == "timeout" and frames:
+        if isinstance(error, AttemptError) and error.kind == "timeout" and frames:
             raise AttemptError("timeout", f"{error}, at {frames[-1][0]}") from None
         raise
 
@@ -117,7 +124,8 @@ def _leaves(error: BaseException) -> Iterator[BaseException]:
         yield error
 
 
-def _blame(recorder: Recorder, error: BaseException) -> None:
+def _record_exception(recorder: Recorder, error: BaseException) -> None:
+    """Records a failed `assert` as an assertion, and any other exception as the eval's error."""
     if isinstance(error, StopEval):
         return
     stack = traceback.extract_tb(error.__traceback__)
@@ -129,4 +137,4 @@ def _blame(recorder: Recorder, error: BaseException) -> None:
             Assertion(name=name, outcome="failed", score=0, location=place, detail=detail)
         )
     else:
-        recorder.eval_error = recorder.eval_error or explain(recorder.root, error)
+        recorder.eval_error = recorder.eval_error or error_in_suite(recorder.root, error)

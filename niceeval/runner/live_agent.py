@@ -1,4 +1,4 @@
-"""The agent as an eval reaches it: each turn traced, and its changes to the sandbox noted."""
+"""The agent behind an adapter, as an eval reaches it."""
 
 from __future__ import annotations
 
@@ -7,20 +7,28 @@ from collections.abc import Callable, Sequence
 from contextlib import AsyncExitStack
 
 from niceeval.client import Lease
-from niceeval.model import Attachment, AttemptError, Exchange
-from niceeval.runner.deadline import Guard
+from niceeval.model import Attachment, AttemptError, Exchange, Transcript
+from niceeval.runner.deadline import Deadline
+from niceeval.runner.services import Offer
 from niceeval.sandbox import SandboxError, Workspace
-from niceeval.telemetry import AttemptTraces
 
 
 class LiveAgent:
+    """Sends an eval's turns over a lease, each inside the brackets of the attempt's services and sandbox."""
+
     def __init__(
-        self, lease: Lease, traces: AttemptTraces, workspace: Workspace | None, guard: Guard
+        self,
+        lease: Lease,
+        transcript: Transcript,
+        offers: list[Offer],
+        workspace: Workspace | None,
+        deadline: Deadline,
     ) -> None:
         self._lease = lease
-        self._traces = traces
+        self._transcript = transcript
+        self._offers = offers
         self._workspace = workspace
-        self._guard = guard
+        self._deadline = deadline
         self._sending: dict[asyncio.Event, asyncio.Task[object] | None] = {}
 
     async def send(self, turn: Exchange, files: Sequence[Attachment], enough: Callable[[], bool]) -> None:
@@ -28,19 +36,17 @@ class LiveAgent:
         self._sending[ended] = asyncio.current_task()
         try:
             async with AsyncExitStack() as stack:
-                headers = None
-                if self._traces.endpoint:
-                    with self._guard.paused():
-                        headers = await stack.enter_async_context(self._traces.turn(turn.record.turn))
+                headers: dict[str, str] = {}
+                for offer in self._offers:
+                    with self._deadline.paused():
+                        headers |= await stack.enter_async_context(offer.turn(turn))
                 if self._workspace:
                     await stack.enter_async_context(self._workspace.turn())
                 await self._lease.send(turn, files, enough, headers)
         except SandboxError as error:
             raise AttemptError("sandbox", str(error)) from None
         finally:
-            if turn.record.status == "running":
-                turn.record.status = "lost"
-                turn.record.mark_partial("it did not reach its end")
+            self._transcript.end_turn(turn)
             del self._sending[ended]
             ended.set()
 

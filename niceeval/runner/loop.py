@@ -1,99 +1,93 @@
-"""Drives a run on an event loop, through Ctrl-C and whatever an eval does to that loop."""
+"""Runs a run's event loop, through an interrupt and whatever an eval does to that loop."""
 
 from __future__ import annotations
 
 import asyncio
 import gc
-import os
-import signal
-import time
 import traceback
 from collections.abc import Callable, Coroutine, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any, Protocol
 
 from niceeval.context import StopEval
 from niceeval.results import Summary
-from niceeval.runner.blocked_loop import watch_stalls
-from niceeval.runner.evaluate import explain
-from niceeval.runner.executor import Voice
-from niceeval.runner.run_writer import Ledger
-from niceeval.runner.unawaited import look_for_strays
+from niceeval.runner.blocked_loop import watch_for_blocking
+from niceeval.runner.evaluate import error_in_suite
+from niceeval.runner.notifier import Notifier
+from niceeval.runner.run_writer import RunWriter
+from niceeval.runner.unawaited import watch_for_unawaited
 
-# A wrapper such as `make` may pass on the very signal that the terminal sent us too.
-ECHO_SECONDS = 0.3
+# For the tasks that evals left behind to end, once they are cancelled.
+LEFTOVER_SECONDS = 1
+
+Interrupts = Callable[[Callable[[str], None]], AbstractContextManager[object]]
+"""Takes the function that interrupts a run, with advice for the user. Any thread may call it."""
 
 
 class Work(Protocol):
+    """What a run does: make attempts, or grade stored ones."""
+
     async def run(self) -> None: ...
     def interrupt(self) -> None: ...
 
 
-def drive(work: Work, ledger: Ledger, root: Path) -> Summary:
-    def interrupt() -> None:
-        ledger.info.interrupted = True
-        ledger.note("Stopping: the attempts in flight are being stored. Interrupt again to leave at once.")
+def run_work(work: Work, writer: RunWriter, root: Path, interrupts: Interrupts) -> Summary:
+    """Does the work on a new event loop in this thread, and closes the run however the work ends."""
+
+    def interrupt(advice: str) -> None:
+        writer.info.interrupted = True
+        writer.note(f"Stopping: the attempts in flight are being stored. {advice}".rstrip())
         loop.call_soon_threadsafe(work.interrupt)
 
-    loop = asyncio.new_event_loop()
-    with _signals(interrupt):
-        voice = Voice(ledger.warn, ledger.note)
-        if error := spin(loop, work.run(), voice, root, lambda: ledger.info.interrupted).exception():
-            ledger.problem(f"niceeval failed:\n{''.join(traceback.format_exception(error))}")
-        return ledger.finish()
+    with closing(asyncio.new_event_loop()) as loop, interrupts(interrupt):
+        notifier = Notifier(writer.warn, writer.note)
+        if error := run_loop(loop, work.run(), notifier, root, lambda: writer.info.interrupted).exception():
+            writer.problem(f"niceeval failed:\n{''.join(traceback.format_exception(error))}")
+        return writer.finish()
 
 
-def spin(
+def run_loop(
     loop: asyncio.AbstractEventLoop,
     main: Coroutine[Any, Any, None],
-    voice: Voice,
+    notifier: Notifier,
     root: Path,
-    stopping: Callable[[], bool] = lambda: False,
+    stopping: Callable[[], bool],
 ) -> asyncio.Task[None]:
-    """Runs `main` to its end. The loop stays open, since closing it would wait for what evals abandoned."""
+    """Runs `main` to its end, and then cancels the tasks that evals left behind."""
 
-    def stray(_: object, context: dict[str, Any]) -> None:
+    def report(_: object, context: dict[str, Any]) -> None:
         error = context.get("exception")
         if error and not isinstance(error, StopEval):
-            voice.warn(f"A task that nothing awaited failed: {explain(root, error)}")
+            notifier.warn(f"A task that nothing awaited failed: {error_in_suite(root, error)}")
 
-    # Results pile up and none is garbage, so frequent collections would only slow a long run.
-    gc.freeze()
-    gc.set_threshold(20_000, 2, 10)
-    asyncio.set_event_loop(loop)
-    loop.set_exception_handler(stray)
-    look_for_strays(loop)
-    task = loop.create_task(main)
-    with watch_stalls(loop, voice, root, stopping):
-        while not task.done():
-            # These break out of the loop when a task of an eval raises one.
-            with suppress(SystemExit, KeyboardInterrupt):
-                loop.run_until_complete(asyncio.wait([task]))
+    loop.set_exception_handler(report)
+    with _rare_collections(), watch_for_unawaited(loop), watch_for_blocking(loop, notifier, root, stopping):
+        task = _complete(loop, main)
+        if leftovers := [each for each in asyncio.all_tasks(loop) if each.cancel()]:
+            _complete(loop, asyncio.wait(leftovers, timeout=LEFTOVER_SECONDS))
+    return task
+
+
+def _complete(loop: asyncio.AbstractEventLoop, coroutine: Coroutine[Any, Any, Any]) -> asyncio.Task[Any]:
+    task = loop.create_task(coroutine)
+    while not task.done():
+        # These break out of the loop when a task of an eval raises one.
+        with suppress(SystemExit, KeyboardInterrupt):
+            loop.run_until_complete(asyncio.wait([task]))
     return task
 
 
 @contextmanager
-def _signals(interrupt: Callable[[], object]) -> Iterator[None]:
-    """Not the loop's own handlers, which never run while an eval blocks it."""
-    first: list[float] = []
-
-    def handle(*_: object) -> None:
-        if not first:
-            first.append(time.monotonic())
-            interrupt()
-        elif time.monotonic() - first[0] > ECHO_SECONDS:
-            # Finished attempts are on disk, and adapters and sandboxes end when this process does.
-            if os.isatty(1):
-                os.write(1, b"\x1b[?25h\n")
-            os._exit(130)
-
-    numbers = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
-    # Under nohup, hanging up is to be ignored.
-    heeded = [n for n in numbers if n != signal.SIGHUP or signal.getsignal(n) != signal.SIG_IGN]
-    before = {number: signal.signal(number, handle) for number in heeded}
+def _rare_collections() -> Iterator[None]:
+    """Collects garbage less often. Results pile up and none is garbage, which would slow a long run."""
+    thresholds, ours_to_freeze = gc.get_threshold(), not gc.get_freeze_count()
+    if ours_to_freeze:
+        gc.freeze()
+    gc.set_threshold(20_000, 2, 10)
     try:
         yield
     finally:
-        for number, handler in before.items():
-            signal.signal(number, handler)
+        gc.set_threshold(*thresholds)
+        if ours_to_freeze:
+            gc.unfreeze()

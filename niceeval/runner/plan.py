@@ -9,10 +9,11 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from niceeval.model import Endpoint, ExperimentInfo, Launch, Settings, UsageError
+from niceeval.judges import Judge
+from niceeval.model import AdapterSpec, Endpoint, ExperimentInfo, Settings, UsageError
 from niceeval.model.base import hint
 from niceeval.model.text import shorten
-from niceeval.project import Eval, Experiment, Suite
+from niceeval.project import Config, Eval, Experiment, Suite
 from niceeval.project.adapters import parse_address
 from niceeval.project.discovery import under
 from niceeval.results import layout
@@ -26,16 +27,27 @@ Key = tuple[str, str, int]
 
 
 @dataclass(frozen=True, slots=True, eq=False)
-class Arm:
+class PlannedExperiment:
     """An experiment as this run takes it: with the flags applied and its evals chosen."""
 
     info: ExperimentInfo
     definition: Experiment
-    agent: Launch | Endpoint
+    agent: AdapterSpec
     evals: list[Eval]
+    config: Config
+    settings: Settings
+
+    def timeout_for(self, item: Eval) -> float:
+        return self.settings.timeout or self.definition.timeout or item.options.timeout or self.config.timeout
+
+    def sandbox_for(self, item: Eval) -> Provider | None:
+        return self.definition.sandbox or item.options.sandbox or self.config.sandbox
+
+    def judge_for(self, item: Eval) -> Judge | None:
+        return item.options.judge or self.config.judge
 
     def chains(self) -> Iterator[list[Job]]:
-        """Attempts that must follow one another. Every eval gets its first before any gets its second."""
+        """Lists of attempts that must run in order. Every eval gets its first before any gets its second."""
         numbers = range(1, self.info.runs + 1)
         if self.info.early_exit:
             return ([Job(self, item, n) for n in numbers] for item in self.evals)
@@ -44,107 +56,108 @@ class Arm:
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Job:
-    arm: Arm
+    """One attempt to make: an eval, in an experiment, for the nth time."""
+
+    experiment: PlannedExperiment
     eval: Eval
     attempt: int
 
     @property
     def key(self) -> Key:
-        return self.arm.info.id, self.eval.id, self.attempt
+        return self.experiment.info.id, self.eval.id, self.attempt
 
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Plan:
+    """A run's experiments, each with its evals."""
+
     suite: Suite
     settings: Settings
-    arms: list[Arm]
+    experiments: list[PlannedExperiment]
 
     @property
     def max_concurrency(self) -> int:
         return self.settings.max_concurrency or self.suite.config.max_concurrency
 
-    def timeout(self, job: Job) -> float:
-        chosen = self.settings.timeout or job.arm.definition.timeout or job.eval.options.timeout
-        return chosen or self.suite.config.timeout
-
-    def sandbox(self, arm: Arm, item: Eval) -> Provider | None:
-        return arm.definition.sandbox or item.options.sandbox or self.suite.config.sandbox
-
     def narrowed(self, evals: Mapping[str, Collection[str]]) -> Plan:
-        """With only these evals of each experiment."""
-        arms = []
-        for arm in self.arms:
-            if kept := [item for item in arm.evals if item.id in evals.get(arm.info.id, ())]:
-                info = arm.info.model_copy(update={"evals": [item.id for item in kept]})
-                arms.append(replace(arm, info=info, evals=kept))
-        return replace(self, arms=arms)
+        """The plan with only these evals of each experiment."""
+        experiments = []
+        for experiment in self.experiments:
+            if kept := [item for item in experiment.evals if item.id in evals.get(experiment.info.id, ())]:
+                info = experiment.info.model_copy(update={"evals": [item.id for item in kept]})
+                experiments.append(replace(experiment, info=info, evals=kept))
+        return replace(self, experiments=experiments)
 
 
 def make_plan(suite: Suite, settings: Settings) -> Plan:
-    """Raises UsageError for anything that can be found wrong before a run starts."""
+    """Chooses a run's attempts. Raises UsageError for any mistake that shows before the run starts."""
     suite.config  # noqa: B018 - a broken config is the first thing to hear of
-    experiments = suite.experiments(settings.experiments)
-    if not experiments:
+    definitions = suite.experiments(settings.experiments)
+    if not definitions:
         raise UsageError(f"{suite.root / 'experiments'} holds no experiment. `niceeval init` writes one.")
     if not suite.evals:
         raise UsageError(f"{suite.root / 'evals'} holds no eval. The name of an eval file ends in _eval.py.")
-    every = list(suite.evals.values())
-    asked = _select(every, settings.evals, settings.tags, "")
-    arms = [_arm(name, experiment, every, asked, settings) for name, experiment in experiments.items()]
-    if not any(arm.evals for arm in arms):
-        raise UsageError(f"None of the evals asked for belongs to {' or '.join(experiments)}.")
-    for arm in arms:
-        if not arm.evals and arm.info.id in settings.experiments:
-            raise UsageError(f"None of the evals asked for belongs to {arm.info.id}.")
-    if (total := sum(len(arm.evals) * arm.info.runs for arm in arms)) > MAX_ATTEMPTS:
+    asked = _select(list(suite.evals.values()), settings.evals, settings.tags, "")
+    experiments = [_plan_experiment(suite, name, each, asked, settings) for name, each in definitions.items()]
+    if not any(experiment.evals for experiment in experiments):
+        raise UsageError(f"None of the evals asked for belongs to {' or '.join(definitions)}.")
+    for experiment in experiments:
+        if not experiment.evals and experiment.info.id in settings.experiments:
+            raise UsageError(f"None of the evals asked for belongs to {experiment.info.id}.")
+    if (
+        total := sum(len(experiment.evals) * experiment.info.runs for experiment in experiments)
+    ) > MAX_ATTEMPTS:
         raise UsageError(f"The plan has {total:,} attempts, and a run may have {MAX_ATTEMPTS:,}. Split it.")
-    _check_folders(arms)
-    return Plan(suite, settings, [arm for arm in arms if arm.evals])
+    _check_folders(experiments)
+    return Plan(suite, settings, [experiment for experiment in experiments if experiment.evals])
 
 
-def known_secrets(suite: Suite, arms: Sequence[Arm] = ()) -> Secrets:
-    """Those that can be told before any adapter has named its own."""
+def known_secrets(suite: Suite, experiments: Sequence[PlannedExperiment] = ()) -> Secrets:
+    """The secrets that are known before any adapter has named its own."""
     judges = {suite.config.judge, *(item.options.judge for item in suite.evals.values())}
     names = [judge.api_key_env for judge in judges if judge]
     values = secrets_in(os.environ)
-    for arm in arms:
-        if isinstance(arm.agent, Launch):
-            values += secrets_in(dict(arm.agent.env))
-        else:
-            names.append(arm.agent.token_env)
+    for experiment in experiments:
+        values += [*secrets_in(experiment.agent.variables), *experiment.agent.tokens(os.environ)]
     return Secrets([*values, *(os.environ.get(name, "") for name in names if name)])
 
 
-def _arm(name: str, experiment: Experiment, every: list[Eval], asked: list[Eval], settings: Settings) -> Arm:
-    where = f"experiment {name}: "
-    if experiment.evals is not None and not experiment.evals:
+def _plan_experiment(
+    suite: Suite, name: str, definition: Experiment, asked: list[Eval], settings: Settings
+) -> PlannedExperiment:
+    every, where = list(suite.evals.values()), f"experiment {name}: "
+    if definition.evals is not None and not definition.evals:
         raise UsageError(f"{where}evals is empty, so nothing would run. Leave it out to run them all.")
-    own = set(_select(every, experiment.evals or (), experiment.tags, where))
-    if experiment.exclude:
-        own -= set(_select(every, experiment.exclude, (), where))
+    own = set(_select(every, definition.evals or (), definition.tags, where))
+    if definition.exclude:
+        own -= set(_select(every, definition.exclude, (), where))
     if not own:
         raise UsageError(f"{where}it excludes every eval that it selects.")
     evals = [item for item in asked if item in own]
-    agent = _redirect(experiment.agent, settings.endpoint) if settings.endpoint else experiment.agent
+    agent = (
+        definition.agent.moved_to(endpoint_from_flags(settings.endpoint))
+        if settings.endpoint
+        else definition.agent
+    )
     info = ExperimentInfo(
         id=name,
-        description=experiment.description,
+        description=definition.description,
         adapter=str(agent),
-        model=experiment.model,
-        reasoning_effort=experiment.reasoning_effort,
-        flags=experiment.flags,
-        runs=settings.runs or experiment.runs,
-        early_exit=experiment.early_exit if settings.early_exit is None else settings.early_exit,
-        pass_rate=experiment.pass_rate,
-        max_error_rate=experiment.max_error_rate,
-        budget=experiment.budget,
+        model=definition.model,
+        reasoning_effort=definition.reasoning_effort,
+        flags=definition.flags,
+        runs=settings.runs or definition.runs,
+        early_exit=definition.early_exit if settings.early_exit is None else settings.early_exit,
+        pass_rate=definition.pass_rate,
+        max_error_rate=definition.max_error_rate,
+        budget=definition.budget,
         evals=[item.id for item in evals],
     )
-    return Arm(info, experiment, agent, evals)
+    return PlannedExperiment(info, definition, agent, evals, suite.config, settings)
 
 
 def _select(evals: list[Eval], prefixes: Sequence[str], tags: Sequence[str], where: str) -> list[Eval]:
-    """A name that matches nothing is refused, since a misspelt one would quietly leave evals out."""
+    """Chooses evals. A name that matches nothing is refused, or a typo would quietly leave some out."""
     for prefix in prefixes:
         if not any(under(prefix, item.id) for item in evals):
             starts = {"/".join(item.id.split("/")[: prefix.strip("/").count("/") + 1]): 0 for item in evals}
@@ -165,19 +178,18 @@ def _select(evals: list[Eval], prefixes: Sequence[str], tags: Sequence[str], whe
     return chosen
 
 
-def _redirect(agent: Launch | Endpoint, addresses: Sequence[str]) -> Endpoint:
+def endpoint_from_flags(addresses: Sequence[str]) -> Endpoint:
+    """The endpoint that `--endpoint` names. Its token is in NICEEVAL_TOKEN, if that is set."""
     parsed = tuple(dict.fromkeys(parse_address(address, Path.cwd()) for address in addresses))
-    if isinstance(agent, Endpoint):
-        return replace(agent, addresses=parsed)
     return Endpoint(parsed, TOKEN_VARIABLE if os.environ.get(TOKEN_VARIABLE) else None)
 
 
-def _check_folders(arms: list[Arm]) -> None:
-    """Some disks ignore letter case and Unicode form, and results must open on those too."""
+def _check_folders(experiments: list[PlannedExperiment]) -> None:
+    """Refuses ids whose folders would clash, also on a disk that ignores letter case or Unicode form."""
     seen: dict[str, str] = {}
-    for arm in arms:
-        for item in arm.evals:
-            folder, name = layout.eval_dir(arm.info.id, item.id), f"{item.id} in {arm.info.id}"
+    for experiment in experiments:
+        for item in experiment.evals:
+            folder, name = layout.eval_dir(experiment.info.id, item.id), f"{item.id} in {experiment.info.id}"
             path = folder.encode(errors="replace")
             if len(path) > layout.MAX_PATH_BYTES or max(map(len, path.split(b"/"))) > layout.MAX_NAME_BYTES:
                 raise UsageError(f"{item.file}: the id {shorten(name, 120)} is too long to name a folder.")

@@ -7,20 +7,20 @@ import ast
 from niceeval.context import Recorder
 from niceeval.model import Assertion, AttemptError
 
-_ALTERED = "a stored value of this attempt was masked or cut"
+_REDACTED = "a stored value of this attempt was masked or cut"
 
 
-def withhold(recorder: Recorder, before: list[Assertion], *, edited: bool) -> None:
-    """A finding stands only if the same code found the same on the whole evidence."""
-    trusted = set() if edited else set(map(_mark, before))
+def withhold_changed(recorder: Recorder, before: list[Assertion], *, edited: bool) -> None:
+    """Makes each finding unavailable, unless the same code found the same on the whole evidence."""
+    trusted = set() if edited else set(map(_finding, before))
     for assertion in recorder.assertions:
-        if assertion.score is not None and _mark(assertion) not in trusted:
+        if assertion.score is not None and _finding(assertion) not in trusted:
             assertion.outcome, assertion.score, assertion.optional = "unavailable", None, False
-            assertion.detail = f"{_ALTERED}, so only a new run can tell"
+            assertion.detail = f"{_REDACTED}, so only a new run can tell"
     if edited:
-        error = AttemptError("replay", f"the eval has changed and {_ALTERED}, so only a new run can tell")
-        recorder.fatal_error = recorder.fatal_error or error
-    recorder.transcript.warn(f"It was rescored though {_ALTERED}.")
+        error = AttemptError("replay", f"the eval has changed and {_REDACTED}, so only a new run can tell")
+        recorder.record_error(error)
+    recorder.transcript.warn(f"It was rescored though {_REDACTED}.")
 
 
 def is_edited(function: str, then: str, now: str) -> bool:
@@ -40,5 +40,5 @@ def _shape(function: str, source: str) -> list[str]:
     return [ast.dump(node) for node in ast.parse(source).body if not is_another_eval(node)]
 
 
-def _mark(assertion: Assertion) -> object:
+def _finding(assertion: Assertion) -> object:
     return assertion.name, assertion.call, assertion.expected, assertion.score

@@ -6,11 +6,11 @@ from collections import defaultdict
 from dataclasses import replace
 
 from niceeval.model import AttemptResult, Identity, Settings, UsageError
+from niceeval.model.file_digests import file_digest
 from niceeval.project import Suite
-from niceeval.project.inputs import file_digest
 from niceeval.results import Results, ResultsError, Run
 from niceeval.runner.fingerprints import Fingerprints
-from niceeval.runner.plan import Arm, Job, Plan, make_plan
+from niceeval.runner.plan import Job, Plan, PlannedExperiment, make_plan
 
 
 def is_settled(result: AttemptResult | None) -> bool:
@@ -27,10 +27,12 @@ class Cache:
         self._folder = results.folder
         self._fingerprints = fingerprints
 
-    def find(self, arm: Arm, agent: Identity) -> tuple[dict[Job, tuple[Run, AttemptResult]], dict[Job, str]]:
+    def find(
+        self, experiment: PlannedExperiment, agent: Identity
+    ) -> tuple[dict[Job, tuple[Run, AttemptResult]], dict[Job, str]]:
         """The attempts that can be reused, and why each of the others cannot."""
         found: dict[Job, tuple[Run, AttemptResult]] = {}
-        wanted = {job.key: job for chain in arm.chains() for job in chain}
+        wanted = {job.key: job for chain in experiment.chains() for job in chain}
         if not agent.version:
             return found, dict.fromkeys(wanted.values(), "the adapter gives no version")
         reasons: dict[Job, str] = {}
@@ -41,7 +43,7 @@ class Cache:
                 run = Run(self._folder / run_id)
             except ResultsError:
                 continue
-            for result in run.attempts if arm.info.id in run.info.adapters else ():
+            for result in run.attempts if experiment.info.id in run.info.adapters else ():
                 if job := wanted.get(result.key):
                     if reason := self._objection(job, agent, run, result):
                         reasons.setdefault(job, reason)
@@ -54,7 +56,7 @@ class Cache:
             return f"it was {result.outcome} last time"
         if result.agent_version != agent.version:
             return f"the adapter's version was {result.agent_version}, and is {agent.version}"
-        fingerprint = self._fingerprints.of(job.arm, job.eval, agent.name, agent.version)
+        fingerprint = self._fingerprints.of(job.experiment, job.eval, agent.name, agent.version)
         if fingerprint is None:
             return "its case has no stable form"
         if fingerprint != result.fingerprint:
@@ -67,28 +69,28 @@ class Cache:
         return None
 
 
-def only_misses(plan: Plan, results: Results) -> Plan:
+def only_failures(plan: Plan, results: Results) -> Plan:
     """The evals that failed, errored or never started: in the latest run, or each named experiment's."""
     runs = list(results) if plan.settings.experiments else [results.run()]
     missed: dict[str, set[str]] = defaultdict(set)
     strict = plan.settings.strict
-    for name in (arm.info.id for arm in plan.arms):
+    for name in (experiment.info.id for experiment in plan.experiments):
         if run := next((run for run in runs if any(each.id == name for each in run.info.plan)), None):
-            missed[name] = _misses(run, name)
+            missed[name] = _failures(run, name)
             strict |= run.info.settings.strict
     narrowed = plan.narrowed(missed)
-    if not narrowed.arms:
+    if not narrowed.experiments:
         raise UsageError("--failed has nothing to repeat: the latest run missed none of these evals.")
     # Under a softer rule, the same miss would come back as a pass.
     return replace(narrowed, settings=plan.settings.model_copy(update={"strict": strict}))
 
 
-def _misses(run: Run, name: str) -> set[str]:
-    experiment = next(each for each in run.summary.experiments if each.id == name)
+def _failures(run: Run, name: str) -> set[str]:
+    summary = next(each for each in run.summary.experiments if each.id == name)
     own = [result for result in run.attempts if result.experiment == name]
     missed = {result.id for result in own if result.outcome in ("failed", "errored")}
-    missed |= {eval_id for eval_id, _ in experiment.unstarted_attempts}
-    return missed - {result.id for result in own if experiment.early_exit and result.outcome == "passed"}
+    missed |= {eval_id for eval_id, _ in summary.unstarted_attempts}
+    return missed - {result.id for result in own if summary.early_exit and result.outcome == "passed"}
 
 
 def latest_paid(results: Results) -> Run:
@@ -110,13 +112,15 @@ def resumed_plan(suite: Suite, run: Run, given: Settings) -> tuple[Plan, Fingerp
         plan = plan.narrowed(planned)
     fingerprints = Fingerprints(plan)
     if fingerprints.plan != run.info.plan_fingerprint:
-        same_ids = planned == {arm.info.id: set(arm.info.evals) for arm in plan.arms}
+        same_ids = planned == {
+            experiment.info.id: set(experiment.info.evals) for experiment in plan.experiments
+        }
         what = "an eval, a helper, a case or an experiment" if same_ids else "its experiments or evals"
         raise UsageError(
             f"Run {run.id} cannot be resumed, since its plan has changed ({what}). "
             "Start a new run; with --cached it reuses the results that still hold."
         )
     run.info.settings = plan.settings
-    for stored, arm in zip(run.info.plan, plan.arms, strict=True):
-        stored.budget = arm.info.budget
+    for stored, experiment in zip(run.info.plan, plan.experiments, strict=True):
+        stored.budget = experiment.info.budget
     return plan, fingerprints

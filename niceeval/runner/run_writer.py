@@ -25,12 +25,12 @@ from niceeval.runner.plan import Key
 MAX_WARNINGS = 100
 
 
-class StoreError(Exception):
+class StoreError(OSError):
     """A run could not begin, since its results would not be stored."""
 
 
 class Listener(Protocol):
-    """Each call must return at once."""
+    """Hears of a run's progress. Each call must return at once."""
 
     def run_started(self, info: RunInfo, earlier: list[AttemptResult]) -> None: ...
     def attempt_started(self, key: Key) -> None: ...
@@ -39,7 +39,9 @@ class Listener(Protocol):
     def note(self, text: str) -> None: ...
 
 
-class Ledger:
+class RunWriter:
+    """Stores a run as it goes, and tells the listener of each result once that is on disk."""
+
     def __init__(
         self,
         store: RunStore,
@@ -53,6 +55,7 @@ class Ledger:
         self.results = {result.key: result for result in earlier}
         self.broken = False
         """Something could not be stored, so nothing more should be paid for."""
+        self.folder = store.folder
         self._store = store
         self.secrets = secrets
         self._resumed = info.duration_ms is not None
@@ -64,8 +67,8 @@ class Ledger:
         listener.run_started(info.model_copy(), earlier)
 
     @classmethod
-    def create(cls, suite: Suite, secrets: Secrets, listener: Listener, **fields: Any) -> Ledger:
-        """A new run, with `fields` in its RunInfo."""
+    def create(cls, suite: Suite, secrets: Secrets, listener: Listener, **fields: Any) -> RunWriter:
+        """Starts a new run, with `fields` in its RunInfo."""
         evals = [item.info() for item in suite.evals.values()]
         folder = suite.root / layout.RESULTS_DIR
         try:
@@ -77,17 +80,17 @@ class Ledger:
                 "evals": evals,
             }
             info = redact(RunInfo(id=store.folder.name, started_at=now(), **facts, **fields), secrets)
-            ledger = cls(store, info, secrets, listener, [])
-            ledger._sources = suite.sources
-            ledger._store_sources()
-            return ledger
+            writer = cls(store, info, secrets, listener, [])
+            writer._sources = suite.sources
+            writer._store_sources()
+            return writer
         except OSError as error:
             raise StoreError(
                 f"Results cannot be stored in {folder}: {error.strerror}. Nothing ran."
             ) from None
 
     @classmethod
-    def reopen(cls, run: Run, secrets: Secrets, listener: Listener) -> Ledger:
+    def reopen(cls, run: Run, secrets: Secrets, listener: Listener) -> RunWriter:
         try:
             store = RunStore(run.folder)
             # Read again under the lock, in case another process has added to it.
@@ -106,7 +109,7 @@ class Ledger:
         self.info.adapters = self.info.adapters | {experiment: redact(identity, self.secrets)}
         self._write(partial(self._store.write, layout.RUN_FILE, self.info))
 
-    def keep(self, result: AttemptResult, files: Mapping[str, bytes]) -> None:
+    def store_evidence(self, result: AttemptResult, files: Mapping[str, bytes]) -> None:
         """Stores a try's evidence. That of the try before it moves into `try<n>/`."""
         if result.retried or self._resumed:
             self._write(partial(self._store.set_aside, result.artifacts_dir, len(result.retried) or 1))
@@ -129,14 +132,14 @@ class Ledger:
         self.results[result.key] = result
         self._write(append)
 
-    def keep_logs(self, logs: Mapping[str, str]) -> None:
+    def store_logs(self, logs: Mapping[str, str]) -> None:
         files = {name: text.encode(errors="replace") for name, text in logs.items()}
         if files and self._resumed:
             self._write(partial(self._store.set_aside, layout.ADAPTER_LOGS_DIR))
         self._write(partial(self._store.write_files, layout.ADAPTER_LOGS_DIR, files))
 
     def problem(self, text: str) -> None:
-        """Why the run has no full verdict."""
+        """Records a reason why the run has no full verdict."""
         if (text := self.secrets.clean(text)) not in self.info.problems:
             self.info.problems = [*self.info.problems, text]
 
@@ -149,7 +152,7 @@ class Ledger:
         self.listener.note(self.secrets.clean(text))
 
     def finish(self) -> Summary:
-        """Tries once more what could not be stored. The summary covers that either way."""
+        """Closes the run, trying once more what could not be stored. The summary covers that either way."""
         info = self.info
         info.completed_at, info.duration_ms = now(), round((time.monotonic() - self._began) * 1000)
         unstored, self._unstored = self._unstored, []
@@ -180,7 +183,7 @@ class Ledger:
             self.broken = True
             self.problem(
                 f"Results could not be stored in {self._store.folder}: {error.strerror or error}. "
-                "Mend that, then finish the run with `niceeval exp --resume`."
+                "Fix that, then finish the run with `niceeval exp --resume`."
             )
             return False
         return True
@@ -195,7 +198,7 @@ def _between_tries(run: Run) -> Iterator[AttemptResult]:
 
 
 def _time_worked(attempts: list[AttemptResult]) -> int:
-    """A run that was killed has no duration of its own, so it is the time that its attempts cover."""
+    """The milliseconds that attempts cover, which stand in for the duration of a run that was killed."""
     spans = sorted(
         (each.started_at.timestamp() * 1000, each.duration_ms) for each in attempts if each.started_at
     )

@@ -8,14 +8,15 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from niceeval.client import AdapterDown, Busy
-from niceeval.model import AttemptResult, Endpoint, Identity, Launch, Spend
+from niceeval.model import AdapterSpec, AttemptResult, Identity, Spend
 from niceeval.model.usage import add_costs, add_usage
 from niceeval.runner.budget import Budget
-from niceeval.runner.executor import Executor, Try, Voice
+from niceeval.runner.executor import Executor, Try
 from niceeval.runner.fingerprints import Fingerprints
-from niceeval.runner.plan import Arm, Job, Plan
+from niceeval.runner.notifier import Notifier
+from niceeval.runner.plan import Job, Plan, PlannedExperiment
 from niceeval.runner.reuse import Cache, is_settled
-from niceeval.runner.run_writer import Ledger
+from niceeval.runner.run_writer import RunWriter
 
 FIRST_BACKOFF = 0.5
 MAX_BACKOFF = 30
@@ -23,33 +24,41 @@ MAX_BUSY_BACKOFF = 2
 
 
 class Scheduler:
-    """Each experiment has workers of its own, so one that is serial or down holds up no other."""
+    """Runs a plan's attempts within its limits on concurrency and spend.
+
+    Each experiment has workers of its own, so one that is serial or down holds up no other.
+    """
 
     def __init__(
-        self, plan: Plan, executor: Executor, ledger: Ledger, fingerprints: Fingerprints, cache: Cache | None
+        self,
+        plan: Plan,
+        executor: Executor,
+        writer: RunWriter,
+        fingerprints: Fingerprints,
+        cache: Cache | None,
     ) -> None:
         self._plan = plan
         self._executor = executor
-        self._ledger = ledger
+        self._writer = writer
         self._fingerprints = fingerprints
         self._cache = cache
         self._slots = asyncio.Semaphore(plan.max_concurrency)
-        self._seats: dict[Launch | Endpoint, asyncio.Semaphore] = {}
-        self._down: set[Arm] = set()
+        self._adapter_slots: dict[AdapterSpec, asyncio.Semaphore] = {}
+        self._down: set[PlannedExperiment] = set()
         self._interrupted = asyncio.Event()
         self._attempt_ended = asyncio.Event()
         self._describing: list[asyncio.Task[Identity]] = []
-        self._budgets = _budgets(plan, ledger)
+        self._budgets = _budgets(plan, writer)
 
     async def run(self) -> None:
-        ledger = self._ledger
-        await self._executor.open(ledger.info.id, Voice(ledger.warn, ledger.note))
+        writer = self._writer
+        await self._executor.open(writer.info.id, Notifier(writer.warn, writer.note))
         try:
             async with asyncio.TaskGroup() as group:
-                for arm in self._plan.arms:
-                    group.create_task(self._run_arm(arm))
+                for experiment in self._plan.experiments:
+                    group.create_task(self._run_experiment(experiment))
         finally:
-            ledger.keep_logs(await self._executor.close())
+            writer.store_logs(await self._executor.close())
 
     def interrupt(self) -> None:
         self._interrupted.set()
@@ -58,44 +67,45 @@ class Scheduler:
         for task in self._describing:
             task.cancel()
 
-    async def _run_arm(self, arm: Arm) -> None:
-        if not any(self._open_jobs(chain) for chain in arm.chains()) or not (
-            identity := await self._meet(arm)
+    async def _run_experiment(self, experiment: PlannedExperiment) -> None:
+        if not any(self._open_jobs(chain) for chain in experiment.chains()) or not (
+            identity := await self._describe(experiment)
         ):
             return
-        width = identity.max_concurrency or self._plan.max_concurrency
-        self._seats.setdefault(arm.agent, asyncio.Semaphore(width))
-        width = min(width, arm.definition.max_concurrency or width, len(arm.evals) * arm.info.runs)
+        at_adapter = identity.max_concurrency or self._plan.max_concurrency
+        self._adapter_slots.setdefault(experiment.agent, asyncio.Semaphore(at_adapter))
+        attempts = len(experiment.evals) * experiment.info.runs
+        workers = min(at_adapter, self._plan.max_concurrency, experiment.definition.max_concurrency or attempts)
         if self._cache:
-            for job, (source, result) in self._cache.find(arm, identity)[0].items():
-                if job.key not in self._ledger.results:
-                    self._ledger.adopt(result, source)
-        chains = arm.chains()
-        await asyncio.gather(*(self._work(chains) for _ in range(min(width, self._plan.max_concurrency))))
+            for job, (source, result) in self._cache.find(experiment, identity)[0].items():
+                if job.key not in self._writer.results:
+                    self._writer.adopt(result, source)
+        chains = experiment.chains()
+        await asyncio.gather(*(self._work(chains) for _ in range(min(workers, attempts))))
 
-    async def _meet(self, arm: Arm) -> Identity | None:
+    async def _describe(self, experiment: PlannedExperiment) -> Identity | None:
         if self._interrupted.is_set():
             return None
-        self._describing.append(task := asyncio.create_task(self._executor.describe(arm)))
+        self._describing.append(task := asyncio.create_task(self._executor.describe(experiment)))
         await asyncio.wait([task])
         try:
             identity = None if task.cancelled() else task.result()
-            earlier = self._ledger.info.adapters.get(arm.info.id)
+            earlier = self._writer.info.adapters.get(experiment.info.id)
             if identity and earlier and (earlier.name, earlier.version) != (identity.name, identity.version):
                 raise AdapterDown(
                     f"the run began with {earlier.name} {earlier.version}, and the adapter is now "
                     f"{identity.name} {identity.version}. Start a new run."
                 )
         except AdapterDown as error:
-            self._give_up(arm, error)
+            self._give_up(experiment, error)
             return None
         if identity:
-            self._ledger.identify(arm.info.id, identity)
+            self._writer.identify(experiment.info.id, identity)
         return identity
 
     def _open_jobs(self, chain: list[Job]) -> list[Job]:
-        """Those still to run. A chain of several ends at its first pass."""
-        found = [self._ledger.results.get(job.key) for job in chain]
+        """The attempts of a chain that are still to run. A chain of several ends at its first pass."""
+        found = [self._writer.results.get(job.key) for job in chain]
         if any(result and result.outcome == "passed" for result in found):
             return []
         return [job for job, result in zip(chain, found, strict=True) if not is_settled(result)]
@@ -106,48 +116,51 @@ class Scheduler:
                 result = await self._attempt(job)
                 if result is None:
                     return
-                self._ledger.record(result)
+                self._writer.record(result)
                 if result.outcome == "passed":
                     break
 
     async def _attempt(self, job: Job) -> AttemptResult | None:
-        """Its last try, or None if it may not start."""
-        earlier, last = self._ledger.results.get(job.key), None
-        for retries in range(job.arm.definition.retries + 1):
+        """Runs an attempt, with its retries. Returns the last try, or None if it may not start."""
+        earlier, last = self._writer.results.get(job.key), None
+        for retries in range(job.experiment.definition.retries + 1):
             if not (tried := await self._queue(job)):
                 break
-            earlier = last = _after(earlier, tried.result)
-            last.fingerprint = self._fingerprints.of(job.arm, job.eval, last.agent, last.agent_version)
-            last.retry_due = tried.retry_after is not None and retries < job.arm.definition.retries
-            self._ledger.keep(last, tried.files)
+            earlier = last = _with_earlier_spend(earlier, tried.result)
+            last.fingerprint = self._fingerprints.of(job.experiment, job.eval, last.agent, last.agent_version)
+            last.retry_due = tried.retry_after is not None and retries < job.experiment.definition.retries
+            self._writer.store_evidence(last, tried.files)
             if not last.retry_due:
                 break
             await self._pause(tried.retry_after or 0, min(FIRST_BACKOFF * 2 ** min(retries, 10), MAX_BACKOFF))
         return last
 
     async def _queue(self, job: Job) -> Try | None:
+        """Runs one try, waiting for as long as the adapter is busy."""
         refusals = 0
         while True:
             try:
                 return await self._dispatch(job)
             except AdapterDown as error:
-                self._give_up(job.arm, error)
+                self._give_up(job.experiment, error)
                 return None
             except Busy as busy:
                 refusals += 1
                 if refusals == 10:
-                    self._ledger.note(f"The adapter of {job.arm.info.id} is busy, so attempts are waiting.")
+                    self._writer.note(
+                        f"The adapter of {job.experiment.info.id} is busy, so attempts are waiting."
+                    )
                 await self._pause(busy.retry_after, min(0.05 * refusals, MAX_BUSY_BACKOFF))
 
     async def _dispatch(self, job: Job) -> Try | None:
-        name, budgets, listener = job.arm.info.id, self._budgets[job.arm], self._ledger.listener
-        while self._may_start(job.arm) and not all(budget.has_room(name) for budget in budgets):
+        name, budgets, listener = job.experiment.info.id, self._budgets[job.experiment], self._writer.listener
+        while self._may_start(job.experiment) and not all(budget.has_room(name) for budget in budgets):
             await self._attempt_ended.wait()
         for budget in budgets:
             budget.reserve(name)
         try:
-            async with self._seats[job.arm.agent], self._slots:
-                if not self._may_start(job.arm):
+            async with self._adapter_slots[job.experiment.agent], self._slots:
+                if not self._may_start(job.experiment):
                     return None
                 listener.attempt_started(job.key)
                 try:
@@ -164,21 +177,21 @@ class Scheduler:
                 self._attempt_ended.set()
                 self._attempt_ended = asyncio.Event()
 
-    def _may_start(self, arm: Arm) -> bool:
-        if self._interrupted.is_set() or self._ledger.broken or arm in self._down:
+    def _may_start(self, experiment: PlannedExperiment) -> bool:
+        if self._interrupted.is_set() or self._writer.broken or experiment in self._down:
             return False
-        for budget in self._budgets[arm]:
+        for budget in self._budgets[experiment]:
             if refusal := budget.refusal():
-                self._ledger.problem(f"{refusal} No more attempts were started.")
+                self._writer.problem(f"{refusal} No more attempts were started.")
                 return False
         return True
 
-    def _give_up(self, arm: Arm, error: AdapterDown) -> None:
-        """Experiments that share an adapter share its one message."""
-        self._down.add(arm)
-        alike = [each.info.id for each in self._plan.arms if each.agent == arm.agent]
+    def _give_up(self, experiment: PlannedExperiment, error: AdapterDown) -> None:
+        """Stops an experiment whose adapter is down. Those that share the adapter get one message."""
+        self._down.add(experiment)
+        alike = [each.info.id for each in self._plan.experiments if each.agent == experiment.agent]
         files = dict.fromkeys(self._plan.suite.experiment_files[name] for name in alike)
-        self._ledger.problem(f"{', '.join(files)}: {error}")
+        self._writer.problem(f"{', '.join(files)}: {error}")
 
     async def _pause(self, at_least: float, backoff: float) -> None:
         with suppress(TimeoutError):
@@ -186,21 +199,21 @@ class Scheduler:
                 await self._interrupted.wait()
 
 
-def _budgets(plan: Plan, ledger: Ledger) -> dict[Arm, list[Budget]]:
+def _budgets(plan: Plan, writer: RunWriter) -> dict[PlannedExperiment, list[Budget]]:
     shared = [Budget(plan.settings.budget, "The run's budget")] if plan.settings.budget else []
     found = {
-        arm.info.id: [*shared, Budget(limit, f"Experiment {arm.info.id}'s budget")]
-        if (limit := arm.info.budget)
+        experiment.info.id: [*shared, Budget(limit, f"Experiment {experiment.info.id}'s budget")]
+        if (limit := experiment.info.budget)
         else shared
-        for arm in plan.arms
+        for experiment in plan.experiments
     }
-    for result in ledger.results.values():
+    for result in writer.results.values():
         for budget in found[result.experiment] if result.reused_from is None else ():
             budget.charge(result, guess=True)
-    return {arm: found[arm.info.id] for arm in plan.arms}
+    return {experiment: found[experiment.info.id] for experiment in plan.experiments}
 
 
-def _after(earlier: AttemptResult | None, result: AttemptResult) -> AttemptResult:
+def _with_earlier_spend(earlier: AttemptResult | None, result: AttemptResult) -> AttemptResult:
     """The result, with what the tries before it spent."""
     if earlier is None:
         return result

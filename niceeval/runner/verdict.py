@@ -1,4 +1,4 @@
-"""What an attempt's findings come to."""
+"""Turns an attempt's assertions and errors into its result."""
 
 from __future__ import annotations
 
@@ -8,18 +8,15 @@ from typing import Any
 from niceeval.context import Recorder
 from niceeval.context.handles import Finding, record
 from niceeval.context.limits import record_limits
-from niceeval.context.sandbox import DIFF
-from niceeval.model import Answer, AttemptError, AttemptResult, Outcome, Spend
+from niceeval.model import Answer, AttemptError, AttemptResult, Outcome, Question, Spend
 from niceeval.project.definitions import EvalOptions
 from niceeval.results.layout import attempt_dir
 from niceeval.results.o11y import behaviour
 from niceeval.runner.plan import Key
 
-OWN_USAGE = "the eval's own usage"
-
 
 def add_closing_gates(options: EvalOptions, recorder: Recorder) -> None:
-    """Those that the eval's options set, which judge the attempt as a whole."""
+    """Adds the gates on the attempt as a whole: its limits and its `min_score`."""
     record_limits(options.limits, recorder)
     cut_short = recorder.fatal_error or recorder.eval_error or recorder.skip_reason is not None
     if options.min_score is not None and not cut_short:
@@ -27,9 +24,10 @@ def add_closing_gates(options: EvalOptions, recorder: Recorder) -> None:
 
 
 def outcome(recorder: Recorder, strict: bool) -> tuple[Outcome, AttemptError | None]:
+    """The attempt's outcome, and the error behind it if it is errored."""
     if recorder.fatal_error:
         return "errored", recorder.fatal_error
-    if any(assertion.fails_attempt(strict) for assertion in recorder.assertions):
+    if recorder.has_failed(strict):
         return "failed", None
     if recorder.eval_error:
         return "errored", recorder.eval_error
@@ -58,11 +56,11 @@ def conclude(key: Key, recorder: Recorder, strict: bool, **facts: Any) -> Attemp
     if transcript.turns:
         evidence.o11y = behaviour(transcript.turns, spend)
     # diff.json holds the last one.
-    last_diff = (DIFF, len(transcript.turns))
+    last_diff = (Question.DIFF, len(transcript.turns))
     evidence.answers = [each for each in evidence.answers if (each.question, each.after_turn) != last_diff]
     if recorder.own_usage:
         evidence.answers.append(
-            Answer(question=OWN_USAGE, value=[e.model_dump() for e in recorder.own_usage])
+            Answer(question=Question.OWN_USAGE, value=[e.model_dump() for e in recorder.own_usage])
         )
     return AttemptResult(
         id=key[1],
@@ -92,7 +90,7 @@ def conclude(key: Key, recorder: Recorder, strict: bool, **facts: Any) -> Attemp
 
 
 def _points(recorder: Recorder) -> tuple[float, float, float]:
-    """Those earned, those that could not be scored, and all that there were."""
+    """The points earned, those that could not be scored, and all that there were."""
     scored = [(each.points, each.score) for each in recorder.assertions if each.points]
     return (
         round(fsum(points * score for points, score in scored if score is not None), 9),

@@ -45,7 +45,7 @@ def test_an_endpoint_is_checked_and_left_running(suite):
         options = ("conformance", "--endpoint", served.address, "--only", "serving")
         assert "with --token-env." in suite.run(*options, code=1).stdout
         options, env = (*options, "--token-env", "T"), {"T": "the-token"}
-        assert "Pass --allow-sandbox" in suite.run(*options, env=env, code=2).stderr
+        assert "use --allow-sandbox" in suite.run(*options, env=env, code=2).stderr
         ran = suite.run(*options, "--allow-sandbox", "--scripted", env=env, code=0)
         assert "✓ serving/token\n✓ serving/health\n- serving/stdin  needs a command to launch" in ran.stdout
         assert served.health() == "SERVING"

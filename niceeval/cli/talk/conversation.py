@@ -1,26 +1,24 @@
 """One attempt whose turns a person types."""
 
 import asyncio
-from contextlib import AsyncExitStack
-from dataclasses import dataclass, replace
+from collections.abc import AsyncIterator
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext
 from pathlib import Path
+from typing import Any
 
 from niceeval.cli.talk.keyboard import INTERRUPTED, Interrupted, Keyboard
 from niceeval.cli.talk.screen import Screen
-from niceeval.client import Adapter, AdapterDown, AttemptStart, Busy, Lease
-from niceeval.model import (
-    AttemptError,
-    Endpoint,
-    InputOption,
-    InputRequest,
-    InputResponse,
-    Launch,
-    Pricer,
-    TurnRecord,
-    UsageError,
-)
+from niceeval.client import Adapter, AdapterDown, Busy
+from niceeval.context import Agent, EvalContext
+from niceeval.model import AttemptError, InputOption, InputRequest, InputResponse, TurnRecord
 from niceeval.model.turns import OpenCalls
-from niceeval.sandbox import Provider, SandboxError, Workspace, open_workspace
+from niceeval.project import Eval, define_eval
+from niceeval.results.cost import PriceList
+from niceeval.runner.attempt import run_attempt
+from niceeval.runner.live import LiveEnvironment, Shared
+from niceeval.runner.notifier import Notifier
+from niceeval.runner.plan import Job, PlannedExperiment
+from niceeval.runner.services import Offer
 
 BROKEN = 3
 HELP = """\
@@ -30,116 +28,105 @@ HELP = """\
 Ctrl-C cancels a turn, or leaves a question unanswered."""
 
 
-@dataclass(frozen=True)
-class Partner:
-    """Whom to talk to, and on what terms."""
+class _ChatEnvironment(LiveEnvironment):
+    """Takes its fixture from a flag, and lends out its agent, since a chat goes on after a broken turn."""
 
-    agent: Launch | Endpoint
-    start: AttemptStart
-    price: Pricer
-    sandbox: Provider | None
-    root: Path
+    value: Any
+    live_agent: Agent
+
+    def fixture(self) -> AbstractAsyncContextManager[Any]:
+        return nullcontext(self.value)
+
+    @asynccontextmanager
+    async def agent(self, fixture: Any, offers: list[Offer]) -> AsyncIterator[Agent]:
+        async with super().agent(fixture, offers) as self.live_agent:
+            yield self.live_agent
 
 
 class Conversation:
-    def __init__(self, partner: Partner, keyboard: Keyboard, screen: Screen) -> None:
-        self._partner = partner
-        self._keyboard = keyboard
-        self._screen = screen
-        self._adapter = Adapter(partner.agent, screen.warn)
-        self._workspace: Workspace | None = None
+    """An attempt whose eval reads each turn from the keyboard."""
+
+    def __init__(self, experiment: PlannedExperiment, root: Path, fixture: Any, verbose: bool) -> None:
+        prices = PriceList(experiment.config.pricing)
+        self.keyboard, self._screen = Keyboard(), Screen(prices.cost, verbose)
+        self._shared = Shared(root, prices, Notifier(self._screen.on_warning, self._screen.say))
+        self._job = Job(experiment, Eval("", "", define_eval(self._talk), ()), 1)
+        self._fixture = fixture
+        self._adapter = Adapter(experiment.agent, self._screen.on_warning)
         self._session, self._open_calls = 1, OpenCalls()
         self._pending: list[InputRequest] = []
         self._answers: list[tuple[InputResponse, str]] = []
-        self._lost: AttemptError | None = None
         self._printed = self._exit_code = 0
 
     async def run(self) -> int:
+        """Holds the chat, and returns the exit code."""
         try:
-            async with AsyncExitStack() as stack:
-                stack.callback(self._show_output)
-                stack.push_async_callback(self._adapter.close)
-                return await self._talk(await self._open(stack))
-        except AdapterDown as error:
-            # The advice names an experiment's options, which this command has flags for.
-            advice = str(error).replace("token_env=", "--token-env").replace("tls=True", "--tls")
-            self._screen.say(advice.replace("launch(...)", "the command"), "red", "✗")
-        except (AttemptError, SandboxError) as error:
+            self._identity = await self._adapter.describe()
+            self._job.experiment.agent.check_trust(self._identity)
+            await self._attempt()
+            if not (error := self._env.recorder.fatal_error or self._env.recorder.eval_error):
+                return self._exit_code
             self._show_error(error)
+        except AdapterDown as down:
+            self._screen.secrets.add_for_run(self._adapter.tokens)
+            self._screen.say(str(down), "red", "✗")
+        finally:
+            await self._adapter.close()
+            self._show_output()
         return BROKEN
 
-    async def _open(self, stack: AsyncExitStack) -> Lease:
-        partner, screen = self._partner, self._screen
-        try:
-            identity = await self._adapter.describe()
-        finally:
-            screen.secrets += self._adapter.tokens
-        if identity.kind == "sandbox":
-            if isinstance(partner.agent, Endpoint) and not partner.agent.allow_sandbox:
-                raise UsageError(
-                    f"the adapter at {partner.agent} would run commands in a sandbox on this machine. "
-                    "If you trust it, pass --allow-sandbox."
-                )
-            sandbox = open_workspace(partner.sandbox, on_progress=screen.say, project=partner.root)
-            self._workspace = await stack.enter_async_context(sandbox)
-        lease = await self._lease(stack, replace(partner.start, workspace=self._workspace))
-        name = f"{identity.name} {identity.version}".strip()
-        screen.say(f"Talking to {name}. /help lists the commands, and Ctrl-D leaves.")
-        return lease
-
-    async def _lease(self, stack: AsyncExitStack, start: AttemptStart) -> Lease:
+    async def _attempt(self) -> None:
         told = False
         while True:
+            self._screen.secrets.add_for_run(self._adapter.tokens)
+            self._env = _ChatEnvironment(self._job, self._adapter, self._identity, self._shared)
+            self._env.value = self._fixture
+            self._screen.follow(self._env.recorder.transcript)
             try:
-                async with AsyncExitStack() as held:
-                    server = await held.enter_async_context(self._adapter.server())
-                    lease = await held.enter_async_context(Lease(server, start, self._screen, self._on_lost))
-                    stack.push_async_exit(held.pop_all())
-                    return lease
+                await run_attempt(self._job, self._env)
+                return
             except Busy as busy:
                 if not told:
                     self._screen.say("The adapter is busy. Waiting for room.")
                 told = True
                 await asyncio.sleep(busy.retry_after)
 
-    def _on_lost(self, error: AttemptError) -> None:
-        self._lost = error
-
-    async def _talk(self, lease: Lease) -> int:
+    async def _talk(self, t: EvalContext) -> None:
+        name = f"{self._identity.name} {self._identity.version}".strip()
+        self._screen.say(f"Talking to {name}. /help lists the commands, and Ctrl-D leaves.")
         while True:
             self._show_output()
             try:
-                line = await self._keyboard.read("answer> " if self._pending else "> ")
+                line = await self.keyboard.read("answer> " if self._pending else "> ")
             except EOFError:
                 print()
-                return self._exit_code
+                return
             except Interrupted:
                 print()
-                if not (self._pending and self._keyboard.is_terminal):
-                    return INTERRUPTED
+                if not (self._pending and self.keyboard.is_terminal):
+                    self._exit_code = INTERRUPTED
+                    return
                 self._pending, self._answers = [], []
                 continue
-            if self._lost:
-                raise self._lost
             match line.strip():
                 case "":
                     pass
                 case "/quit":
-                    return self._exit_code
+                    return
                 case "/help":
                     self._screen.say(HELP)
                 case "/diff":
-                    self._show_diff()
+                    self._show_diff(t)
                 case "/new":
                     self._session, self._open_calls = self._session + 1, OpenCalls()
                     self._pending, self._answers = [], []
                     self._screen.say("This is a new conversation.")
                 case answer if self._pending:
-                    await self._answer(lease, answer)
+                    await self._answer(answer)
                 case text:
-                    await self._send(lease, text, [])
+                    await self._send(text, [])
 
-    async def _answer(self, lease: Lease, text: str) -> None:
+    async def _answer(self, text: str) -> None:
         request = self._pending[0]
         if not request.options:
             self._answers.append((InputResponse(request_id=request.id, text=text), text))
@@ -147,59 +134,54 @@ class Conversation:
             response = InputResponse(request_id=request.id, option_id=option.id)
             self._answers.append((response, option.label or option.id))
         else:
-            self._screen.warn(
-                f"Answer with one of {', '.join(o.id for o in request.options)}, or its number."
-            )
+            offered = ", ".join(option.id for option in request.options)
+            self._screen.on_warning(f"Answer with one of {offered}, or its number.")
             return
         del self._pending[0]
         if self._pending:
             self._screen.ask(self._pending[0])
         else:
             answers, self._answers = self._answers, []
-            await self._send(lease, "\n".join(words for _, words in answers), [each for each, _ in answers])
+            await self._send("\n".join(words for _, words in answers), [each for each, _ in answers])
 
-    async def _send(self, lease: Lease, text: str, responses: list[InputResponse]) -> None:
-        screen = self._screen
-        number = len(screen.turns) + 1
+    async def _send(self, text: str, responses: list[InputResponse]) -> None:
+        recorder = self._env.recorder
+        number = len(recorder.transcript.turns) + 1
         record = TurnRecord(turn=number, session=f"s{self._session}", text=text, responses=responses)
-        turn = screen.begin_turn(record, self._open_calls)
+        turn = recorder.transcript.begin_turn(record, self._open_calls)
+        sending = asyncio.create_task(self._env.live_agent.send(turn, (), lambda: False))
+        self.keyboard.on_interrupt = sending.cancel
         try:
-            async with AsyncExitStack() as stack:
-                if self._workspace:
-                    await stack.enter_async_context(self._workspace.turn())
-                sending = asyncio.create_task(lease.send(turn))
-                self._keyboard.on_interrupt = sending.cancel
-                await sending
+            await sending
         except asyncio.CancelledError:
             if (task := asyncio.current_task()) and task.cancelling():
                 raise
         except AttemptError as error:
             if record.status == "lost":
-                raise
+                recorder.stop(error)
             self._show_error(error)
             self._exit_code = BROKEN
         finally:
-            self._keyboard.on_interrupt = None
-            screen.end_turn(turn, self._partner.price)
+            self.keyboard.on_interrupt = None
         if record.status == "waiting":
             asked = (event.request for event in turn.events if event.type == "input.requested")
             self._pending = list({request.id: request for request in asked}.values())
-            screen.ask(self._pending[0])
+            self._screen.ask(self._pending[0])
 
-    def _show_error(self, error: Exception) -> None:
-        stack = error.stack if isinstance(error, AttemptError) else ""
-        self._screen.say(f"{error}\n{stack}".rstrip(), "red", "✗")
+    def _show_error(self, error: AttemptError) -> None:
+        self._screen.say(f"{error}\n{error.stack}".rstrip(), "red", "✗")
 
-    def _show_diff(self) -> None:
-        if self._workspace is None:
+    def _show_diff(self, t: EvalContext) -> None:
+        if self._identity.kind != "sandbox":
             self._screen.say("This agent has no sandbox.")
-        elif not self._workspace.diff:
+        elif not (diff := t.sandbox.diff):
             self._screen.say("Nothing has changed.")
-        for change in self._workspace.diff if self._workspace else ():
-            self._screen.say(f"{change.path}\n{change.patch}".rstrip(), "", change.change)
+        else:
+            for change in diff:
+                self._screen.say(f"{change.path}\n{change.patch}".rstrip(), "", change.change)
 
     def _show_output(self) -> None:
-        """Whole lines only, since half of a secret could not be masked."""
+        """Prints the adapter's new output, in whole lines only, since half a secret could not be masked."""
         output = self._adapter.log.rpartition("\n")[0] if self._screen.verbose else ""
         if fresh := output[self._printed :].strip("\n"):
             self._screen.say(fresh, mark="output:")

@@ -2,11 +2,10 @@
 
 import os
 import sys
-from typing import Literal
 
 from rich.console import Console
 
-from niceeval.model import AgentEvent, Exchange, InputRequest, Pricer, Transcript
+from niceeval.model import AgentEvent, Event, Exchange, InputRequest, Pricer, Subscriber, Transcript
 from niceeval.model.text import printable, shorten, show
 from niceeval.results.secrets import Secrets, secrets_in
 from niceeval.terminal import figures
@@ -14,36 +13,39 @@ from niceeval.terminal import figures
 SHORT = 300
 
 
-class Screen(Transcript):
-    """A transcript that shows each thing as it arrives."""
+class Screen(Subscriber):
+    """Prints a transcript as it grows."""
 
-    def __init__(self, verbose: bool) -> None:
-        super().__init__()
+    def __init__(self, price: Pricer, verbose: bool) -> None:
         self.verbose = verbose
+        self.secrets = Secrets(secrets_in(os.environ))
+        self._price = price
         self._console = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
-        self._masked = Secrets(secrets_in(os.environ))
-        self._known = 0
+        self._transcript, self._known = Transcript(), 0
+
+    def follow(self, transcript: Transcript) -> None:
+        self._transcript, self._known = transcript, 0
+        transcript.subscribers.append(self)
 
     def say(self, text: str, style: str = "dim", mark: str = "", depth: int = 0) -> None:
-        self._masked.add_for_run(self.secrets[self._known :])
-        self._known = len(self.secrets)
+        self.secrets.add_for_run(self._transcript.secrets[self._known :])
+        self._known = len(self._transcript.secrets)
         lead = "  " * (depth + 1) + (f"{mark} " if mark else "")
-        lines = printable(self._masked.mask(text).replace("\r\n", "\n"))
+        lines = printable(self.secrets.mask(text).replace("\r\n", "\n"))
         self._console.print(lead + lines.replace("\n", "\n" + " " * len(lead)), style=style)
 
-    def add(self, event: AgentEvent, turn: Exchange | None = None) -> None:
-        super().add(event, turn)
-        if line := self._describe(event):
+    def on_event(self, event: Event) -> None:
+        if event.type != "command" and (line := self._describe(event)):
             self.say(*line, depth=1 if event.parent_call_id else 0)
 
-    def log(self, source: Literal["eval", "adapter"], text: str) -> None:
+    def on_log(self, source: str, text: str) -> None:
         self.say(self._cut(text), mark="log:")
 
-    def warn(self, text: str) -> None:
+    def on_warning(self, text: str) -> None:
         self.say(text, "yellow", "!")
 
     def ask(self, request: InputRequest) -> None:
-        """Whole, since a person must see all that they approve."""
+        """Prints a request whole, since a person must see all that they approve."""
         subject = request.action if request.input is None else f"{request.action} {_whole(request.input)}"
         parts = (request.prompt, request.display, subject.strip())
         self.say("\n".join(dict.fromkeys(filter(None, parts))) or request.id, "bold yellow", "?")
@@ -51,14 +53,14 @@ class Screen(Transcript):
             label = "" if option.label.casefold() in ("", option.id.casefold()) else f" ({option.label})"
             self.say(f"{option.id}{label}", "yellow", f"{number}.", depth=1)
 
-    def end_turn(self, turn: Exchange, price: Pricer) -> None:
+    def on_turn_end(self, turn: Exchange) -> None:
         record = turn.record
         if record.has_data:
             self.say(self._value(record.data), "", "data:")
-        for name, data in self.evidence.artifacts.items():
+        for name, data in self._transcript.evidence.artifacts.items():
             self.say(f"{name}, {len(data):,} bytes", mark="attached:")
-        self.evidence.artifacts.clear()
-        spend = record.spend(price)
+        self._transcript.evidence.artifacts.clear()
+        spend = record.spend(self._price)
         tokens = spend.usage.total_tokens if spend.usage else None
         parts = [record.status, figures.duration(record.duration_ms)]
         if tokens is None:
@@ -72,7 +74,7 @@ class Screen(Transcript):
         self.say(f"[{', '.join(parts)}]", "dim" if record.status in ("completed", "waiting") else "red")
 
     def _describe(self, event: AgentEvent) -> tuple[str, str, str] | None:
-        """Its text, style and mark. A request is shown when it can be answered."""
+        """An event's text, style and mark. A request is shown when it can be answered."""
         match event.type:
             case "message":
                 return event.text, "", "●" if event.role == "assistant" else "user:"

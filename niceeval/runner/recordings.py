@@ -43,12 +43,14 @@ class RecordedAgent:
                 self._events[event.turn].append(event)
 
     async def send(self, turn: Exchange, files: Sequence[Attachment], enough: Callable[[], bool]) -> None:
-        asked = turn.record
         try:
-            recorded = self._match(asked)
-        except AttemptError:
-            asked.status = "lost"
-            raise
+            await self._replay(turn, enough)
+        finally:
+            self._transcript.end_turn(turn)
+
+    async def _replay(self, turn: Exchange, enough: Callable[[], bool]) -> None:
+        asked = turn.record
+        recorded = self._match(asked)
         self._latest = max(self._latest, recorded.turn)
         await asyncio.sleep(0)
         # It ends when it did, unless the eval no longer sends the turns that it ran beside.
@@ -64,7 +66,7 @@ class RecordedAgent:
             raise AttemptError("replay", f"turn {recorded.turn} was cut short when it was recorded")
 
     def skipped(self) -> AttemptError | None:
-        """A later turn may owe its answer to one that is no longer sent."""
+        """The error for a turn that is no longer sent, to which a later one may owe its answer."""
         for waiting in self._waiting.values():
             if waiting and waiting[0].turn < self._latest:
                 text = show(waiting[0].text, 200)

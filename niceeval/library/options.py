@@ -1,0 +1,95 @@
+"""The options of a run, as `niceeval exp` and `niceeval.run` take them."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from os import PathLike
+from pathlib import Path
+from typing import Annotated, Any, Literal, TypedDict
+
+from pydantic import AfterValidator, PositiveFloat, PositiveInt, ValidationError
+
+from niceeval.model import Options, Settings, UsageError
+from niceeval.project.definitions import Names
+
+
+def _split_at_commas(values: Sequence[str]) -> list[str]:
+    parts = [part.strip() for value in values for part in value.split(",")]
+    if "" in parts:
+        raise UsageError(
+            "An experiment, a tag or an address is empty. Is a variable unset, or a comma astray?"
+        )
+    return parts
+
+
+_CommaList = Annotated[Names, AfterValidator(_split_at_commas)]
+
+
+class RunOptions(Options):
+    """Checked options. Those that shape the run are stored with it, as its `settings`."""
+
+    experiments: _CommaList = ()
+    evals: Names = ()
+    tags: _CommaList = ()
+    runs: PositiveInt | None = None
+    max_concurrency: PositiveInt | None = None
+    timeout: PositiveFloat | None = None
+    budget: PositiveFloat | None = None
+    strict: bool = False
+    early_exit: bool | None = None
+    endpoint: _CommaList = ()
+    keep_sandbox: bool = False
+    failed: bool = False
+    cached: bool = False
+    resume: bool = False
+    dry: bool = False
+    quiet: bool = False
+    json_file: Path | None = None
+    junit_file: Path | None = None
+    executor: Literal["local", "ray"] = "local"
+
+    @property
+    def settings(self) -> Settings:
+        return Settings.model_validate({name: value for name, value in self if name in Settings.model_fields})
+
+
+class RunKeywords(TypedDict, total=False):
+    """The keywords of `run` and `run_async`, for type checkers."""
+
+    tags: str | Sequence[str]
+    tag: str | Sequence[str]
+    runs: int | None
+    max_concurrency: int | None
+    timeout: float | None
+    budget: float | None
+    strict: bool
+    early_exit: bool | None
+    endpoint: str | Sequence[str]
+    keep_sandbox: bool
+    failed: bool
+    cached: bool
+    resume: bool
+    quiet: bool
+    json: str | PathLike[str] | None
+    junit: str | PathLike[str] | None
+    executor: Literal["local", "ray"]
+
+
+# These are named as the flags are. A pydantic model cannot have a field called `json`.
+_FIELDS = {"tag": "tags", "json": "json_file", "junit": "junit_file"}
+
+
+def check_options(**given: Any) -> RunOptions:
+    """Checks options by their flags' names. None means the default. Raises UsageError."""
+    fields = {_FIELDS.get(name, name): value for name, value in given.items() if value is not None}
+    if given.get("tag") and given.get("tags"):
+        raise UsageError("tag= and tags= are the same option. Give one.")
+    try:
+        options = RunOptions.model_validate(fields)
+    except ValidationError as invalid:
+        raise UsageError(
+            "; ".join(f"{each['loc'][0]}: {each['msg']}" for each in invalid.errors()) + "."
+        ) from None
+    if options.failed and (options.resume or options.cached):
+        raise UsageError("--failed repeats failures, which --resume and --cached would keep. Give it alone.")
+    return options

@@ -1,0 +1,95 @@
+"""Plans, runs and reports the experiments of an open suite, or a rescore of a stored run."""
+
+from __future__ import annotations
+
+import asyncio
+
+from niceeval.library.options import RunOptions
+from niceeval.library.reporting import Finished, broadcast, report_end, report_files
+from niceeval.model.text import count
+from niceeval.project import Suite
+from niceeval.results import Results, Run
+from niceeval.results.layout import RESULTS_DIR
+from niceeval.results.secrets import Secrets
+from niceeval.runner.dry import describe_agents, forecast
+from niceeval.runner.executor import Executor, LocalExecutor
+from niceeval.runner.fingerprints import Fingerprints
+from niceeval.runner.loop import Interrupts, run_work
+from niceeval.runner.plan import Plan, known_secrets, make_plan
+from niceeval.runner.rescore import Rescore
+from niceeval.runner.reuse import Cache, latest_paid, only_failures, resumed_plan
+from niceeval.runner.run_writer import RunWriter
+from niceeval.runner.schedule import Scheduler
+from niceeval.terminal.figures import one_line
+from niceeval.terminal.lines import Line
+from niceeval.terminal.printer import Terminal
+
+
+def run_experiments(suite: Suite, options: RunOptions, interrupts: Interrupts) -> Finished | None:
+    """Runs what the options choose. A dry run prints its forecast, and returns None."""
+    files = report_files(options.json_file, options.junit_file)
+    results = Results(suite.root / RESULTS_DIR)
+    resumed = latest_paid(results) if options.resume else None
+    if resumed:
+        plan, fingerprints = resumed_plan(suite, resumed, options.settings)
+    else:
+        plan = make_plan(suite, options.settings)
+        plan = only_failures(plan, results) if options.failed else plan
+        fingerprints = Fingerprints(plan)
+    cache = Cache(plan, results, fingerprints) if plan.settings.cached else None
+    secrets = known_secrets(suite, plan.experiments)
+    executor = _executor(options.executor, plan, secrets)
+    if options.dry:
+        _print_forecast(plan, executor, cache, resumed)
+        return None
+    evals = (item for experiment in plan.experiments for item in experiment.evals)
+    with broadcast(suite, evals, options.quiet) as news:
+        if resumed:
+            writer = RunWriter.reopen(resumed, secrets, news)
+        else:
+            infos = [experiment.info for experiment in plan.experiments]
+            writer = RunWriter.create(
+                suite, secrets, news, settings=plan.settings, plan=infos, plan_fingerprint=fingerprints.plan
+            )
+        work = Scheduler(plan, executor, writer, fingerprints, cache)
+        return report_end(run_work(work, writer, suite.root, interrupts), writer, news, files)
+
+
+def rescore(
+    suite: Suite, run: str, strict: bool | None, options: RunOptions, interrupts: Interrupts
+) -> Finished:
+    """Grades a stored run again. Of the options, it takes `quiet` and the report files."""
+    files = report_files(options.json_file, options.junit_file)
+    results = Results(suite.root / RESULTS_DIR)
+    source = results.run(run)
+    planned = {name for experiment in source.info.plan for name in experiment.evals}
+    with broadcast(
+        suite, (item for item in suite.evals.values() if item.id in planned), options.quiet
+    ) as news:
+        work = Rescore(suite, results, source, strict, news)
+        return report_end(run_work(work, work.writer, suite.root, interrupts), work.writer, news, files)
+
+
+def _executor(name: str, plan: Plan, secrets: Secrets) -> Executor:
+    if name == "ray":
+        from niceeval.cluster import RayExecutor
+
+        return RayExecutor(plan, secrets)
+    return LocalExecutor(plan, secrets)
+
+
+def _print_forecast(plan: Plan, executor: Executor, cache: Cache | None, resumed: Run | None) -> None:
+    agents = {}
+    if cache:
+        with asyncio.Runner(loop_factory=asyncio.new_event_loop) as runner:
+            agents = runner.run(describe_agents(plan, executor))
+    usual = "missed last time" if plan.settings.failed else ""
+    lines, to_run, kept = [], 0, 0
+    for experiment in plan.experiments:
+        lines.append(Line(one_line(experiment.info.id), "bold"))
+        for job, will_run, why in forecast(experiment, cache, agents.get(experiment), resumed):
+            name = one_line(f"{job.eval.id}/a{job.attempt}" if experiment.info.runs > 1 else job.eval.id)
+            lines.append(Line(f"  {'run  ' if will_run else 'reuse'} {name}", "", one_line(why or usual)))
+            to_run, kept = to_run + will_run, kept + (not will_run)
+    total = f"{count(to_run, 'attempt')} would run" + (f", and {kept:,} would not." if kept else ".")
+    Terminal().lines([*lines, Line(total)])

@@ -1,0 +1,16 @@
+"""How the parts of a run speak to the user."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True, slots=True)
+class Notifier:
+    """Where warnings and progress notes go. By default both are dropped."""
+
+    warn: Callable[[str], None] = lambda text: None
+    """Shows a warning once, and stores it with the run."""
+    note: Callable[[str], None] = lambda text: None
+    """Shows progress, such as that of an image being built."""
