@@ -4,7 +4,7 @@ import os
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-__version__ = "0.1.0"
+from niceeval.version import __version__ as __version__
 
 # gRPC reads both when first imported: its fork handlers crash some children, and its log repeats our errors.
 os.environ.setdefault("GRPC_ENABLE_FORK_SUPPORT", "0")

@@ -27,7 +27,7 @@ COMMANDS = {
 
 def _print_version(wanted: bool) -> None:
     if wanted:
-        from niceeval import __version__
+        from niceeval.version import __version__
 
         print(f"niceeval {__version__}")
         raise typer.Exit

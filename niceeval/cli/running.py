@@ -32,7 +32,6 @@ ECHO_SECONDS = 0.3
 def run_and_exit(run: Callable[[Suite, Interrupts], Finished | None]) -> NoReturn:
     """Makes a run in the current folder's suite, and exits with its code."""
     try:
-        # The suite stays open, since its exit handlers may need its helpers and its `.env`.
         finished = run(Suite(), _on_signals)
         code = finished.exit_code if finished else 0
     except StoreError as error:

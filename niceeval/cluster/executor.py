@@ -10,7 +10,7 @@ import time
 from collections import Counter
 from dataclasses import replace
 
-from niceeval import __version__
+from niceeval.version import __version__
 from niceeval.client import AdapterDown, Busy
 from niceeval.cluster.bundle import IGNORE_FILE, pack
 from niceeval.cluster.order import make_order

@@ -18,7 +18,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from niceeval import __version__
+from niceeval.version import __version__
 from niceeval.client import AdapterDown, Busy
 from niceeval.client.channels import is_local
 from niceeval.client.process import MAX_LOG, Output

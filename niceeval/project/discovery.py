@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import atexit
 import copy
 import inspect
 import os
@@ -24,8 +25,6 @@ from niceeval.project.loading import load
 
 CONFIG_FILE = "niceeval_config.py"
 _NOT_SEARCHED = {"node_modules", "__pycache__"}
-# Holds each open suite, or the garbage collector would close one that is only used for its config.
-_open: set[Suite] = set()
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -100,13 +99,14 @@ class Suite:
             stack.enter_context(suite_imports(self.root))
             stack.enter_context(self.inputs.watching())
             self._changes = stack.pop_all()
-        _open.add(self)
+        # A command leaves its suite open, for the exit handlers that the suite's code registers.
+        atexit.register(self._changes.close)
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        _open.remove(self)
+        atexit.unregister(self._changes.close)
         self._changes.close()
 
     @property

@@ -10,7 +10,6 @@ from pathlib import Path
 from types import FrameType
 from typing import Any
 
-import niceeval
 from niceeval.context import EvalContext, EvalSandbox, Recorder, StopEval
 from niceeval.model import Assertion, AttemptError, UsageError
 from niceeval.model.callers import suite_frames
@@ -22,7 +21,7 @@ from niceeval.runner.unawaited import RunningEval, running_eval
 # For code that was cancelled to leave. A turn takes a few seconds to collect its usage.
 GRACE_SECONDS = 8
 
-_OURS = f"{Path(niceeval.__file__).parent}/"
+_OURS = f"{Path(__file__).parents[1]}/"
 
 
 async def run_setup(item: Eval, sandbox: EvalSandbox | None, recorder: Recorder, deadline: Deadline) -> None:

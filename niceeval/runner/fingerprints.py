@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import hashlib
 
-from niceeval import __version__
+from niceeval.version import __version__
 from niceeval.project import Eval
 from niceeval.project.datasets import case_digest
 from niceeval.project.definitions import EvalDefinition

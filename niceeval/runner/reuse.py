@@ -82,7 +82,8 @@ def only_failures(plan: Plan, results: Results) -> Plan:
     if not narrowed.experiments:
         raise UsageError("--failed has nothing to repeat: the latest run missed none of these evals.")
     # Under a softer rule, the same miss would come back as a pass.
-    return replace(narrowed, settings=plan.settings.model_copy(update={"strict": strict}))
+    settings = plan.settings.model_copy(update={"strict": strict})
+    return Plan(plan.suite, settings, [replace(each, settings=settings) for each in narrowed.experiments])
 
 
 def _failures(run: Run, name: str) -> set[str]:

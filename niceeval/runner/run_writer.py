@@ -10,7 +10,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, Protocol
 
-from niceeval import __version__
+from niceeval.version import __version__
 from niceeval.model import AttemptResult, Identity, RunInfo
 from niceeval.model.events import now
 from niceeval.model.runs import GitState

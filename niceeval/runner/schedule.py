@@ -75,7 +75,9 @@ class Scheduler:
         at_adapter = identity.max_concurrency or self._plan.max_concurrency
         self._adapter_slots.setdefault(experiment.agent, asyncio.Semaphore(at_adapter))
         attempts = len(experiment.evals) * experiment.info.runs
-        workers = min(at_adapter, self._plan.max_concurrency, experiment.definition.max_concurrency or attempts)
+        workers = min(
+            at_adapter, self._plan.max_concurrency, experiment.definition.max_concurrency or attempts
+        )
         if self._cache:
             for job, (source, result) in self._cache.find(experiment, identity)[0].items():
                 if job.key not in self._writer.results:

@@ -17,7 +17,7 @@ from niceeval.sandbox.files import Collector, Files
 from niceeval.sandbox.interface import Sandbox, SandboxRequest, Shell
 from niceeval.sandbox.process import PIECE, Processes
 from niceeval.sandbox.providers import images
-from niceeval.sandbox.providers.docker import Docker
+from niceeval.sandbox.providers.container_options import ContainerOptions
 from niceeval.sandbox.providers.engine import Attachment, call
 from niceeval.sandbox.providers.local import SHARED_INSIDE, Janitor
 from niceeval.sandbox.providers.relay import listen_inside, relay
@@ -46,7 +46,7 @@ for pause in (0, 1, 3):
 
 
 @asynccontextmanager
-async def open_container(options: Docker, request: SandboxRequest) -> AsyncIterator[Sandbox]:
+async def open_container(options: ContainerOptions, request: SandboxRequest) -> AsyncIterator[Sandbox]:
     loop = asyncio.get_running_loop()
 
     def progress(text: str) -> None:
@@ -89,7 +89,7 @@ def _connect() -> docker.APIClient:
 
 
 class Container(Sandbox):
-    def __init__(self, api: docker.APIClient, options: Docker, request: SandboxRequest) -> None:
+    def __init__(self, api: docker.APIClient, options: ContainerOptions, request: SandboxRequest) -> None:
         self._api, self._options, self._request = api, options, request
         self._name = request.id
         self._lifeline: Attachment | None = None

@@ -10,9 +10,8 @@ from pathlib import Path
 from niceeval.sandbox.errors import SandboxError
 from niceeval.sandbox.ignores import patterns
 from niceeval.sandbox.interface import Provider, Sandbox, SandboxRequest
+from niceeval.sandbox.providers.container_options import DEFAULT_IMAGE, ContainerOptions
 from niceeval.sandbox.providers.local import callers_folder
-
-DEFAULT_IMAGE = "python:3.13-bookworm"
 
 
 def docker(
@@ -51,13 +50,9 @@ def docker(
 
 
 @dataclass(frozen=True)
-class Docker(Provider):
-    image: str = DEFAULT_IMAGE
-    dockerfile: str | None = None
-    network: bool = True
-    memory: str | int | None = None
-    cpus: float | None = None
-    user: str | None = None
+class Docker(ContainerOptions, Provider):
+    """The provider that `docker()` returns."""
+
     ignore: tuple[str, ...] = ()
 
     def open(self, request: SandboxRequest) -> AbstractAsyncContextManager[Sandbox]:
