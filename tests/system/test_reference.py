@@ -11,6 +11,10 @@ def test_the_page_is_fresh():
     assert reference.PAGE.read_text("utf-8") == reference.render(), "Run `python scripts/reference.py`."
 
 
+def test_every_public_name_method_and_property_has_a_docstring():
+    assert list(reference.undocumented()) == []
+
+
 @pytest.mark.parametrize("name", reference.MODULES)
 def test_reading_a_module_finds_what_importing_it_does(name):
     module = importlib.import_module(name)
