@@ -10,7 +10,6 @@ import time
 from collections import Counter
 from dataclasses import replace
 
-from niceeval.version import __version__
 from niceeval.client import AdapterDown, Busy
 from niceeval.cluster.bundle import IGNORE_FILE, pack
 from niceeval.cluster.order import make_order
@@ -25,6 +24,7 @@ from niceeval.runner.executor import Try
 from niceeval.runner.notifier import Notifier
 from niceeval.runner.plan import Job, Plan, PlannedExperiment
 from niceeval.telemetry.options import LOOPBACK
+from niceeval.version import __version__
 
 NODE_FILE = "node.txt"
 

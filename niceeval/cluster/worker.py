@@ -18,7 +18,6 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from niceeval.version import __version__
 from niceeval.client import AdapterDown, Busy
 from niceeval.client.channels import is_local
 from niceeval.client.process import MAX_LOG, Output
@@ -37,6 +36,7 @@ from niceeval.sandbox import Provider
 from niceeval.sandbox.providers.bubblewrap import Bubblewrap
 from niceeval.sandbox.providers.local import private_folder
 from niceeval.sandbox.providers.mounts import SYSTEM, is_under
+from niceeval.version import __version__
 
 BEAT_SECONDS = 1
 

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import hashlib
 
-from niceeval.version import __version__
 from niceeval.project import Eval
 from niceeval.project.datasets import case_digest
 from niceeval.project.definitions import EvalDefinition
 from niceeval.project.sources import Sources
 from niceeval.results.secrets import secrets_in
 from niceeval.runner.plan import Plan, PlannedExperiment
+from niceeval.version import __version__
 
 
 class Fingerprints:

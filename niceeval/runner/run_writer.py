@@ -10,7 +10,6 @@ from functools import partial
 from pathlib import Path
 from typing import Any, Protocol
 
-from niceeval.version import __version__
 from niceeval.model import AttemptResult, Identity, RunInfo
 from niceeval.model.events import now
 from niceeval.model.runs import GitState
@@ -21,6 +20,7 @@ from niceeval.results.secrets import Secrets
 from niceeval.results.store import RunStore
 from niceeval.results.summary import summarize
 from niceeval.runner.plan import Key
+from niceeval.version import __version__
 
 MAX_WARNINGS = 100
 
