@@ -105,7 +105,8 @@ class Recorder:
     def spend(self) -> Spend:
         """What the agent and the eval's own model calls have used so far."""
         turns = [turn.record.spend(self.price) for turn in self.transcript.turns]
-        return Spend.total([*turns, *(Spend.of([entry], self.price) for entry in self.own_usage)])
+        late = [each.record.spend(self.price) for each in self.transcript.late if each.record.usage]
+        return Spend.total([*turns, *late, *(Spend.of([entry], self.price) for entry in self.own_usage)])
 
     async def ask(self, question: str, find_out: Callable[[], Awaitable[Any]], state: str = "") -> Any:
         """A JSON value from outside the conversation: found out and kept, or replayed when rescoring."""

@@ -53,6 +53,7 @@ class Question(StrEnum):
     FIXTURE_ERROR = "what went wrong on leaving the fixture"
     DIFF = "the diff"
     OWN_USAGE = "the eval's own usage"
+    LATE = "what arrived outside a turn"
 
 
 class Answer(Record):

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Any, Literal
 
 from niceeval.model.events import AgentEvent, Event, Message
-from niceeval.model.evidence import Evidence, LogLine
+from niceeval.model.evidence import Answer, Evidence, LogLine, Question
 from niceeval.model.outcomes import ErrorKind
 from niceeval.model.text import shorten
 from niceeval.model.turns import Exchange, OpenCalls, TurnRecord
+from niceeval.model.usage import ModelUsage
 
 MAX_EVENTS = 250_000
 MAX_RECEIVED_BYTES = 512 << 20
@@ -50,8 +52,19 @@ class Transcript:
     warnings: list[str] = field(default_factory=list)
     received_bytes: int = 0
     subscribers: list[Subscriber] = field(default_factory=list)
+    late: list[Exchange] = field(default_factory=list)
+    """What arrived outside the turns, in batches. A batch's session is "" if that is not known."""
+    before_look: Callable[[int | None], None] = lambda look: None
+    """Lets a replay add late evidence when it is due: before a numbered look, or (None) before a turn."""
+    _sessions: dict[str, OpenCalls] = field(default_factory=dict)
+    _looks: int = 0
+    _unseen: list[Answer] = field(default_factory=list)
+    _late_reports: int = 0
 
     def begin_turn(self, record: TurnRecord, open_calls: OpenCalls) -> Exchange:
+        self.before_look(None)
+        self._looks, self._unseen = 0, []
+        self._sessions[record.session] = open_calls
         turn = Exchange(record, open_calls)
         self.turns.append(turn)
         self.evidence.turns.append(record)
@@ -67,15 +80,68 @@ class Transcript:
         if turn.record.status == "running":
             turn.record.status = "lost"
             turn.record.mark_partial("it did not reach its end")
+        self.look()
         for subscriber in self.subscribers:
             subscriber.on_turn_end(turn)
 
     def add(self, event: AgentEvent, turn: Exchange | None = None) -> None:
+        """Stores an event of the agent's.
+
+        With no turn it is late, and `event.session` names its session, if that is known. One that comes
+        before the first turn is the adapter's own setup, which no assertion sees.
+        """
         if len(self.evidence.events) >= MAX_EVENTS:
             raise AttemptError("adapter", f"the attempt has more than {MAX_EVENTS:,} events, the limit")
         if turn is not None:
             turn.add(event)
+        elif self.turns:
+            batch, stored = self._batch(event.session or self._waiting_for(event))
+            batch.add(event)
+            stored["events"] += 1
         self.append(event)
+
+    def add_usage(self, entries: Iterable[ModelUsage], session: str | None = None) -> None:
+        """Bills usage outside a turn, on top of all that was reported before."""
+        for entry in entries:
+            self._late_reports += 1
+            if self._late_reports > MAX_EVENTS:
+                message = f"the attempt has more than {MAX_EVENTS:,} usage reports outside turns, the limit"
+                raise AttemptError("adapter", message)
+            batch, stored = self._batch(session)
+            batch.record.usage.append(entry)
+            stored["usage"].append(entry.model_dump(exclude_none=True))
+
+    def look(self) -> None:
+        """Notes that the eval looks at the evidence, so that a replay shows it no more and no less."""
+        self._looks += 1
+        self.before_look(self._looks)
+        for answer in self._unseen:
+            answer.value["look"] = self._looks
+        self._unseen = []
+
+    def _waiting_for(self, event: AgentEvent) -> str | None:
+        """The one session with an open call that this event ends, if there is one."""
+        if event.type != "action.result" and event.type != "subagent.completed":
+            return None
+        keys = [
+            key
+            for key, calls in self._sessions.items()
+            if calls.tools.get(event.call_id) or calls.subagents.get(event.call_id)
+        ]
+        return keys[0] if len(keys) == 1 else None
+
+    def _batch(self, session: str | None) -> tuple[Exchange, dict[str, Any]]:
+        """The batch that takes a session's late evidence, and its stored form. One that was seen is closed."""
+        known = [key for key in self._sessions if key]
+        key = session or (known[0] if len(known) == 1 else "")
+        if not self._unseen or self.late[-1].record.session != key:
+            record = TurnRecord(turn=len(self.turns), session=key, text="", status="completed")
+            record.coverage = "complete"
+            self.late.append(Exchange(record, self._sessions.setdefault(key, OpenCalls()), late=True))
+            value = {"session": key, "events": 0, "usage": [], "look": None}
+            self._unseen.append(Answer(question=Question.LATE, after_turn=record.turn, value=value))
+            self.evidence.answers.append(self._unseen[-1])
+        return self.late[-1], self._unseen[-1].value
 
     def append(self, event: Event) -> None:
         """Stores an event that belongs to no turn, such as a command of the eval's."""
@@ -105,7 +171,7 @@ class Transcript:
 
     def release(self) -> None:
         """Frees the evidence now, though a cycle may keep the attempt's objects until the next collection."""
-        for turn in self.turns:
+        for turn in (*self.turns, *self.late):
             turn.events, turn.tool_calls, turn.subagents, turn.record.data = [], {}, {}, None
             turn.open_calls.tools.clear()
         self.evidence = Evidence()

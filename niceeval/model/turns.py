@@ -128,6 +128,8 @@ class Exchange:
     # Dicts serve as ordered sets.
     tool_calls: dict[ToolCall, None] = field(default_factory=dict)
     subagents: dict[SubagentCall, None] = field(default_factory=dict)
+    late: bool = False
+    """It is no turn: it holds what arrived outside one, once `record.turn` turns had begun."""
 
     def add(self, event: AgentEvent) -> None:
         self.events.append(event)
