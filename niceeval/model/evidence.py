@@ -11,6 +11,7 @@ from pydantic import Field
 
 from niceeval.model.base import Record
 from niceeval.model.events import Event, now
+from niceeval.model.simulations import Simulation
 from niceeval.model.turns import TurnRecord
 from niceeval.model.usage import ModelUsage
 
@@ -108,3 +109,4 @@ class Evidence:
     o11y: dict[str, Any] | None = None
     manifest: Any = None
     artifacts: dict[str, bytearray] = field(default_factory=dict)
+    simulations: list[Simulation] = field(default_factory=list)

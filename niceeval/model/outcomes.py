@@ -13,8 +13,9 @@ from niceeval.model.base import Record
 from niceeval.model.usage import Spend, Usage
 
 Outcome = Literal["passed", "failed", "errored", "skipped"]
-ErrorKind = Literal["adapter", "sandbox", "timeout", "interrupted", "eval", "evidence", "replay"]
-"""`eval`: the eval's own code went wrong. `evidence`: an assertion was unavailable."""
+ErrorKind = Literal["adapter", "sandbox", "timeout", "interrupted", "eval", "evidence", "replay", "user"]
+"""`eval`: the eval's own code went wrong. `evidence`: an assertion was unavailable.
+`user`: a simulated user gave no usable answer."""
 
 _ANY_FIELDS: set[str] = set()
 
@@ -98,6 +99,11 @@ class AttemptResult(Record):
     judge_usage: Usage | None = rare()
     judge_cost_usd: float | None = rare()
     judge_cost_complete: bool = rare(True)
+    user_model: str | None = rare()
+    """The model that played the simulated user. Several are separated by commas."""
+    user_usage: Usage | None = rare()
+    user_cost_usd: float | None = rare()
+    user_cost_complete: bool = rare(True)
     altered: bool = rare(False)
     """The stored evidence has a masked or cut value, so it differs from what the assertions saw."""
     fingerprint: str | None = rare()
@@ -118,5 +124,10 @@ class AttemptResult(Record):
 
     @property
     def spend(self) -> Spend:
-        """The attempt's `usage` and `cost`, with whether each is complete. Judges are not included."""
+        """The attempt's `usage` and `cost`, with whether each is complete. Judges and users are apart."""
         return Spend(self.usage, self.estimated_cost_usd, self.usage_complete, self.cost_complete)
+
+    @property
+    def user_spend(self) -> Spend:
+        """What the attempt's simulated users used and cost. With no such user, it is empty and complete."""
+        return Spend(self.user_usage, self.user_cost_usd, cost_complete=self.user_cost_complete)

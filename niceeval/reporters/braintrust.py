@@ -172,6 +172,7 @@ def _metrics(result: AttemptResult) -> dict[str, float]:
     found = {f"metric:{name}": value for name, value in result.metrics.items()} | {
         "estimated_cost": cost_of(result),
         "judge_cost": result.judge_cost_usd if result.judge_cost_complete else None,
+        "user_cost": result.user_cost_usd if result.user_cost_complete else None,
         "score": result.score,
         "max_score": result.max_score,
     }

@@ -22,6 +22,7 @@ EVIDENCE_FILES = {
     "logs": "logs.json",
     "answers": "answers.json",
     "judge_calls": "judges.json",
+    "simulations": "simulations.json",
     "diff": "diff.json",
     "trace": "trace.json",
     "o11y": "o11y.json",

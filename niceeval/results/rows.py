@@ -45,6 +45,11 @@ class AttemptRow(RowKey):
     judge_tokens: int | None
     judge_cost_usd: float | None
     judge_cost_complete: bool
+    user_model: str | None
+    """The model that played the simulated user."""
+    user_tokens: int | None
+    user_cost_usd: float | None
+    user_cost_complete: bool
     score: float | None
     max_score: float | None
     reused_from: str | None
@@ -105,6 +110,10 @@ def attempt_rows(run: RunInfo, attempts: Iterable[AttemptResult]) -> Iterator[At
             "judge_tokens": result.judge_usage.total_tokens if result.judge_usage else None,
             "judge_cost_usd": result.judge_cost_usd,
             "judge_cost_complete": result.judge_cost_complete,
+            "user_model": result.user_model,
+            "user_tokens": result.user_usage.total_tokens if result.user_usage else None,
+            "user_cost_usd": result.user_cost_usd,
+            "user_cost_complete": result.user_cost_complete,
             "score": result.score,
             "max_score": result.max_score,
             "reused_from": result.reused_from,

@@ -33,6 +33,10 @@ class Totals(Record):
     judge_usage: Usage | None = None
     judge_cost_usd: float | None = None
     judge_cost_complete: bool = True
+    user_usage: Usage | None = None
+    """What simulated users used. Like the judges', it is no part of `usage`."""
+    user_cost_usd: float | None = None
+    user_cost_complete: bool = True
 
     @property
     def finished(self) -> int:
@@ -131,6 +135,9 @@ def _totals(results: Sequence[AttemptResult], unstarted: int) -> Totals:
         judge_usage=add_usage(result.judge_usage for result in results),
         judge_cost_usd=add_costs(result.judge_cost_usd for result in results),
         judge_cost_complete=all(result.judge_cost_complete for result in results),
+        user_usage=add_usage(result.user_usage for result in results),
+        user_cost_usd=add_costs(result.user_cost_usd for result in results),
+        user_cost_complete=all(result.user_cost_complete for result in results),
     )
 
 

@@ -5,11 +5,14 @@ from __future__ import annotations
 import math
 from collections import Counter
 
-from niceeval.model import AttemptResult
+from niceeval.model import AttemptResult, Spend
 
 
 class Budget:
-    """A limit in dollars. Each attempt in flight reserves the highest cost seen in its experiment."""
+    """A limit in dollars on agents and simulated users.
+
+    Each attempt in flight reserves the highest cost seen in its experiment.
+    """
 
     def __init__(self, limit: float, name: str) -> None:
         self._limit = limit
@@ -47,12 +50,13 @@ class Budget:
 
         Guessing is for a try that was refused, as by a rate limit, and for what a resumed run starts with.
         """
-        cost, highest = result.estimated_cost_usd, self._highest.get(result.experiment, 0)
-        if result.cost_complete and cost is not None:
+        spend = Spend.total([result.spend, result.user_spend])
+        cost, highest = spend.cost, self._highest.get(result.experiment, 0)
+        if spend.cost_complete and cost is not None:
             self._priced[result.experiment] += 1
             self._highest[result.experiment] = max(cost, highest)
-        elif not result.cost_complete and guess:
+        elif not spend.cost_complete and guess:
             cost = max(cost or 0, highest)
-        elif not result.cost_complete:
+        elif not spend.cost_complete:
             self._unknown = self._unknown or result.id
         self._spent = round(self._spent + (cost or 0), 12)

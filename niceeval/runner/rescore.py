@@ -21,8 +21,9 @@ from niceeval.runner.plan import Job, PlannedExperiment, known_secrets, make_pla
 from niceeval.runner.replayed import ReplayedEnvironment
 from niceeval.runner.run_writer import Listener, RunWriter
 
-_NOT_THE_EVALS = ("adapter", "sandbox", "timeout", "interrupted")
+_NOT_THE_EVALS = ("adapter", "sandbox", "timeout", "interrupted", "user")
 _SPEND = ("usage", "estimated_cost_usd", "usage_complete", "cost_complete")
+_USER_SPEND = ("user_model", "user_usage", "user_cost_usd", "user_cost_complete")
 
 
 class Rescore:
@@ -108,7 +109,7 @@ class Rescore:
         transcript = env.recorder.transcript
         # Today's prices apply only if all that was paid for has been replayed.
         if stored.retried or env.recorder.fatal_error or len(transcript.turns) != len(env.evidence.turns):
-            result = result.model_copy(update={name: getattr(stored, name) for name in _SPEND})
+            result = result.model_copy(update={name: getattr(stored, name) for name in _SPEND + _USER_SPEND})
         result, files = redact_attempt(result, transcript.evidence, self._secrets)
         files |= {
             f"{ARTIFACTS_DIR}/{path.name}": path.read_bytes() for path in self._source.artifacts(stored)

@@ -220,6 +220,7 @@ def _with_earlier_spend(earlier: AttemptResult | None, result: AttemptResult) ->
     if earlier is None:
         return result
     spend = Spend.total([earlier.spend, result.spend])
+    users = Spend.total([earlier.user_spend, result.user_spend])
     return result.model_copy(
         update={
             "retried": (*earlier.retried, earlier.error or ""),
@@ -230,5 +231,8 @@ def _with_earlier_spend(earlier: AttemptResult | None, result: AttemptResult) ->
             "judge_usage": add_usage([earlier.judge_usage, result.judge_usage]),
             "judge_cost_usd": add_costs([earlier.judge_cost_usd, result.judge_cost_usd]),
             "judge_cost_complete": earlier.judge_cost_complete and result.judge_cost_complete,
+            "user_usage": users.usage,
+            "user_cost_usd": users.cost,
+            "user_cost_complete": users.cost_complete,
         }
     )

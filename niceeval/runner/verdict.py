@@ -52,6 +52,7 @@ def conclude(key: Key, recorder: Recorder, strict: bool, **facts: Any) -> Attemp
     spend = recorder.spend()
     judged = [Spend.of(call.usage, recorder.price) for call in evidence.judge_calls if not call.reused]
     judging = Spend.total(judged) if judged else Spend()
+    users = Spend.total([Spend.of(each.usage, recorder.price) for each in evidence.simulations if each.usage])
     earned, unknown, possible = _points(recorder)
     if transcript.turns:
         evidence.o11y = behaviour(transcript.turns, spend)
@@ -78,6 +79,10 @@ def conclude(key: Key, recorder: Recorder, strict: bool, **facts: Any) -> Attemp
         judge_usage=judging.usage,
         judge_cost_usd=judging.cost,
         judge_cost_complete=judging.cost_complete,
+        user_model=", ".join(sorted({each.model for each in evidence.simulations if each.model})) or None,
+        user_usage=users.usage,
+        user_cost_usd=users.cost,
+        user_cost_complete=users.cost_complete,
         score=earned if possible and not (unknown or recorder.fatal_error or recorder.eval_error) else None,
         max_score=possible or None,
         metrics=recorder.metrics,

@@ -107,10 +107,13 @@ def _details(item: ExperimentSummary) -> Iterator[tuple[str, str]]:
         yield "value", _covering(stats.passes_per_dollar, f"{number(value)} passes per dollar")
     if bounds := _bounds(item):
         yield "lower bound", bounds
-    if item.judge_usage or item.judge_cost_usd is not None:
-        used = item.judge_usage.total_tokens if item.judge_usage else None
-        cost = _bounded(dollars, item.judge_cost_usd, not item.judge_cost_complete)
-        yield "judges", f"tokens {tokens(used)}, cost {cost}, apart from the agent's"
+    for label, usage, cost, complete in (
+        ("judges", item.judge_usage, item.judge_cost_usd, item.judge_cost_complete),
+        ("simulated users", item.user_usage, item.user_cost_usd, item.user_cost_complete),
+    ):
+        if usage or cost is not None:
+            used, paid = tokens(usage.total_tokens if usage else None), _bounded(dollars, cost, not complete)
+            yield label, f"tokens {used}, cost {paid}, apart from the agent's"
     if stats.reused:
         yield (
             "reused",
