@@ -17,7 +17,8 @@ from niceeval.project import Config, Eval, Experiment, Suite
 from niceeval.project.adapters import parse_address
 from niceeval.project.discovery import under
 from niceeval.results import layout
-from niceeval.results.secrets import Secrets, secrets_in
+from niceeval.results.secret_names import secrets_in, secrets_in_command, secrets_in_dotenv
+from niceeval.results.secrets import Secrets
 from niceeval.sandbox import Provider
 
 MAX_ATTEMPTS = 1_000_000
@@ -45,6 +46,12 @@ class PlannedExperiment:
 
     def judge_for(self, item: Eval) -> Judge | None:
         return item.options.judge or self.config.judge
+
+    def secrets(self) -> list[str]:
+        """The secrets in its flags, and in its adapter's variables, command line and token."""
+        agent = self.agent
+        given = [*secrets_in(self.info.flags), *secrets_in(agent.variables)]
+        return [*given, *secrets_in_command(getattr(agent, "argv", ())), *agent.tokens(os.environ)]
 
     def chains(self) -> Iterator[list[Job]]:
         """Lists of attempts that must run in order. Every eval gets its first before any gets its second."""
@@ -116,9 +123,8 @@ def known_secrets(suite: Suite, experiments: Sequence[PlannedExperiment] = ()) -
     """The secrets that are known before any adapter has named its own."""
     judges = {suite.config.judge, *(item.options.judge for item in suite.evals.values())}
     names = [judge.api_key_env for judge in judges if judge]
-    values = secrets_in(os.environ)
-    for experiment in experiments:
-        values += [*secrets_in(experiment.agent.variables), *experiment.agent.tokens(os.environ)]
+    values = [*secrets_in(os.environ), *secrets_in_dotenv(suite.root / ".env")]
+    values += [secret for experiment in experiments for secret in experiment.secrets()]
     return Secrets([*values, *(os.environ.get(name, "") for name in names if name)])
 
 

@@ -14,6 +14,7 @@ from niceeval.model import AttemptError, InputOption, InputRequest, InputRespons
 from niceeval.model.turns import OpenCalls
 from niceeval.project import Eval, define_eval
 from niceeval.results.cost import PriceList
+from niceeval.results.secret_names import secrets_in_dotenv
 from niceeval.runner.attempt import run_attempt
 from niceeval.runner.live import LiveEnvironment, Shared
 from niceeval.runner.notifier import Notifier
@@ -49,6 +50,7 @@ class Conversation:
     def __init__(self, experiment: PlannedExperiment, root: Path, fixture: Any, verbose: bool) -> None:
         prices = PriceList(experiment.config.pricing)
         self.keyboard, self._screen = Keyboard(), Screen(prices.cost, verbose)
+        self._screen.secrets.add_for_run([*experiment.secrets(), *secrets_in_dotenv(root / ".env")])
         self._shared = Shared(root, prices, Notifier(self._screen.on_warning, self._screen.say))
         self._job = Job(experiment, Eval("", "", define_eval(self._talk), ()), 1)
         self._fixture = fixture
