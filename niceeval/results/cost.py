@@ -11,6 +11,14 @@ from typing import Any
 from pydantic import NonNegativeFloat
 
 from niceeval.model import ModelUsage, Options
+from niceeval.model.usage import AtLeast
+
+_LOCAL_SERVER = re.compile(r"(ollama\w*|lm[_-]?studio|llama[._-]?cpp|llamafile|(hosted_)?vllm|local)[/:]")
+_BEDROCK_ID = re.compile(r"arn:aws[\w-]*:bedrock:|([a-z-]+\.){1,2}[a-z]")
+# A size, a tag or a file format, as in `deepseek-r1:8b`.
+_VARIANT = re.compile(r"(?<![\d.])[\d.]+b\b|:(?:latest|free|cloud)\b|gguf")
+# These host many vendors' models, under ids that have such parts.
+_CATALOGUES = ("aws", "openrouter")
 
 
 class Price(Options):
@@ -24,6 +32,8 @@ class Price(Options):
     """For tokens read from the prompt cache. By default, the same as `input`."""
     cache_write: NonNegativeFloat | None = None
     """For tokens written to the prompt cache. By default, the same as `input`."""
+    cache_write_1h: NonNegativeFloat | None = None
+    """For tokens written to the prompt cache for an hour. By default, the same as `cache_write`."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,7 +56,10 @@ class PriceList:
         """The models that had tokens but no price."""
 
     def cost(self, usage: ModelUsage) -> float | None:
-        """The cost of the usage in dollars, or None if the tokens or the price are unknown."""
+        """The cost of the usage in dollars, or None if the tokens or the price are unknown.
+
+        It is an `AtLeast` if some of the tokens are unknown, or if their price tier is.
+        """
         if usage.cost_usd is not None:
             return usage.cost_usd
         if usage.total_tokens is None:
@@ -68,22 +81,30 @@ class PriceList:
 
 
 def _bill(usage: ModelUsage, tiers: list[_Tier]) -> float:
-    fresh, read, written = (
-        usage.input_tokens or 0,
-        usage.cache_read_tokens or 0,
-        usage.cache_write_tokens or 0,
-    )
-    # An entry adds up many requests, so its mean request picks the tier. With no count, the lowest.
-    length = (fresh + read + written) / usage.requests if usage.requests else 0
-    tier = next(tier for tier in tiers if length > tier.above)
+    length = (usage.input_tokens or 0) + (usage.cache_read_tokens or 0) + (usage.cache_write_tokens or 0)
+    costs = [_bill_at(usage, tier) for tier in tiers if length > tier.above]
+    if usage.requests == 1:
+        costs = costs[:1]
+    # A sum of requests does not say how long each was, so any tier that the sum reaches may apply.
+    if not usage.complete:
+        return AtLeast(min(costs))
+    return costs[0] if min(costs) == max(costs) else AtLeast(min(costs), max(costs))
+
+
+def _bill_at(usage: ModelUsage, tier: _Tier) -> float:
     price = tier.price
+    read_rate = price.input if price.cache_read is None else price.cache_read
+    write_rate = price.input if price.cache_write is None else price.cache_write
+    hour_rate = write_rate if price.cache_write_1h is None else price.cache_write_1h
+    for_an_hour = usage.cache_write_1h_tokens or 0
     millionths = (
-        fresh * price.input
+        (usage.input_tokens or 0) * price.input
         + (usage.output_tokens or 0) * price.output
-        + read * (price.input if price.cache_read is None else price.cache_read)
-        + written * (price.input if price.cache_write is None else price.cache_write)
+        + (usage.cache_read_tokens or 0) * read_rate
+        + max((usage.cache_write_tokens or 0) - for_an_hour, 0) * write_rate
+        + for_an_hour * hour_rate
     )
-    return millionths / 1e6 + tier.per_request * (usage.requests or 1)
+    return millionths / 1e6 + tier.per_request * (1 if usage.requests is None else usage.requests)
 
 
 def _from_table(model: str) -> list[_Tier]:
@@ -107,15 +128,27 @@ def _from_table(model: str) -> list[_Tier]:
 def _listing(model: str) -> Any:
     from genai_prices import Usage, calc_price
 
-    # The table takes provider and model apart, where people write `provider/model` or `provider:model`.
-    prefixed = re.fullmatch(r"([\w-]+)[/:](.+)", model)
-    readings: list[tuple[str | None, str]] = [(prefixed[1], prefixed[2])] if prefixed else []
-    for provider, name in [*readings, (None, model)]:
+    for provider, name in _readings(model.lower()):
         try:
-            return calc_price(Usage(), name, provider_id=provider).model_price
+            found = calc_price(Usage(), name, provider_id=provider)
         except LookupError:
             continue
+        # The table matches by prefix, and would give a small local model its hosted namesake's price.
+        variant = set(_VARIANT.findall(name)) - set(_VARIANT.findall(found.model.id.lower()))
+        return None if variant and found.provider.id not in _CATALOGUES else found.model_price
     return None
+
+
+def _readings(model: str) -> list[tuple[str | None, str]]:
+    """The providers and models that a name may stand for, the likeliest first."""
+    if _LOCAL_SERVER.match(model):
+        return []
+    if _BEDROCK_ID.match(model):
+        return [("aws", model), (None, model)]
+    # The table takes provider and model apart, where people write `provider/model` or `provider:model`.
+    if prefixed := re.fullmatch(r"([\w-]+)[/:](.+)", model):
+        return [(prefixed[1], prefixed[2]), (None, model)]
+    return [(None, model)]
 
 
 def _rate(rate: Any, above: int) -> float:

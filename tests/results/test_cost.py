@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pydantic import ValidationError
 
-from niceeval.model import ModelUsage, UsageError
+from niceeval.model import ModelUsage, Spend, UsageError
 from niceeval.results.cost import Price, PriceList
 
 MILLION = 1_000_000
@@ -77,16 +77,97 @@ def test_one_request_costs_what_the_table_says(model, input, output, read, writt
     assert cost == pytest.approx(listed(model, input, output, read, written))
 
 
-@pytest.mark.parametrize("requests", [100, None])
-def test_many_short_requests_are_not_billed_as_one_long_one(requests):
-    cost = PriceList({}).cost(usage(TIERED, MILLION, 10_000, requests=requests))
-    assert cost == pytest.approx(100 * listed(TIERED, 10_000, 100))
-    assert cost < listed(TIERED, MILLION, 10_000)
+def spend(*entries, pricing=None):
+    return Spend.of(list(entries), PriceList(pricing).cost)
 
 
-def test_long_requests_are_billed_as_long():
-    cost = PriceList({}).cost(usage(TIERED, 900_000, 300, requests=3))
-    assert cost == pytest.approx(3 * listed(TIERED, 300_000, 100))
+def test_each_request_is_billed_at_its_own_tier():
+    lengths = [300_000, *[10_000] * 9]
+    spent = spend(*(usage(TIERED, length, 100, requests=1) for length in lengths))
+    assert spent.cost == pytest.approx(sum(listed(TIERED, length, 100) for length in lengths))
+    assert spent.cost_complete
+
+
+@given(st.lists(st.integers(1, 400_000), min_size=2, max_size=6), st.booleans())
+def test_a_sum_of_requests_is_exact_or_has_the_true_cost_between_its_bounds(lengths, counted):
+    true = sum(listed(TIERED, length, 100) for length in lengths)
+    spent = spend(usage(TIERED, sum(lengths), 100 * len(lengths), requests=len(lengths) if counted else None))
+    assert spent.cost - 1e-9 <= true <= spent.cost_at_most + 1e-9
+    assert spent.cost_complete == (sum(lengths) <= 200_000)
+    assert spent.usage_complete
+
+
+@pytest.mark.parametrize(
+    ("known", "tokens", "cost"),
+    [({"input_tokens": 100}, 100, 1), ({"output_tokens": 10}, 10, 2), ({"cache_read_tokens": 300}, 300, 3)],
+)
+def test_usage_with_an_unknown_part_is_a_lower_bound(known, tokens, cost):
+    spent = spend(ModelUsage(model="m", **known), pricing={"m": Price(input=10_000, output=200_000)})
+    assert (spent.usage.total_tokens, spent.cost) == (tokens, cost)
+    assert (spent.usage_complete, spent.cost_complete, spent.cost_at_most) == (False, False, None)
+    assert not spent.usage.complete
+
+
+def test_a_reported_cost_covers_only_its_own_request():
+    spent = spend(usage("gpt-4o", 100, 10, cost_usd=0.25), usage("gpt-4o", MILLION))
+    assert (spent.cost, spent.cost_complete) == (2.75, True)
+    assert not spend(usage("gpt-4o", cost_usd=0.25), ModelUsage(model="gpt-4o", requests=1)).cost_complete
+
+
+def test_an_agents_own_total_stands_for_that_models_requests():
+    total = ModelUsage(model="gpt-4o", requests=0, cost_usd=4)
+    spent = spend(usage("gpt-4o", requests=1), usage("gpt-4o-mini", requests=1), total)
+    assert (spent.cost, spent.cost_complete, spent.usage_complete) == (4.15, True, True)
+    assert not spend(total).usage_complete
+
+
+def test_a_ceiling_needs_one_from_every_part():
+    doubtful, exact = spend(usage(TIERED)), spend(usage("gpt-4o"))
+    assert Spend.total([doubtful, exact]).cost_at_most == 6 + 2.5
+    assert Spend.total([doubtful, spend()]).cost_at_most is None
+
+
+def test_a_cache_write_for_an_hour_costs_more():
+    written = {"written": 3000, "cache_write_1h_tokens": 2000}
+    assert PriceList().cost(usage(TIERED, 0, **written)) == pytest.approx((1000 * 3.75 + 2000 * 6) / MILLION)
+    mine = {
+        "a": Price(input=0, output=0, cache_write=1000),
+        "b": Price(input=0, output=0, cache_write_1h=500),
+    }
+    assert [PriceList(mine).cost(usage(model, 0, **written)) for model in "ab"] == [3, 1]
+
+
+@pytest.mark.parametrize(
+    ("name", "dollars"),
+    [
+        ("us.anthropic.claude-sonnet-4-6", 3.3),
+        ("global.anthropic.claude-sonnet-4-6", 3),
+        ("bedrock:eu.anthropic.claude-sonnet-4-6", 3.3),
+        ("arn:aws:bedrock:us-east-1:1:inference-profile/us.anthropic.claude-sonnet-4-6", 3.3),
+        ("amazon.nova-pro-v1:0", 0.8),
+        ("us.meta.llama3-3-70b-instruct-v1:0", 0.72),
+    ],
+)
+def test_a_bedrock_id_has_bedrocks_price(name, dollars):
+    assert PriceList().cost(usage(name)) == pytest.approx(dollars)
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "deepseek-r1:8b",
+        "deepseek-r1:latest",
+        "deepseek-r1-distill-qwen-7b",
+        "deepseek-ai/DeepSeek-R1-Distill-Qwen-1.5B",
+        "DeepSeek-R1-Q4_K_M.gguf",
+        "ollama:deepseek-r1",
+        "ollama_chat/gemini-2.5-pro",
+        "lmstudio:claude-sonnet-4-5",
+    ],
+)
+def test_a_local_model_does_not_get_a_hosted_price(name):
+    assert PriceList().cost(usage(name)) is None
+    assert PriceList({name: Price(input=0, output=0)}).cost(usage(name)) == 0
 
 
 @pytest.mark.parametrize("fields", [{"input": -1}, {"input": float("nan")}, {"input": 1, "cached": 1}])
