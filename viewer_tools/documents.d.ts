@@ -49,6 +49,9 @@ interface RunHead {
   judgeUsage: Usage | null;
   judgeCostUSD: number | null;
   judgeCostComplete: boolean;
+  userUsage: Usage | null;
+  userCostUSD: number | null;
+  userCostComplete: boolean;
   format: string;
   formatVersion: number;
   runId: string;
@@ -87,6 +90,9 @@ interface Experiment {
   judgeUsage: Usage | null;
   judgeCostUSD: number | null;
   judgeCostComplete: boolean;
+  userUsage: Usage | null;
+  userCostUSD: number | null;
+  userCostComplete: boolean;
   id: string;
   agent: string | null;
   model: string | null;
@@ -177,6 +183,9 @@ interface RunContent {
   judgeUsage: Usage | null;
   judgeCostUSD: number | null;
   judgeCostComplete: boolean;
+  userUsage: Usage | null;
+  userCostUSD: number | null;
+  userCostComplete: boolean;
   format: string;
   formatVersion: number;
   runId: string;
@@ -369,6 +378,7 @@ interface ModelUsage {
   requests: number | null;
   model: string | null;
   costUSD: number | null;
+  cacheWrite1hTokens?: number;
 }
 interface FileChange {
   path: string;
@@ -413,7 +423,8 @@ interface AttemptResult {
   agentVersion?: string;
   usageComplete?: boolean;
   costComplete?: boolean;
-  errorKind?: "adapter" | "sandbox" | "timeout" | "interrupted" | "eval" | "evidence" | "replay";
+  costCeilingUSD?: number;
+  errorKind?: "adapter" | "sandbox" | "timeout" | "interrupted" | "eval" | "evidence" | "replay" | "user";
   stack?: string;
   skipReason?: string;
   metricUnits?: {
@@ -425,6 +436,10 @@ interface AttemptResult {
   judgeUsage?: Usage;
   judgeCostUSD?: number;
   judgeCostComplete?: boolean;
+  userModel?: string;
+  userUsage?: Usage;
+  userCostUSD?: number;
+  userCostComplete?: boolean;
   altered?: boolean;
   fingerprint?: string;
   inputs?: {

@@ -179,10 +179,11 @@ class EvalContext(Scope):
         cache_write_tokens: int | None = None,
         requests: int | None = None,
         cost_usd: float | None = None,
+        cache_write_1h_tokens: int | None = None,
     ) -> None:
         """Adds the eval's own model calls to the attempt's totals. Assertions see only the agent's.
 
-        Every number must be finite and not negative.
+        Every number must be finite and not negative. Without input or output, the totals are lower bounds.
 
         Args:
             model: The model to price the tokens by. By default, the experiment's.
@@ -192,8 +193,10 @@ class EvalContext(Scope):
             cache_write_tokens: Tokens written to the prompt cache.
             requests: The number of requests.
             cost_usd: The cost in dollars, if you know it. It is used in place of any price.
+            cache_write_1h_tokens: The part of `cache_write_tokens` that is kept for an hour.
         """
-        for value in (input_tokens, output_tokens, cache_read_tokens, cache_write_tokens, requests, cost_usd):
+        cached = (cache_read_tokens, cache_write_tokens, cache_write_1h_tokens)
+        for value in (input_tokens, output_tokens, *cached, requests, cost_usd):
             if value is not None and not 0 <= value < math.inf:
                 raise UsageError(f"report_usage takes finite numbers from 0, not {value!r}.")
         self._recorder.own_usage.append(
@@ -205,6 +208,7 @@ class EvalContext(Scope):
                 cache_write_tokens=cache_write_tokens,
                 requests=requests,
                 cost_usd=cost_usd,
+                cache_write_1h_tokens=cache_write_1h_tokens,
             )
         )
 

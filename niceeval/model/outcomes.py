@@ -87,6 +87,8 @@ class AttemptResult(Record):
     """False when some of the work has no token counts, so that `usage` is a lower bound or null."""
     cost_complete: bool = rare(True)
     """False when some of the work has no known cost, so that the cost is a lower bound or None."""
+    cost_ceiling_usd: float | None = rare()
+    """The most that an incomplete cost can be. It is known when only the price tier is in doubt."""
     error_kind: ErrorKind | None = rare()
     stack: str | None = rare()
     skip_reason: str | None = rare()
@@ -125,7 +127,13 @@ class AttemptResult(Record):
     @property
     def spend(self) -> Spend:
         """The attempt's `usage` and `cost`, with whether each is complete. Judges and users are apart."""
-        return Spend(self.usage, self.estimated_cost_usd, self.usage_complete, self.cost_complete)
+        return Spend(
+            self.usage,
+            self.estimated_cost_usd,
+            self.usage_complete,
+            self.cost_complete,
+            self.cost_ceiling_usd,
+        )
 
     @property
     def user_spend(self) -> Spend:

@@ -49,8 +49,11 @@ class Budget:
         """Adds a try's cost. An unknown cost stops the run or, with `guess`, counts as the highest so far.
 
         Guessing is for a try that was refused, as by a rate limit, and for what a resumed run starts with.
+        A cost whose price tier is in doubt is charged at its ceiling.
         """
         spend = Spend.total([result.spend, result.user_spend])
+        if spend.cost_ceiling is not None:
+            spend = Spend(cost=spend.cost_ceiling)
         cost, highest = spend.cost, self._highest.get(result.experiment, 0)
         if spend.cost_complete and cost is not None:
             self._priced[result.experiment] += 1

@@ -22,7 +22,7 @@ from niceeval.runner.replayed import ReplayedEnvironment
 from niceeval.runner.run_writer import Listener, RunWriter
 
 _NOT_THE_EVALS = ("adapter", "sandbox", "timeout", "interrupted", "user")
-_SPEND = ("usage", "estimated_cost_usd", "usage_complete", "cost_complete")
+_SPEND = ("usage", "estimated_cost_usd", "usage_complete", "cost_complete", "cost_ceiling_usd")
 _USER_SPEND = ("user_model", "user_usage", "user_cost_usd", "user_cost_complete")
 
 

@@ -228,6 +228,7 @@ def _with_earlier_spend(earlier: AttemptResult | None, result: AttemptResult) ->
             "estimated_cost_usd": spend.cost,
             "usage_complete": spend.usage_complete,
             "cost_complete": spend.cost_complete,
+            "cost_ceiling_usd": spend.cost_ceiling,
             "judge_usage": add_usage([earlier.judge_usage, result.judge_usage]),
             "judge_cost_usd": add_costs([earlier.judge_cost_usd, result.judge_cost_usd]),
             "judge_cost_complete": earlier.judge_cost_complete and result.judge_cost_complete,

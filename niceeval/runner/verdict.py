@@ -76,6 +76,7 @@ def conclude(key: Key, recorder: Recorder, strict: bool, **facts: Any) -> Attemp
         estimated_cost_usd=spend.cost,
         usage_complete=spend.usage_complete,
         cost_complete=spend.cost_complete,
+        cost_ceiling_usd=spend.cost_ceiling,
         judge_usage=judging.usage,
         judge_cost_usd=judging.cost,
         judge_cost_complete=judging.cost_complete,

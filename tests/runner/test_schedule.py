@@ -168,6 +168,14 @@ def test_a_budget_cannot_hold_once_a_cost_is_unknown(suite):
     assert ran.output.count("no price for unheard-of") == 1
 
 
+def test_a_cost_whose_tier_is_in_doubt_is_charged_at_its_ceiling(suite):
+    long = DEAR.replace("costUSD={cost}", "10**6, 0, requests=9").format()
+    ran = suite.evals(long).experiment("budget=10, model='claude-sonnet-4-5'").run("exp", code=3)
+    costs = [(a.estimated_cost_usd, a.cost_complete, a.cost_ceiling_usd) for a in suite.latest.attempts]
+    assert costs == [(3, False, 6)] * 2
+    assert "is spent" in ran.output
+
+
 def test_one_cheap_attempt_does_not_open_a_budget_wide():
     budget = Budget(2, "it")
     facts = {"id": "a", "experiment": "x", "attempt": 1, "outcome": "passed", "artifacts_dir": ""}
