@@ -124,3 +124,9 @@ class Adapter:
             )
         elif this.version != first.version:
             self._warn(f"{first.name} answers as both version {first.version} and version {this.version}.")
+        for feature in sorted(set(this.features) ^ set(first.features)):
+            lacking = self._first_address if feature in this.features else server
+            self._warn(
+                f"The replica at {lacking} lacks the feature `{feature}`, which another has. "
+                "Attempts that need it are errored there."
+            )

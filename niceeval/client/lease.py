@@ -63,6 +63,7 @@ class Lease:
         on_lost: Callable[[AttemptError], None] = lambda error: None,
     ) -> None:
         self.version = ""
+        self._served_by = pb.AttemptReady()
         self._server = server
         self._start = start
         self._transcript = transcript
@@ -105,6 +106,10 @@ class Lease:
             self._connection.attempts -= 1
             await self._sandbox_calls.close()
 
+    def require(self, feature: str) -> None:
+        """Raises AttemptError, which names the feature, if the process behind this lease lacks it."""
+        wire.require(feature, self._served_by, str(self._server))
+
     async def send(
         self,
         turn: Exchange,
@@ -114,6 +119,8 @@ class Lease:
     ) -> None:
         """Runs a turn, asking `enough` after each message. If cancelled, it first collects what it can."""
         number = turn.record.turn
+        if turn.record.history:
+            self.require("history")
         request = wire.send_request(self._id, turn.record, files, headers or {})
         self._has_sent = True
         # Its own task, because cancelling a read would end the call before its usage has come.
@@ -207,7 +214,7 @@ class Lease:
             self._sandbox_calls.handle(message.sandbox)
         elif kind == "ready" and not self._ready.done():
             self._transcript.evidence.manifest = wire.json_field(message.ready.manifest_json, "manifest_json")
-            self.version = message.ready.version
+            self.version, self._served_by = message.ready.version, message.ready
             self._ready.set_result(None)
         elif kind == "busy":
             if self._ready.done():
@@ -220,13 +227,18 @@ class Lease:
         elif kind == "secret":
             self._transcript.secrets.append(message.secret)
         else:
-            self._take_log_or_event(message)
+            self._take_report(message)
 
-    def _take_log_or_event(self, message: pb.SetupResponse | pb.TeardownResponse) -> None:
+    def _take_report(self, message: pb.SetupResponse | pb.TeardownResponse) -> None:
+        """Records a log line, usage or an event from outside a turn."""
         self._transcript.receive(message.ByteSize())
+        session = message.session_key or None
         if message.HasField("log"):
             self._transcript.log("adapter", message.log)
-        elif message.HasField("event") and (event := wire.event(message.event)):
+        elif message.HasField("usage"):
+            usage = wire.usage(message.usage, self._start.experiment.model or "")
+            self._transcript.add_usage(usage, session)
+        elif message.HasField("event") and (event := wire.event(message.event, session)):
             self._transcript.add(event)
 
     async def _teardown(self) -> None:
@@ -238,7 +250,7 @@ class Lease:
                 if message.HasField("failure"):
                     self._transcript.warn(f"Teardown failed: {wire.failure(message.failure)}")
                 else:
-                    self._take_log_or_event(message)
+                    self._take_report(message)
         except grpc.aio.AioRpcError as error:
             if error.code() == grpc.StatusCode.DEADLINE_EXCEEDED:
                 self._transcript.warn(f"Teardown did not finish within {seconds} s")
@@ -277,6 +289,7 @@ def _attempt_start(attempt_id: str, start: AttemptStart) -> pb.AttemptStart:
         run_id=start.run_id,
         eval_id=repair(start.eval_id),
         fixture_json="" if start.fixture is None else json.dumps(start.fixture),
+        revision=wire.REVISION,
     )
     if workspace is not None:
         info = sandbox_pb2.SandboxInfo(id=workspace.id, workdir=workspace.workdir, home=workspace.home)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import math
 from collections.abc import Sequence
 from datetime import UTC, datetime
@@ -22,13 +23,22 @@ from niceeval.model import (
     TurnRecord,
 )
 from niceeval.model import events as model
-from niceeval.model.text import parse_json, shorten
+from niceeval.model.history import HistoryMessage
+from niceeval.model.text import parse_json, repair, shorten
 from niceeval.model.turns import Coverage, TurnStatus
 from niceeval.protocol.v1 import agent_pb2 as pb
 from niceeval.protocol.v1 import events_pb2
 
-REVISION = 1
+REVISION = 2
 MAX_RETRY_AFTER = 300
+FEATURES = {
+    "history": (
+        "the session starts from earlier messages",
+        "To add it, define the agent with accepts_history=True (TypeScript: acceptsHistory, Go: "
+        "AcceptsHistory), and give the input's history to the model.",
+    ),
+}
+"""For each optional feature: what needs it, and how an adapter gets it."""
 
 _TOOLS = {number: name.removeprefix("TOOL_").lower() for name, number in events_pb2.Tool.items() if number}
 _CALL_STATUS: dict[int, model.CallStatus] = {
@@ -69,7 +79,28 @@ def identity(described: pb.DescribeResponse) -> Identity:
         kind="sandbox" if described.kind == pb.AGENT_KIND_SANDBOX else "remote",
         tracing=tracing if described.HasField("tracing") else None,
         max_concurrency=described.max_concurrency,
+        revision=revision(described),
+        features=features(described),
     )
+
+
+def revision(said: pb.DescribeResponse | pb.AttemptReady) -> int:
+    """The revision that both sides keep to: the lower of the runner's and the adapter's."""
+    return min(said.revision or 1, REVISION)
+
+
+def features(said: pb.DescribeResponse | pb.AttemptReady) -> list[str]:
+    """The adapter's features that this runner knows of."""
+    return [name for name in FEATURES if name in said.features] if revision(said) >= 2 else []
+
+
+def require(feature: str, ready: pb.AttemptReady, adapter: str) -> None:
+    """Raises AttemptError unless the process that serves the attempt has the feature."""
+    if feature not in features(ready):
+        need, how = FEATURES[feature]
+        upgrade = "It speaks revision 1 of the contract, so upgrade its SDK. " if revision(ready) < 2 else ""
+        lack = f"{need}, but the adapter {adapter} lacks the feature `{feature}`"
+        raise AttemptError("adapter", f"{lack}. {upgrade}{how}")
 
 
 def send_request(
@@ -83,7 +114,40 @@ def send_request(
         responses=[pb.InputResponse(**dict(each)) for each in turn.responses],
         trace_headers=headers,
         turn=turn.turn,
+        history=_history(turn.history),
     )
+
+
+def _history(messages: list[HistoryMessage]) -> list[pb.HistoryMessage]:
+    taken: set[str] = set()
+    sent = []
+    for message in messages:
+        calls = []
+        for call in message.tool_calls:
+            call_id, number = call.call_id, len(taken)
+            while not call_id or call_id in taken:
+                call_id, number = f"call_{number}", number + 1
+            taken.add(call_id)
+            calls.append(
+                pb.HistoryCall(
+                    call_id=repair(call_id),
+                    name=repair(call.name),
+                    input_json=_json(call.input),
+                    output_json=_json(call.output),
+                    status=f"CALL_STATUS_{call.status.upper()}",
+                )
+            )
+        role = f"ROLE_{message.role.upper()}"
+        sent.append(pb.HistoryMessage(role=role, text=repair(message.text), tool_calls=calls))
+    return sent
+
+
+def _json(value: Any) -> str:
+    """Strict JSON text, or none for None. NaN and Infinity go as strings, as the SDKs send them."""
+    if value is None:
+        return ""
+    strict = json.loads(json.dumps(value, default=str), parse_constant=str)
+    return repair(json.dumps(strict, ensure_ascii=False, separators=(",", ":")))
 
 
 def failure(sent: pb.Failure) -> AttemptError:
@@ -101,7 +165,7 @@ def take_update(update: pb.SendResponse, transcript: Transcript, turn: Exchange,
     for line in update.logs:
         transcript.log("adapter", line)
     if update.usage:
-        turn.record.usage = [_usage(entry, default_model) for entry in update.usage]
+        turn.record.usage = [usage(entry, default_model) for entry in update.usage]
     for artifact in update.artifacts:
         transcript.attach(artifact.name, artifact.data)
     for sent in update.events:
@@ -199,7 +263,7 @@ def _request(sent: events_pb2.InputRequested) -> InputRequest:
     )
 
 
-def _usage(sent: pb.Usage, default_model: str) -> ModelUsage:
+def usage(sent: pb.Usage, default_model: str) -> ModelUsage:
     counts = {field.name: value for field, value in sent.ListFields() if field.name in _COUNTS}
     for name, value in counts.items():
         if not 0 <= value < math.inf:

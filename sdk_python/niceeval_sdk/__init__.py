@@ -3,6 +3,7 @@
 from . import events
 from ._agent import Agent, SpanRule, Tracing, define_agent, define_sandbox_agent
 from ._context import AgentContext, Telemetry
+from ._history import HistoryCall, HistoryMessage, chat_messages
 from ._process import CommandResult, Process, SandboxError, SyncProcess
 from ._sandbox import Sandbox, SyncSandbox
 from ._server import serve, serve_async
@@ -19,6 +20,8 @@ __all__ = [
     "CommandResult",
     "Coverage",
     "Event",
+    "HistoryCall",
+    "HistoryMessage",
     "InputResponse",
     "Process",
     "Retryable",
@@ -33,6 +36,7 @@ __all__ = [
     "Turn",
     "TurnInput",
     "TurnStatus",
+    "chat_messages",
     "define_agent",
     "define_sandbox_agent",
     "events",

@@ -61,6 +61,7 @@ class Agent:
     teardown: Teardown | None
     tracing: Tracing | None
     max_concurrency: int | None
+    accepts_history: bool = False
 
     def __post_init__(self) -> None:
         if not (isinstance(self.name, str) and self.name):
@@ -73,11 +74,17 @@ class Agent:
             ("teardown", self.teardown is None or callable(self.teardown), "a function of (ctx)"),
             ("tracing", isinstance(self.tracing, Tracing | None), "a Tracing"),
             ("max_concurrency", limit is None or (type(limit) is int and 0 <= limit < 2**32), "a count"),
+            ("accepts_history", isinstance(self.accepts_history, bool), "True or False"),
         ):
             if not fits:
                 raise TypeError(
                     f"agent {self.name}: {option} must be {wanted}, not {getattr(self, option)!r}"
                 )
+
+    @property
+    def features(self) -> list[str]:
+        """The optional parts of the contract that the agent has, by their names on the wire."""
+        return ["history"] if self.accepts_history else []
 
 
 def define_agent(
@@ -89,6 +96,7 @@ def define_agent(
     teardown: Teardown | None = None,
     tracing: Tracing | None = None,
     max_concurrency: int | None = None,
+    accepts_history: bool = False,
 ) -> Agent:
     """Defines an agent that needs no sandbox. Each of its functions may be async or plain.
 
@@ -101,11 +109,13 @@ def define_agent(
         teardown: Called as `teardown(ctx)` once for each attempt, even if `setup` raised or the runner died.
         tracing: Set it if the agent exports OpenTelemetry traces.
         max_concurrency: The most attempts open at once, over all runners. None or 0 means no limit.
+        accepts_history: Set it if `send` continues from `input.history`. Without it, an eval that starts a
+            session from earlier messages is errored.
 
     Raises:
         TypeError: The name is empty, or an argument has the wrong type.
     """
-    return Agent("remote", name, version, send, setup, teardown, tracing, max_concurrency)
+    return Agent("remote", name, version, send, setup, teardown, tracing, max_concurrency, accepts_history)
 
 
 def define_sandbox_agent(
@@ -117,9 +127,10 @@ def define_sandbox_agent(
     teardown: Teardown | None = None,
     tracing: Tracing | None = None,
     max_concurrency: int | None = None,
+    accepts_history: bool = False,
 ) -> Agent:
     """Defines an agent that works in `ctx.sandbox`, which is new for each attempt.
 
     The arguments are those of `define_agent`.
     """
-    return Agent("sandbox", name, version, send, setup, teardown, tracing, max_concurrency)
+    return Agent("sandbox", name, version, send, setup, teardown, tracing, max_concurrency, accepts_history)

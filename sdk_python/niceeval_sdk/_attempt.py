@@ -13,7 +13,7 @@ from ._agent import Agent
 from ._context import AgentContext, AttemptState
 from ._job import Job
 from ._outbox import Outbox
-from ._proto import pb
+from ._proto import REVISION, pb
 from ._reports import TurnStream
 from ._session import Session
 from ._turn import Turn
@@ -50,7 +50,7 @@ class Attempt(AttemptState):
         error = await self._set_up()
         if error is None:
             self.ready = True
-            ready = pb.AttemptReady(self.manifest_json, repair(self.agent.version))
+            ready = pb.AttemptReady(self.manifest_json, repair(self.agent.version), REVISION, self.agent.features)
             self.reports.lease.put(pb.SetupResponse(ready=ready))
             await self._ending.wait()
         failures = await self._tear_down()
@@ -116,12 +116,18 @@ class Attempt(AttemptState):
             raise GRPCError(Status.NOT_FOUND, "this attempt has ended")
         if not self.ready:
             raise GRPCError(Status.FAILED_PRECONDITION, "this attempt is not ready yet")
+        if request.history and not self.agent.accepts_history:
+            raise GRPCError(Status.FAILED_PRECONDITION, "this agent lacks the feature `history`")
+        try:
+            input = _wire.turn_input(request)
+        except (ValueError, RecursionError) as error:
+            raise GRPCError(Status.INVALID_ARGUMENT, f"a call in the history is not JSON: {error}") from None
         session = self._sessions.setdefault(request.session_key, Session())
         if self.reports.turn_of(session):
             raise GRPCError(Status.FAILED_PRECONDITION, "this session is in the middle of a turn")
         job, turn = Job(self._author_loop), TurnStream(request.turn)
         ctx = AgentContext(self, session, job.cancelled, request.trace_headers)
-        self.reports.begin(session, turn)
+        self.reports.begin(session, request.session_key, turn)
         self._jobs.add(job)
         self._turns[turn.number] = job
 
@@ -138,7 +144,7 @@ class Attempt(AttemptState):
             job.cancelled.set()
             job.outcome.set_result((None, asyncio.CancelledError()))
         else:
-            job.start(self.agent.send, _wire.turn_input(request), ctx)
+            job.start(self.agent.send, input, ctx)
         return job, turn.outbox
 
     def cancel_turn(self, number: int) -> None:

@@ -42,7 +42,7 @@ class AttemptState:
         self.flags = json.loads(start.flags_json or "{}")
         self.fixture = json.loads(start.fixture_json or "null")
         self.state: dict[str, Any] = {}
-        self.reports = Reports()
+        self.reports = Reports(start.revision)
         self.calls = Calls(self.reports.lease)
         self.manifest_json = ""
         self.ready = False
@@ -118,8 +118,8 @@ class AgentContext:
     def emit(self, *events: Event) -> None:
         """Sends events now, so that they are kept even if the turn fails later.
 
-        No assertion sees an event sent outside a turn. A value over 64 MiB is cut, and the turn's coverage
-        becomes partial. A malformed event raises TypeError or ValueError.
+        An event sent after its turn has ended still counts for the session. A value over 64 MiB is cut, and
+        the turn's coverage becomes partial. A malformed event raises TypeError or ValueError.
         """
         for event in events:
             self._reports.event(self.session, _wire.EncodedEvent(event))
@@ -137,7 +137,7 @@ class AgentContext:
     ) -> None:
         """Adds to the turn's usage. Leave out what you do not know: 0 means none, not unknown.
 
-        Usage reported outside a turn goes with the next turn. After the last turn it is not stored.
+        Usage reported outside a turn, as in `setup` or by a background task, is billed to the attempt.
 
         Args:
             model: The model that was used. The default is the experiment's.
@@ -161,8 +161,7 @@ class AgentContext:
             "requests": requests,
             "cost_usd": cost_usd,
         }
-        _wire.add_usage(pb.Usage(), counts)  # a bad count raises here, even if the report must wait
-        self._reports.for_turn(self.session, "usage", lambda turn: turn.add_usage(name, counts))
+        self._reports.usage(self.session, name, counts)
 
     def log(self, text: object) -> None:
         """Adds `str(text)` to the attempt's log. Very long text is cut."""

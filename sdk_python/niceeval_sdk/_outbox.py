@@ -26,6 +26,10 @@ class Outbox:
         self._closed = False
         self._wakeup: asyncio.Future[None] | None = None
 
+    @property
+    def closed(self) -> bool:
+        return self._closed
+
     def put(self, message: betterproto2.Message, *, ends_batch: bool = False) -> None:
         """Queues a message, unless closed. With `ends_batch`, no later one is merged into it."""
         data = bytes(message)

@@ -6,8 +6,9 @@ import betterproto2
 
 from ._gen.niceeval.protocol import v1 as pb
 
-__all__ = ["MAX_MESSAGE", "PIECE", "pb"]
+__all__ = ["MAX_MESSAGE", "PIECE", "REVISION", "pb"]
 
+REVISION = 2
 MAX_MESSAGE = 64 << 20
 PIECE = 1 << 20
 

@@ -1,7 +1,9 @@
 """Carries what the author reports to the stream that it belongs on."""
 
+import sys
 import threading
 from collections.abc import Callable, Mapping
+from typing import Any
 
 from . import _wire
 from ._outbox import Outbox
@@ -35,12 +37,15 @@ class TurnStream:
 class Reports:
     """Routes an attempt's events, logs, usage and files to the right stream.
 
-    A report goes to its session's running turn, whichever turn's `ctx` made it. Outside a turn, events and
-    logs go on the lease (the Setup stream) or the Teardown stream. Those carry no usage or artifacts, which
-    wait for the next turn.
+    A report goes to its session's running turn, whichever turn's `ctx` made it. With no such turn, it goes on
+    the lease (the Setup stream) or the Teardown stream. Those carry no artifacts, and for a runner of
+    revision 1 no usage, so these wait for the next turn.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, runner_revision: int) -> None:
+        self._runner_revision = runner_revision
+        self._keys: dict[Session, str] = {}
+        self._torn_down = self._has_warned = False
         self.lease = Outbox()
         self.teardown: Outbox | None = None
         self._lock = threading.RLock()
@@ -51,9 +56,9 @@ class Reports:
     def turn_of(self, session: Session) -> TurnStream | None:
         return self._turns.get(session)
 
-    def begin(self, session: Session, turn: TurnStream) -> None:
+    def begin(self, session: Session, key: str, turn: TurnStream) -> None:
         with self._lock:
-            self._turns[session] = turn
+            self._turns[session], self._keys[session] = turn, key
             if self._secrets:  # this stream may overtake the one that first carried them
                 turn.add_secrets(self._secrets)
             deferred, self._deferred = self._deferred, []
@@ -71,17 +76,24 @@ class Reports:
 
     def event(self, session: Session, event: _wire.EncodedEvent) -> None:
         with self._lock:
-            if turn := self._turns.get(session):
+            if turn := self._open_turn(session):
                 turn.cut |= event.cut
                 turn.outbox.put(pb.SendResponse(events=[event.message]))
-            elif self.teardown:
-                self.teardown.put(pb.TeardownResponse(event=event.message))
             else:
-                self.lease.put(pb.SetupResponse(event=event.message))
+                self._outside_turn(session, event=event.message)
+
+    def usage(self, session: Session, model: str, counts: Mapping[str, float | None]) -> None:
+        usage = _wire.add_usage(pb.Usage(model), counts)  # a bad count raises here, even if it must wait
+        with self._lock:
+            if self._runner_revision >= 2 and not self._open_turn(session):
+                self._outside_turn(session, usage=usage)
+            else:
+                what = f"usage {usage.to_json()}, which this runner takes only in a turn (upgrade niceeval),"
+                self.for_turn(session, what, lambda turn: turn.add_usage(model, counts))
 
     def log(self, session: Session | None, text: str) -> None:
         with self._lock:
-            if session and (turn := self._turns.get(session)):
+            if session and (turn := self._open_turn(session)):
                 turn.outbox.put(pb.SendResponse(logs=[text]))
             elif self.teardown:
                 self.teardown.put(pb.TeardownResponse(log=self.masked(text)))
@@ -105,12 +117,38 @@ class Reports:
 
     def for_turn(self, session: Session, what: str, add: Callable[[TurnStream], None]) -> None:
         with self._lock:
-            if turn := self._turns.get(session):
+            if turn := self._open_turn(session):
                 add(turn)
+            elif self._torn_down:
+                self._warn(f"{what} was reported after the last turn, so it is not stored")
             else:
                 self._deferred.append((what, add))
 
     def log_undelivered(self) -> None:
-        for what, _ in self._deferred:
-            self.log(None, f"{what} was reported after the last turn, so it is not stored")
-        self._deferred.clear()
+        with self._lock:
+            self._torn_down = True
+            for what, _ in self._deferred:
+                text = f"{what} was reported after the last turn, so it is not stored"
+                self.log(None, text)
+                self._warn(text)
+            self._deferred.clear()
+
+    def _open_turn(self, session: Session) -> TurnStream | None:
+        """The session's running turn, unless the runner has hung up on it."""
+        turn = self._turns.get(session)
+        return turn if turn and not turn.outbox.closed else None
+
+    def _outside_turn(self, session: Session, **report: Any) -> None:
+        key = self._keys.get(session, "")
+        if self.teardown and not self.teardown.closed:
+            self.teardown.put(pb.TeardownResponse(**report, session_key=key))
+        elif not self.lease.closed:
+            self.lease.put(pb.SetupResponse(**report, session_key=key))
+        else:
+            self._warn("events or usage came after their attempt had ended. Await that work in teardown")
+
+    def _warn(self, text: str) -> None:
+        """Tells stderr of the attempt's first loss only, because a stray task may report without end."""
+        if not self._has_warned:
+            self._has_warned = True
+            print(self.masked(f"niceeval: {text}"), file=sys.stderr)

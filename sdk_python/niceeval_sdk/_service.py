@@ -13,13 +13,12 @@ from ._agent import Agent
 from ._attempt import Attempt
 from ._launched import mute_broken_output
 from ._outbox import Outbox
-from ._proto import pb
+from ._proto import REVISION, pb
 from ._transport import Stream, receive
 from ._values import repair
 
 M = TypeVar("M", bound=betterproto2.Message)
 
-REVISION = 1
 SERVICE = "niceeval.protocol.v1.AgentService"
 _FULL = bytes(pb.SetupResponse(busy=pb.Busy(retry_after_ms=100)))
 _DRAINING = bytes(pb.SetupResponse(busy=pb.Busy(retry_after_ms=1000)))
@@ -135,6 +134,7 @@ def _description(agent: Agent) -> pb.DescribeResponse:
         kind=pb.AgentKind[agent.kind.upper()],
         max_concurrency=agent.max_concurrency or 0,
         revision=REVISION,
+        features=agent.features,
     )
     if agent.tracing:
         rules = [

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
+from ._history import HistoryMessage
 from ._values import ABSENT
 from .events import Event
 
@@ -39,11 +40,15 @@ class TurnInput:
         text: The prompt. On a turn that answers input requests, the answers as readable text.
         files: The attached files.
         responses: The answers to input requests. Empty for a new prompt.
+        history: The messages before `text`, if the eval started the session from some. Only the session's
+            first turn has them, and only for an agent defined with `accepts_history=True`. Give them to the
+            model, as with `chat_messages`. Do not run their calls, or emit them as events.
     """
 
     text: str
     files: Sequence[Attachment] = ()
     responses: Sequence[InputResponse] = ()
+    history: Sequence[HistoryMessage] = ()
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,10 +1,12 @@
 """Converts between the SDK's values and the contract's messages."""
 
+import json
 import math
 import traceback
 from collections.abc import Mapping
-from typing import Any, TypeVar, get_args
+from typing import Any, Literal, TypeVar, get_args
 
+from ._history import HistoryCall, HistoryMessage
 from ._proto import MAX_MESSAGE, PIECE, pb
 from ._turn import Attachment, Coverage, InputResponse, Retryable, Turn, TurnInput, TurnStatus
 from ._values import ABSENT, dumps, repair
@@ -18,12 +20,28 @@ _TOOLS = {name: pb.Tool.__members__.get(name.upper(), pb.Tool.UNSPECIFIED) for n
 _CALL_STATUSES = {name: pb.CallStatus[name.upper()] for name in get_args(CallStatus)}
 _TURN_STATUSES = {name: pb.TurnStatus[name.upper()] for name in get_args(TurnStatus)}
 _COVERAGES = {name: pb.Coverage[name.upper()] for name in get_args(Coverage)}
+_HISTORY_ROLES: dict[int, Literal["system", "user"]] = {pb.Role.SYSTEM: "system", pb.Role.USER: "user"}
+_HISTORY_STATUSES = {number: name for name, number in _CALL_STATUSES.items()}
 
 
 def turn_input(request: pb.SendRequest) -> TurnInput:
     files = [Attachment(file.name, file.mime_type, file.data) for file in request.files]
     responses = [InputResponse(each.request_id, each.option_id, each.text) for each in request.responses]
-    return TurnInput(request.text, files, responses)
+    return TurnInput(request.text, files, responses, [_history_message(each) for each in request.history])
+
+
+def _history_message(message: pb.HistoryMessage) -> HistoryMessage:
+    calls = [
+        HistoryCall(
+            call.call_id,
+            call.name,
+            json.loads(call.input_json or "null"),
+            json.loads(call.output_json or "null"),
+            _HISTORY_STATUSES.get(call.status, "completed"),
+        )
+        for call in message.tool_calls
+    ]
+    return HistoryMessage(_HISTORY_ROLES.get(message.role, "assistant"), message.text, calls)
 
 
 def turn_end(turn: Turn) -> pb.TurnEnd:

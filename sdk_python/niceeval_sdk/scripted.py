@@ -18,6 +18,7 @@ from . import (
     Tracing,
     Turn,
     TurnInput,
+    chat_messages,
     define_agent,
     define_sandbox_agent,
     events,
@@ -105,13 +106,22 @@ class _Script:
                 session.hold(ctx)
             case "kept":
                 await _Script(self.input, session.take()).run(step["steps"])
+            case "later":
+                self._later(step["steps"], step.get("seconds", 0))
             case "take":
                 return session.take()
-            case "context" | "input" | "telemetry" | "session" | "counts":
+            case "context" | "input" | "history" | "telemetry" | "session" | "counts":
                 return self._look(step["do"])
             case _:
                 return await self._sandbox_step(step)
         return ABSENT
+
+    def _later(self, steps: list[Step], seconds: float) -> None:
+        async def run() -> None:
+            await asyncio.sleep(seconds)
+            await _Script(self.input, self.ctx).run(steps)
+
+        self.ctx.state.setdefault("tasks", []).append(asyncio.create_task(run()))
 
     def _look(self, what: str) -> Any:
         ctx, session = self.ctx, self.ctx.session
@@ -138,6 +148,9 @@ class _Script:
                     for each in self.input.responses
                 ]
                 return {"text": self.input.text, "files": files, "responses": responses}
+            case "history":
+                statuses = [call.status for message in self.input.history for call in message.tool_calls]
+                return {"messages": chat_messages(self.input.history), "statuses": statuses}
             case "telemetry":
                 telemetry = ctx.telemetry
                 return telemetry and {"endpoint": telemetry.endpoint, "headers": telemetry.headers}
@@ -225,6 +238,7 @@ async def _setup(ctx: AgentContext) -> Callable[[], object]:
 
 async def _teardown(ctx: AgentContext) -> None:
     try:
+        await asyncio.gather(*ctx.state.get("tasks", []))
         await _Script(TurnInput(""), ctx).run(ctx.flags.get("teardown", []))
     finally:
         _open.discard(ctx.attempt_id)
@@ -248,6 +262,7 @@ def main() -> None:
         teardown=_teardown,
         tracing=tracing if receiver else None,
         max_concurrency=int(os.environ.get("SCRIPTED_MAX_CONCURRENCY") or 0),
+        accepts_history=os.environ.get("SCRIPTED_HISTORY") != "off",
     )
     serve(agent)
 

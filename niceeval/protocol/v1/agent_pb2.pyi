@@ -101,9 +101,7 @@ class DescribeRequest(_message.Message):
 
     REVISION_FIELD_NUMBER: _builtins.int
     revision: _builtins.int
-    """Grows with each addition that the other side must not use unawares. This
-    file is revision 1, and 0 means 1. Both sides keep to the lower of the two.
-    """
+    """The runner's revision."""
     def __init__(
         self,
         *,
@@ -127,6 +125,7 @@ class DescribeResponse(_message.Message):
     TRACING_FIELD_NUMBER: _builtins.int
     MAX_CONCURRENCY_FIELD_NUMBER: _builtins.int
     REVISION_FIELD_NUMBER: _builtins.int
+    FEATURES_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     version: _builtins.str
     """Changes whenever the agent's behaviour may have. Results are never reused
@@ -136,9 +135,14 @@ class DescribeResponse(_message.Message):
     max_concurrency: _builtins.int
     """Attempts that the adapter takes at once, over all runners. 0: no limit."""
     revision: _builtins.int
+    """The adapter's revision."""
     @_builtins.property
     def tracing(self) -> Global___Tracing:
         """Present when the agent exports OpenTelemetry traces."""
+
+    @_builtins.property
+    def features(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Revision 2. The features that the adapter has."""
 
     def __init__(
         self,
@@ -149,10 +153,11 @@ class DescribeResponse(_message.Message):
         tracing: Global___Tracing | None = ...,
         max_concurrency: _builtins.int = ...,
         revision: _builtins.int = ...,
+        features: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["tracing", b"tracing"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["kind", b"kind", "max_concurrency", b"max_concurrency", "name", b"name", "revision", b"revision", "tracing", b"tracing", "version", b"version"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["features", b"features", "kind", b"kind", "max_concurrency", b"max_concurrency", "name", b"name", "revision", b"revision", "tracing", b"tracing", "version", b"version"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -313,6 +318,7 @@ class AttemptStart(_message.Message):
     RUN_ID_FIELD_NUMBER: _builtins.int
     EVAL_ID_FIELD_NUMBER: _builtins.int
     FIXTURE_JSON_FIELD_NUMBER: _builtins.int
+    REVISION_FIELD_NUMBER: _builtins.int
     attempt_id: _builtins.str
     """Unguessable, and unique across runners."""
     experiment_id: _builtins.str
@@ -329,6 +335,8 @@ class AttemptStart(_message.Message):
     eval_id: _builtins.str
     fixture_json: _builtins.str
     """What the eval prepared for this attempt, such as a tenant or a database."""
+    revision: _builtins.int
+    """Revision 2. The runner's revision."""
     @_builtins.property
     def sandbox(self) -> _sandbox_pb2.SandboxInfo:
         """Present for sandbox agents."""
@@ -347,10 +355,11 @@ class AttemptStart(_message.Message):
         run_id: _builtins.str = ...,
         eval_id: _builtins.str = ...,
         fixture_json: _builtins.str = ...,
+        revision: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["sandbox", b"sandbox"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["attempt_id", b"attempt_id", "eval_id", b"eval_id", "experiment_id", b"experiment_id", "fixture_json", b"fixture_json", "flags_json", b"flags_json", "model", b"model", "otlp_endpoint", b"otlp_endpoint", "reasoning_effort", b"reasoning_effort", "run_id", b"run_id", "sandbox", b"sandbox", "suite", b"suite"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["attempt_id", b"attempt_id", "eval_id", b"eval_id", "experiment_id", b"experiment_id", "fixture_json", b"fixture_json", "flags_json", b"flags_json", "model", b"model", "otlp_endpoint", b"otlp_endpoint", "reasoning_effort", b"reasoning_effort", "revision", b"revision", "run_id", b"run_id", "sandbox", b"sandbox", "suite", b"suite"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -365,12 +374,18 @@ class SetupResponse(_message.Message):
     EVENT_FIELD_NUMBER: _builtins.int
     LOG_FIELD_NUMBER: _builtins.int
     SECRET_FIELD_NUMBER: _builtins.int
+    USAGE_FIELD_NUMBER: _builtins.int
     BUSY_FIELD_NUMBER: _builtins.int
     FAILURE_FIELD_NUMBER: _builtins.int
+    SESSION_KEY_FIELD_NUMBER: _builtins.int
     log: _builtins.str
     secret: _builtins.str
     """A value for the runner to mask in all that it stores or prints. Sent
     before its first use.
+    """
+    session_key: _builtins.str
+    """Revision 2. The session that `event` or `usage` belongs to. Empty: none, as
+    for the work of setup and teardown.
     """
     @_builtins.property
     def ready(self) -> Global___AttemptReady: ...
@@ -378,7 +393,13 @@ class SetupResponse(_message.Message):
     def sandbox(self) -> _sandbox_pb2.SandboxCall: ...
     @_builtins.property
     def event(self) -> _events_pb2.StreamEvent:
-        """Kept in the transcript; no assertion sees events outside a turn."""
+        """Something that the agent did outside a turn."""
+
+    @_builtins.property
+    def usage(self) -> Global___Usage:
+        """Revision 2. Usage outside a turn. It adds to all other usage, so no turn
+        may report it too. For a runner of revision 1, add it to the next turn.
+        """
 
     @_builtins.property
     def busy(self) -> Global___Busy:
@@ -394,14 +415,16 @@ class SetupResponse(_message.Message):
         event: _events_pb2.StreamEvent | None = ...,
         log: _builtins.str = ...,
         secret: _builtins.str = ...,
+        usage: Global___Usage | None = ...,
         busy: Global___Busy | None = ...,
         failure: Global___Failure | None = ...,
+        session_key: _builtins.str = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["busy", b"busy", "event", b"event", "failure", b"failure", "kind", b"kind", "log", b"log", "ready", b"ready", "sandbox", b"sandbox", "secret", b"secret"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["busy", b"busy", "event", b"event", "failure", b"failure", "kind", b"kind", "log", b"log", "ready", b"ready", "sandbox", b"sandbox", "secret", b"secret", "usage", b"usage"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["busy", b"busy", "event", b"event", "failure", b"failure", "kind", b"kind", "log", b"log", "ready", b"ready", "sandbox", b"sandbox", "secret", b"secret"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["busy", b"busy", "event", b"event", "failure", b"failure", "kind", b"kind", "log", b"log", "ready", b"ready", "sandbox", b"sandbox", "secret", b"secret", "session_key", b"session_key", "usage", b"usage"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["ready", "sandbox", "event", "log", "secret", "busy", "failure"]  # noqa: Y015
+    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["ready", "sandbox", "event", "log", "secret", "usage", "busy", "failure"]  # noqa: Y015
     _WhichOneofArgType_kind: _TypeAlias = _typing.Literal["kind", b"kind"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_kind) -> _WhichOneofReturnType_kind | None: ...
 
@@ -465,19 +488,29 @@ class AttemptReady(_message.Message):
 
     MANIFEST_JSON_FIELD_NUMBER: _builtins.int
     VERSION_FIELD_NUMBER: _builtins.int
+    REVISION_FIELD_NUMBER: _builtins.int
+    FEATURES_FIELD_NUMBER: _builtins.int
     manifest_json: _builtins.str
     """What setup installed: skills, plugins, MCP servers. Holds no secrets."""
     version: _builtins.str
-    """As in Describe, from the process that serves this attempt."""
+    """These are as in Describe, from the process that serves this attempt."""
+    revision: _builtins.int
+    """Revision 2."""
+    @_builtins.property
+    def features(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Revision 2."""
+
     def __init__(
         self,
         *,
         manifest_json: _builtins.str = ...,
         version: _builtins.str = ...,
+        revision: _builtins.int = ...,
+        features: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["manifest_json", b"manifest_json", "version", b"version"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["features", b"features", "manifest_json", b"manifest_json", "revision", b"revision", "version", b"version"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -514,6 +547,7 @@ class SendRequest(_message.Message):
     RESPONSES_FIELD_NUMBER: _builtins.int
     TRACE_HEADERS_FIELD_NUMBER: _builtins.int
     TURN_FIELD_NUMBER: _builtins.int
+    HISTORY_FIELD_NUMBER: _builtins.int
     attempt_id: _builtins.str
     session_key: _builtins.str
     """Names a line of conversation within the attempt. An unseen key is a new one."""
@@ -531,6 +565,13 @@ class SendRequest(_message.Message):
     def trace_headers(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
         """This turn's W3C trace context, to forward to the agent."""
 
+    @_builtins.property
+    def history(self) -> _containers.RepeatedCompositeFieldContainer[Global___HistoryMessage]:
+        """Feature `history`. What was said before `text`, oldest first. Only on a
+        session's first turn. The agent takes it as its own past: it runs none of the
+        calls, and reports none of it as events.
+        """
+
     def __init__(
         self,
         *,
@@ -541,14 +582,77 @@ class SendRequest(_message.Message):
         responses: _abc.Iterable[Global___InputResponse] | None = ...,
         trace_headers: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
         turn: _builtins.int = ...,
+        history: _abc.Iterable[Global___HistoryMessage] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["attempt_id", b"attempt_id", "files", b"files", "responses", b"responses", "session_key", b"session_key", "text", b"text", "trace_headers", b"trace_headers", "turn", b"turn"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["attempt_id", b"attempt_id", "files", b"files", "history", b"history", "responses", b"responses", "session_key", b"session_key", "text", b"text", "trace_headers", b"trace_headers", "turn", b"turn"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___SendRequest: _TypeAlias = SendRequest  # noqa: Y015
+
+@_typing.final
+class HistoryMessage(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ROLE_FIELD_NUMBER: _builtins.int
+    TEXT_FIELD_NUMBER: _builtins.int
+    TOOL_CALLS_FIELD_NUMBER: _builtins.int
+    role: _events_pb2.Role.ValueType
+    text: _builtins.str
+    @_builtins.property
+    def tool_calls(self) -> _containers.RepeatedCompositeFieldContainer[Global___HistoryCall]:
+        """Only in the assistant's messages: the calls that it made after `text`."""
+
+    def __init__(
+        self,
+        *,
+        role: _events_pb2.Role.ValueType = ...,
+        text: _builtins.str = ...,
+        tool_calls: _abc.Iterable[Global___HistoryCall] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["role", b"role", "text", b"text", "tool_calls", b"tool_calls"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___HistoryMessage: _TypeAlias = HistoryMessage  # noqa: Y015
+
+@_typing.final
+class HistoryCall(_message.Message):
+    """An earlier tool call, together with its result."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    CALL_ID_FIELD_NUMBER: _builtins.int
+    NAME_FIELD_NUMBER: _builtins.int
+    INPUT_JSON_FIELD_NUMBER: _builtins.int
+    OUTPUT_JSON_FIELD_NUMBER: _builtins.int
+    STATUS_FIELD_NUMBER: _builtins.int
+    call_id: _builtins.str
+    """Not empty, and unique within the history."""
+    name: _builtins.str
+    input_json: _builtins.str
+    output_json: _builtins.str
+    status: _events_pb2.CallStatus.ValueType
+    def __init__(
+        self,
+        *,
+        call_id: _builtins.str = ...,
+        name: _builtins.str = ...,
+        input_json: _builtins.str = ...,
+        output_json: _builtins.str = ...,
+        status: _events_pb2.CallStatus.ValueType = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["call_id", b"call_id", "input_json", b"input_json", "name", b"name", "output_json", b"output_json", "status", b"status"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___HistoryCall: _TypeAlias = HistoryCall  # noqa: Y015
 
 @_typing.final
 class Attachment(_message.Message):
@@ -619,8 +723,9 @@ class SendResponse(_message.Message):
     def events(self) -> _containers.RepeatedCompositeFieldContainer[_events_pb2.StreamEvent]: ...
     @_builtins.property
     def usage(self) -> _containers.RepeatedCompositeFieldContainer[Global___Usage]:
-        """The turn's usage so far, an entry for each model. An empty list changes
-        nothing; any other replaces the whole list.
+        """The turn's usage so far. An empty list changes nothing; any other replaces
+        the whole list. Entries add up, and a model may have several, as when only
+        some of its requests came with a cost.
         """
 
     @_builtins.property
@@ -786,23 +891,33 @@ class TeardownResponse(_message.Message):
     EVENT_FIELD_NUMBER: _builtins.int
     LOG_FIELD_NUMBER: _builtins.int
     FAILURE_FIELD_NUMBER: _builtins.int
+    USAGE_FIELD_NUMBER: _builtins.int
+    SESSION_KEY_FIELD_NUMBER: _builtins.int
     log: _builtins.str
+    session_key: _builtins.str
+    """Revision 2. As in Setup."""
     @_builtins.property
     def event(self) -> _events_pb2.StreamEvent: ...
     @_builtins.property
     def failure(self) -> Global___Failure: ...
+    @_builtins.property
+    def usage(self) -> Global___Usage:
+        """Revision 2. As in Setup."""
+
     def __init__(
         self,
         *,
         event: _events_pb2.StreamEvent | None = ...,
         log: _builtins.str = ...,
         failure: Global___Failure | None = ...,
+        usage: Global___Usage | None = ...,
+        session_key: _builtins.str = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["event", b"event", "failure", b"failure", "kind", b"kind", "log", b"log"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["event", b"event", "failure", b"failure", "kind", b"kind", "log", b"log", "usage", b"usage"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["event", b"event", "failure", b"failure", "kind", b"kind", "log", b"log"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["event", b"event", "failure", b"failure", "kind", b"kind", "log", b"log", "session_key", b"session_key", "usage", b"usage"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["event", "log", "failure"]  # noqa: Y015
+    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["event", "log", "failure", "usage"]  # noqa: Y015
     _WhichOneofArgType_kind: _TypeAlias = _typing.Literal["kind", b"kind"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_kind) -> _WhichOneofReturnType_kind | None: ...
 

@@ -46,6 +46,16 @@ class AgentServiceStub:
 
     An unknown status is a protocol error. An unknown event kind, role or coverage
     makes the turn's coverage partial. Other unknown fields are ignored.
+
+    This file is revision 2, and marks what revision 1 lacks. A revision grows with
+    each addition that the other side must not use unawares; 0 means 1. Both sides
+    keep to the lower of their two. Each attempt settles that for itself, in
+    AttemptStart and AttemptReady, because one address may lead to many processes.
+
+    A feature is a part of the contract that an adapter may go without. The adapter
+    lists those that it has, by name, and the runner ignores names that it does not
+    know. The runner uses no other: an attempt that needs one is errored. There is:
+    history   the agent continues from SendRequest.history
     """
 
     def __init__(self, channel):
@@ -97,6 +107,16 @@ class AgentServiceServicer:
 
     An unknown status is a protocol error. An unknown event kind, role or coverage
     makes the turn's coverage partial. Other unknown fields are ignored.
+
+    This file is revision 2, and marks what revision 1 lacks. A revision grows with
+    each addition that the other side must not use unawares; 0 means 1. Both sides
+    keep to the lower of their two. Each attempt settles that for itself, in
+    AttemptStart and AttemptReady, because one address may lead to many processes.
+
+    A feature is a part of the contract that an adapter may go without. The adapter
+    lists those that it has, by name, and the runner ignores names that it does not
+    know. The runner uses no other: an attempt that needs one is errored. There is:
+    history   the agent continues from SendRequest.history
     """
 
     def Describe(self, request, context):
@@ -186,6 +206,16 @@ class AgentService:
 
     An unknown status is a protocol error. An unknown event kind, role or coverage
     makes the turn's coverage partial. Other unknown fields are ignored.
+
+    This file is revision 2, and marks what revision 1 lacks. A revision grows with
+    each addition that the other side must not use unawares; 0 means 1. Both sides
+    keep to the lower of their two. Each attempt settles that for itself, in
+    AttemptStart and AttemptReady, because one address may lead to many processes.
+
+    A feature is a part of the contract that an adapter may go without. The adapter
+    lists those that it has, by name, and the runner ignores names that it does not
+    know. The runner uses no other: an attempt that needs one is errored. There is:
+    history   the agent continues from SendRequest.history
     """
 
     @staticmethod

@@ -29,6 +29,8 @@ class _RoleEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Role.ValueType],
     """Treated as assistant."""
     ROLE_ASSISTANT: _Role.ValueType  # 1
     ROLE_USER: _Role.ValueType  # 2
+    ROLE_SYSTEM: _Role.ValueType  # 3
+    """Only in a HistoryMessage."""
 
 class Role(_Role, metaclass=_RoleEnumTypeWrapper): ...
 
@@ -36,6 +38,8 @@ ROLE_UNSPECIFIED: Role.ValueType  # 0
 """Treated as assistant."""
 ROLE_ASSISTANT: Role.ValueType  # 1
 ROLE_USER: Role.ValueType  # 2
+ROLE_SYSTEM: Role.ValueType  # 3
+"""Only in a HistoryMessage."""
 Global___Role: _TypeAlias = Role  # noqa: Y015
 
 class _Tool:

@@ -186,8 +186,7 @@ func (Coverage) EnumDescriptor() ([]byte, []int) {
 
 type DescribeRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Grows with each addition that the other side must not use unawares. This
-	// file is revision 1, and 0 means 1. Both sides keep to the lower of the two.
+	// The runner's revision.
 	Revision      uint32 `protobuf:"varint,1,opt,name=revision,proto3" json:"revision,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -241,9 +240,12 @@ type DescribeResponse struct {
 	Tracing *Tracing `protobuf:"bytes,4,opt,name=tracing,proto3" json:"tracing,omitempty"`
 	// Attempts that the adapter takes at once, over all runners. 0: no limit.
 	MaxConcurrency uint32 `protobuf:"varint,5,opt,name=max_concurrency,json=maxConcurrency,proto3" json:"max_concurrency,omitempty"`
-	Revision       uint32 `protobuf:"varint,6,opt,name=revision,proto3" json:"revision,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	// The adapter's revision.
+	Revision uint32 `protobuf:"varint,6,opt,name=revision,proto3" json:"revision,omitempty"`
+	// Revision 2. The features that the adapter has.
+	Features      []string `protobuf:"bytes,7,rep,name=features,proto3" json:"features,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *DescribeResponse) Reset() {
@@ -316,6 +318,13 @@ func (x *DescribeResponse) GetRevision() uint32 {
 		return x.Revision
 	}
 	return 0
+}
+
+func (x *DescribeResponse) GetFeatures() []string {
+	if x != nil {
+		return x.Features
+	}
+	return nil
 }
 
 type Tracing struct {
@@ -610,7 +619,9 @@ type AttemptStart struct {
 	RunId  string `protobuf:"bytes,9,opt,name=run_id,json=runId,proto3" json:"run_id,omitempty"`
 	EvalId string `protobuf:"bytes,10,opt,name=eval_id,json=evalId,proto3" json:"eval_id,omitempty"`
 	// What the eval prepared for this attempt, such as a tenant or a database.
-	FixtureJson   string `protobuf:"bytes,11,opt,name=fixture_json,json=fixtureJson,proto3" json:"fixture_json,omitempty"`
+	FixtureJson string `protobuf:"bytes,11,opt,name=fixture_json,json=fixtureJson,proto3" json:"fixture_json,omitempty"`
+	// Revision 2. The runner's revision.
+	Revision      uint32 `protobuf:"varint,12,opt,name=revision,proto3" json:"revision,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -722,6 +733,13 @@ func (x *AttemptStart) GetFixtureJson() string {
 	return ""
 }
 
+func (x *AttemptStart) GetRevision() uint32 {
+	if x != nil {
+		return x.Revision
+	}
+	return 0
+}
+
 type SetupResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Types that are valid to be assigned to Kind:
@@ -731,9 +749,13 @@ type SetupResponse struct {
 	//	*SetupResponse_Event
 	//	*SetupResponse_Log
 	//	*SetupResponse_Secret
+	//	*SetupResponse_Usage
 	//	*SetupResponse_Busy
 	//	*SetupResponse_Failure
-	Kind          isSetupResponse_Kind `protobuf_oneof:"kind"`
+	Kind isSetupResponse_Kind `protobuf_oneof:"kind"`
+	// Revision 2. The session that `event` or `usage` belongs to. Empty: none, as
+	// for the work of setup and teardown.
+	SessionKey    string `protobuf:"bytes,9,opt,name=session_key,json=sessionKey,proto3" json:"session_key,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -820,6 +842,15 @@ func (x *SetupResponse) GetSecret() string {
 	return ""
 }
 
+func (x *SetupResponse) GetUsage() *Usage {
+	if x != nil {
+		if x, ok := x.Kind.(*SetupResponse_Usage); ok {
+			return x.Usage
+		}
+	}
+	return nil
+}
+
 func (x *SetupResponse) GetBusy() *Busy {
 	if x != nil {
 		if x, ok := x.Kind.(*SetupResponse_Busy); ok {
@@ -838,6 +869,13 @@ func (x *SetupResponse) GetFailure() *Failure {
 	return nil
 }
 
+func (x *SetupResponse) GetSessionKey() string {
+	if x != nil {
+		return x.SessionKey
+	}
+	return ""
+}
+
 type isSetupResponse_Kind interface {
 	isSetupResponse_Kind()
 }
@@ -851,7 +889,7 @@ type SetupResponse_Sandbox struct {
 }
 
 type SetupResponse_Event struct {
-	// Kept in the transcript; no assertion sees events outside a turn.
+	// Something that the agent did outside a turn.
 	Event *StreamEvent `protobuf:"bytes,3,opt,name=event,proto3,oneof"`
 }
 
@@ -863,6 +901,12 @@ type SetupResponse_Secret struct {
 	// A value for the runner to mask in all that it stores or prints. Sent
 	// before its first use.
 	Secret string `protobuf:"bytes,5,opt,name=secret,proto3,oneof"`
+}
+
+type SetupResponse_Usage struct {
+	// Revision 2. Usage outside a turn. It adds to all other usage, so no turn
+	// may report it too. For a runner of revision 1, add it to the next turn.
+	Usage *Usage `protobuf:"bytes,8,opt,name=usage,proto3,oneof"`
 }
 
 type SetupResponse_Busy struct {
@@ -883,6 +927,8 @@ func (*SetupResponse_Event) isSetupResponse_Kind() {}
 func (*SetupResponse_Log) isSetupResponse_Kind() {}
 
 func (*SetupResponse_Secret) isSetupResponse_Kind() {}
+
+func (*SetupResponse_Usage) isSetupResponse_Kind() {}
 
 func (*SetupResponse_Busy) isSetupResponse_Kind() {}
 
@@ -1007,8 +1053,12 @@ type AttemptReady struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// What setup installed: skills, plugins, MCP servers. Holds no secrets.
 	ManifestJson string `protobuf:"bytes,1,opt,name=manifest_json,json=manifestJson,proto3" json:"manifest_json,omitempty"`
-	// As in Describe, from the process that serves this attempt.
-	Version       string `protobuf:"bytes,2,opt,name=version,proto3" json:"version,omitempty"`
+	// These are as in Describe, from the process that serves this attempt.
+	Version string `protobuf:"bytes,2,opt,name=version,proto3" json:"version,omitempty"`
+	// Revision 2.
+	Revision uint32 `protobuf:"varint,3,opt,name=revision,proto3" json:"revision,omitempty"`
+	// Revision 2.
+	Features      []string `protobuf:"bytes,4,rep,name=features,proto3" json:"features,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1057,6 +1107,20 @@ func (x *AttemptReady) GetVersion() string {
 	return ""
 }
 
+func (x *AttemptReady) GetRevision() uint32 {
+	if x != nil {
+		return x.Revision
+	}
+	return 0
+}
+
+func (x *AttemptReady) GetFeatures() []string {
+	if x != nil {
+		return x.Features
+	}
+	return nil
+}
+
 type SendRequest struct {
 	state     protoimpl.MessageState `protogen:"open.v1"`
 	AttemptId string                 `protobuf:"bytes,1,opt,name=attempt_id,json=attemptId,proto3" json:"attempt_id,omitempty"`
@@ -1070,7 +1134,11 @@ type SendRequest struct {
 	// This turn's W3C trace context, to forward to the agent.
 	TraceHeaders map[string]string `protobuf:"bytes,6,rep,name=trace_headers,json=traceHeaders,proto3" json:"trace_headers,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// Counts the attempt's turns from 1, over all its sessions.
-	Turn          uint32 `protobuf:"varint,7,opt,name=turn,proto3" json:"turn,omitempty"`
+	Turn uint32 `protobuf:"varint,7,opt,name=turn,proto3" json:"turn,omitempty"`
+	// Feature `history`. What was said before `text`, oldest first. Only on a
+	// session's first turn. The agent takes it as its own past: it runs none of the
+	// calls, and reports none of it as events.
+	History       []*HistoryMessage `protobuf:"bytes,8,rep,name=history,proto3" json:"history,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1154,6 +1222,152 @@ func (x *SendRequest) GetTurn() uint32 {
 	return 0
 }
 
+func (x *SendRequest) GetHistory() []*HistoryMessage {
+	if x != nil {
+		return x.History
+	}
+	return nil
+}
+
+type HistoryMessage struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Role  Role                   `protobuf:"varint,1,opt,name=role,proto3,enum=niceeval.protocol.v1.Role" json:"role,omitempty"`
+	Text  string                 `protobuf:"bytes,2,opt,name=text,proto3" json:"text,omitempty"`
+	// Only in the assistant's messages: the calls that it made after `text`.
+	ToolCalls     []*HistoryCall `protobuf:"bytes,3,rep,name=tool_calls,json=toolCalls,proto3" json:"tool_calls,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *HistoryMessage) Reset() {
+	*x = HistoryMessage{}
+	mi := &file_niceeval_protocol_v1_agent_proto_msgTypes[12]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *HistoryMessage) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*HistoryMessage) ProtoMessage() {}
+
+func (x *HistoryMessage) ProtoReflect() protoreflect.Message {
+	mi := &file_niceeval_protocol_v1_agent_proto_msgTypes[12]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use HistoryMessage.ProtoReflect.Descriptor instead.
+func (*HistoryMessage) Descriptor() ([]byte, []int) {
+	return file_niceeval_protocol_v1_agent_proto_rawDescGZIP(), []int{12}
+}
+
+func (x *HistoryMessage) GetRole() Role {
+	if x != nil {
+		return x.Role
+	}
+	return Role_ROLE_UNSPECIFIED
+}
+
+func (x *HistoryMessage) GetText() string {
+	if x != nil {
+		return x.Text
+	}
+	return ""
+}
+
+func (x *HistoryMessage) GetToolCalls() []*HistoryCall {
+	if x != nil {
+		return x.ToolCalls
+	}
+	return nil
+}
+
+// An earlier tool call, together with its result.
+type HistoryCall struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Not empty, and unique within the history.
+	CallId        string     `protobuf:"bytes,1,opt,name=call_id,json=callId,proto3" json:"call_id,omitempty"`
+	Name          string     `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
+	InputJson     string     `protobuf:"bytes,3,opt,name=input_json,json=inputJson,proto3" json:"input_json,omitempty"`
+	OutputJson    string     `protobuf:"bytes,4,opt,name=output_json,json=outputJson,proto3" json:"output_json,omitempty"`
+	Status        CallStatus `protobuf:"varint,5,opt,name=status,proto3,enum=niceeval.protocol.v1.CallStatus" json:"status,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *HistoryCall) Reset() {
+	*x = HistoryCall{}
+	mi := &file_niceeval_protocol_v1_agent_proto_msgTypes[13]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *HistoryCall) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*HistoryCall) ProtoMessage() {}
+
+func (x *HistoryCall) ProtoReflect() protoreflect.Message {
+	mi := &file_niceeval_protocol_v1_agent_proto_msgTypes[13]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use HistoryCall.ProtoReflect.Descriptor instead.
+func (*HistoryCall) Descriptor() ([]byte, []int) {
+	return file_niceeval_protocol_v1_agent_proto_rawDescGZIP(), []int{13}
+}
+
+func (x *HistoryCall) GetCallId() string {
+	if x != nil {
+		return x.CallId
+	}
+	return ""
+}
+
+func (x *HistoryCall) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *HistoryCall) GetInputJson() string {
+	if x != nil {
+		return x.InputJson
+	}
+	return ""
+}
+
+func (x *HistoryCall) GetOutputJson() string {
+	if x != nil {
+		return x.OutputJson
+	}
+	return ""
+}
+
+func (x *HistoryCall) GetStatus() CallStatus {
+	if x != nil {
+		return x.Status
+	}
+	return CallStatus_CALL_STATUS_UNSPECIFIED
+}
+
 type Attachment struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
@@ -1165,7 +1379,7 @@ type Attachment struct {
 
 func (x *Attachment) Reset() {
 	*x = Attachment{}
-	mi := &file_niceeval_protocol_v1_agent_proto_msgTypes[12]
+	mi := &file_niceeval_protocol_v1_agent_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1177,7 +1391,7 @@ func (x *Attachment) String() string {
 func (*Attachment) ProtoMessage() {}
 
 func (x *Attachment) ProtoReflect() protoreflect.Message {
-	mi := &file_niceeval_protocol_v1_agent_proto_msgTypes[12]
+	mi := &file_niceeval_protocol_v1_agent_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1190,7 +1404,7 @@ func (x *Attachment) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Attachment.ProtoReflect.Descriptor instead.
 func (*Attachment) Descriptor() ([]byte, []int) {
-	return file_niceeval_protocol_v1_agent_proto_rawDescGZIP(), []int{12}
+	return file_niceeval_protocol_v1_agent_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Attachment) GetName() string {
@@ -1228,7 +1442,7 @@ type InputResponse struct {
 
 func (x *InputResponse) Reset() {
 	*x = InputResponse{}
-	mi := &file_niceeval_protocol_v1_agent_proto_msgTypes[13]
+	mi := &file_niceeval_protocol_v1_agent_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1240,7 +1454,7 @@ func (x *InputResponse) String() string {
 func (*InputResponse) ProtoMessage() {}
 
 func (x *InputResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_niceeval_protocol_v1_agent_proto_msgTypes[13]
+	mi := &file_niceeval_protocol_v1_agent_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1253,7 +1467,7 @@ func (x *InputResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use InputResponse.ProtoReflect.Descriptor instead.
 func (*InputResponse) Descriptor() ([]byte, []int) {
-	return file_niceeval_protocol_v1_agent_proto_rawDescGZIP(), []int{13}
+	return file_niceeval_protocol_v1_agent_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *InputResponse) GetRequestId() string {
@@ -1308,8 +1522,9 @@ func (*InputResponse_Text) isInputResponse_Answer() {}
 type SendResponse struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	Events []*StreamEvent         `protobuf:"bytes,1,rep,name=events,proto3" json:"events,omitempty"`
-	// The turn's usage so far, an entry for each model. An empty list changes
-	// nothing; any other replaces the whole list.
+	// The turn's usage so far. An empty list changes nothing; any other replaces
+	// the whole list. Entries add up, and a model may have several, as when only
+	// some of its requests came with a cost.
 	Usage []*Usage `protobuf:"bytes,2,rep,name=usage,proto3" json:"usage,omitempty"`
 	Logs  []string `protobuf:"bytes,3,rep,name=logs,proto3" json:"logs,omitempty"`
 	// Stored with the attempt, such as the raw transcript. Parts with one name
@@ -1326,7 +1541,7 @@ type SendResponse struct {
 
 func (x *SendResponse) Reset() {
 	*x = SendResponse{}
-	mi := &file_niceeval_protocol_v1_agent_proto_msgTypes[14]
+	mi := &file_niceeval_protocol_v1_agent_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1338,7 +1553,7 @@ func (x *SendResponse) String() string {
 func (*SendResponse) ProtoMessage() {}
 
 func (x *SendResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_niceeval_protocol_v1_agent_proto_msgTypes[14]
+	mi := &file_niceeval_protocol_v1_agent_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1351,7 +1566,7 @@ func (x *SendResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SendResponse.ProtoReflect.Descriptor instead.
 func (*SendResponse) Descriptor() ([]byte, []int) {
-	return file_niceeval_protocol_v1_agent_proto_rawDescGZIP(), []int{14}
+	return file_niceeval_protocol_v1_agent_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *SendResponse) GetEvents() []*StreamEvent {
@@ -1422,7 +1637,7 @@ type Usage struct {
 
 func (x *Usage) Reset() {
 	*x = Usage{}
-	mi := &file_niceeval_protocol_v1_agent_proto_msgTypes[15]
+	mi := &file_niceeval_protocol_v1_agent_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1434,7 +1649,7 @@ func (x *Usage) String() string {
 func (*Usage) ProtoMessage() {}
 
 func (x *Usage) ProtoReflect() protoreflect.Message {
-	mi := &file_niceeval_protocol_v1_agent_proto_msgTypes[15]
+	mi := &file_niceeval_protocol_v1_agent_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1447,7 +1662,7 @@ func (x *Usage) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Usage.ProtoReflect.Descriptor instead.
 func (*Usage) Descriptor() ([]byte, []int) {
-	return file_niceeval_protocol_v1_agent_proto_rawDescGZIP(), []int{15}
+	return file_niceeval_protocol_v1_agent_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Usage) GetModel() string {
@@ -1515,7 +1730,7 @@ type TurnEnd struct {
 
 func (x *TurnEnd) Reset() {
 	*x = TurnEnd{}
-	mi := &file_niceeval_protocol_v1_agent_proto_msgTypes[16]
+	mi := &file_niceeval_protocol_v1_agent_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1527,7 +1742,7 @@ func (x *TurnEnd) String() string {
 func (*TurnEnd) ProtoMessage() {}
 
 func (x *TurnEnd) ProtoReflect() protoreflect.Message {
-	mi := &file_niceeval_protocol_v1_agent_proto_msgTypes[16]
+	mi := &file_niceeval_protocol_v1_agent_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1540,7 +1755,7 @@ func (x *TurnEnd) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TurnEnd.ProtoReflect.Descriptor instead.
 func (*TurnEnd) Descriptor() ([]byte, []int) {
-	return file_niceeval_protocol_v1_agent_proto_rawDescGZIP(), []int{16}
+	return file_niceeval_protocol_v1_agent_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *TurnEnd) GetStatus() TurnStatus {
@@ -1587,7 +1802,7 @@ type TeardownRequest struct {
 
 func (x *TeardownRequest) Reset() {
 	*x = TeardownRequest{}
-	mi := &file_niceeval_protocol_v1_agent_proto_msgTypes[17]
+	mi := &file_niceeval_protocol_v1_agent_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1599,7 +1814,7 @@ func (x *TeardownRequest) String() string {
 func (*TeardownRequest) ProtoMessage() {}
 
 func (x *TeardownRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_niceeval_protocol_v1_agent_proto_msgTypes[17]
+	mi := &file_niceeval_protocol_v1_agent_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1612,7 +1827,7 @@ func (x *TeardownRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TeardownRequest.ProtoReflect.Descriptor instead.
 func (*TeardownRequest) Descriptor() ([]byte, []int) {
-	return file_niceeval_protocol_v1_agent_proto_rawDescGZIP(), []int{17}
+	return file_niceeval_protocol_v1_agent_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *TeardownRequest) GetAttemptId() string {
@@ -1629,14 +1844,17 @@ type TeardownResponse struct {
 	//	*TeardownResponse_Event
 	//	*TeardownResponse_Log
 	//	*TeardownResponse_Failure
-	Kind          isTeardownResponse_Kind `protobuf_oneof:"kind"`
+	//	*TeardownResponse_Usage
+	Kind isTeardownResponse_Kind `protobuf_oneof:"kind"`
+	// Revision 2. As in Setup.
+	SessionKey    string `protobuf:"bytes,5,opt,name=session_key,json=sessionKey,proto3" json:"session_key,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *TeardownResponse) Reset() {
 	*x = TeardownResponse{}
-	mi := &file_niceeval_protocol_v1_agent_proto_msgTypes[18]
+	mi := &file_niceeval_protocol_v1_agent_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1648,7 +1866,7 @@ func (x *TeardownResponse) String() string {
 func (*TeardownResponse) ProtoMessage() {}
 
 func (x *TeardownResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_niceeval_protocol_v1_agent_proto_msgTypes[18]
+	mi := &file_niceeval_protocol_v1_agent_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1661,7 +1879,7 @@ func (x *TeardownResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TeardownResponse.ProtoReflect.Descriptor instead.
 func (*TeardownResponse) Descriptor() ([]byte, []int) {
-	return file_niceeval_protocol_v1_agent_proto_rawDescGZIP(), []int{18}
+	return file_niceeval_protocol_v1_agent_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *TeardownResponse) GetKind() isTeardownResponse_Kind {
@@ -1698,6 +1916,22 @@ func (x *TeardownResponse) GetFailure() *Failure {
 	return nil
 }
 
+func (x *TeardownResponse) GetUsage() *Usage {
+	if x != nil {
+		if x, ok := x.Kind.(*TeardownResponse_Usage); ok {
+			return x.Usage
+		}
+	}
+	return nil
+}
+
+func (x *TeardownResponse) GetSessionKey() string {
+	if x != nil {
+		return x.SessionKey
+	}
+	return ""
+}
+
 type isTeardownResponse_Kind interface {
 	isTeardownResponse_Kind()
 }
@@ -1714,11 +1948,18 @@ type TeardownResponse_Failure struct {
 	Failure *Failure `protobuf:"bytes,3,opt,name=failure,proto3,oneof"`
 }
 
+type TeardownResponse_Usage struct {
+	// Revision 2. As in Setup.
+	Usage *Usage `protobuf:"bytes,4,opt,name=usage,proto3,oneof"`
+}
+
 func (*TeardownResponse_Event) isTeardownResponse_Kind() {}
 
 func (*TeardownResponse_Log) isTeardownResponse_Kind() {}
 
 func (*TeardownResponse_Failure) isTeardownResponse_Kind() {}
+
+func (*TeardownResponse_Usage) isTeardownResponse_Kind() {}
 
 var File_niceeval_protocol_v1_agent_proto protoreflect.FileDescriptor
 
@@ -1726,14 +1967,15 @@ const file_niceeval_protocol_v1_agent_proto_rawDesc = "" +
 	"\n" +
 	" niceeval/protocol/v1/agent.proto\x12\x14niceeval.protocol.v1\x1a!niceeval/protocol/v1/events.proto\x1a\"niceeval/protocol/v1/sandbox.proto\"-\n" +
 	"\x0fDescribeRequest\x12\x1a\n" +
-	"\brevision\x18\x01 \x01(\rR\brevision\"\xf3\x01\n" +
+	"\brevision\x18\x01 \x01(\rR\brevision\"\x8f\x02\n" +
 	"\x10DescribeResponse\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x18\n" +
 	"\aversion\x18\x02 \x01(\tR\aversion\x123\n" +
 	"\x04kind\x18\x03 \x01(\x0e2\x1f.niceeval.protocol.v1.AgentKindR\x04kind\x127\n" +
 	"\atracing\x18\x04 \x01(\v2\x1d.niceeval.protocol.v1.TracingR\atracing\x12'\n" +
 	"\x0fmax_concurrency\x18\x05 \x01(\rR\x0emaxConcurrency\x12\x1a\n" +
-	"\brevision\x18\x06 \x01(\rR\brevision\"q\n" +
+	"\brevision\x18\x06 \x01(\rR\brevision\x12\x1a\n" +
+	"\bfeatures\x18\a \x03(\tR\bfeatures\"q\n" +
 	"\aTracing\x12'\n" +
 	"\x0fshared_receiver\x18\x01 \x01(\bR\x0esharedReceiver\x12=\n" +
 	"\n" +
@@ -1754,7 +1996,7 @@ const file_niceeval_protocol_v1_agent_proto_rawDesc = "" +
 	"\x04kind\" \n" +
 	"\n" +
 	"CancelTurn\x12\x12\n" +
-	"\x04turn\x18\x01 \x01(\rR\x04turn\"\xfd\x02\n" +
+	"\x04turn\x18\x01 \x01(\rR\x04turn\"\x99\x03\n" +
 	"\fAttemptStart\x12\x1d\n" +
 	"\n" +
 	"attempt_id\x18\x01 \x01(\tR\tattemptId\x12#\n" +
@@ -1769,15 +2011,19 @@ const file_niceeval_protocol_v1_agent_proto_rawDesc = "" +
 	"\x06run_id\x18\t \x01(\tR\x05runId\x12\x17\n" +
 	"\aeval_id\x18\n" +
 	" \x01(\tR\x06evalId\x12!\n" +
-	"\ffixture_json\x18\v \x01(\tR\vfixtureJson\"\xe8\x02\n" +
+	"\ffixture_json\x18\v \x01(\tR\vfixtureJson\x12\x1a\n" +
+	"\brevision\x18\f \x01(\rR\brevision\"\xbe\x03\n" +
 	"\rSetupResponse\x12:\n" +
 	"\x05ready\x18\x01 \x01(\v2\".niceeval.protocol.v1.AttemptReadyH\x00R\x05ready\x12=\n" +
 	"\asandbox\x18\x02 \x01(\v2!.niceeval.protocol.v1.SandboxCallH\x00R\asandbox\x129\n" +
 	"\x05event\x18\x03 \x01(\v2!.niceeval.protocol.v1.StreamEventH\x00R\x05event\x12\x12\n" +
 	"\x03log\x18\x04 \x01(\tH\x00R\x03log\x12\x18\n" +
-	"\x06secret\x18\x05 \x01(\tH\x00R\x06secret\x120\n" +
+	"\x06secret\x18\x05 \x01(\tH\x00R\x06secret\x123\n" +
+	"\x05usage\x18\b \x01(\v2\x1b.niceeval.protocol.v1.UsageH\x00R\x05usage\x120\n" +
 	"\x04busy\x18\x06 \x01(\v2\x1a.niceeval.protocol.v1.BusyH\x00R\x04busy\x129\n" +
-	"\afailure\x18\a \x01(\v2\x1d.niceeval.protocol.v1.FailureH\x00R\afailureB\x06\n" +
+	"\afailure\x18\a \x01(\v2\x1d.niceeval.protocol.v1.FailureH\x00R\afailure\x12\x1f\n" +
+	"\vsession_key\x18\t \x01(\tR\n" +
+	"sessionKeyB\x06\n" +
 	"\x04kind\",\n" +
 	"\x04Busy\x12$\n" +
 	"\x0eretry_after_ms\x18\x01 \x01(\rR\fretryAfterMs\"}\n" +
@@ -1785,10 +2031,12 @@ const file_niceeval_protocol_v1_agent_proto_rawDesc = "" +
 	"\amessage\x18\x01 \x01(\tR\amessage\x12\x14\n" +
 	"\x05stack\x18\x02 \x01(\tR\x05stack\x12\x1c\n" +
 	"\tretryable\x18\x03 \x01(\bR\tretryable\x12$\n" +
-	"\x0eretry_after_ms\x18\x04 \x01(\rR\fretryAfterMs\"M\n" +
+	"\x0eretry_after_ms\x18\x04 \x01(\rR\fretryAfterMs\"\x85\x01\n" +
 	"\fAttemptReady\x12#\n" +
 	"\rmanifest_json\x18\x01 \x01(\tR\fmanifestJson\x12\x18\n" +
-	"\aversion\x18\x02 \x01(\tR\aversion\"\x8b\x03\n" +
+	"\aversion\x18\x02 \x01(\tR\aversion\x12\x1a\n" +
+	"\brevision\x18\x03 \x01(\rR\brevision\x12\x1a\n" +
+	"\bfeatures\x18\x04 \x03(\tR\bfeatures\"\xcb\x03\n" +
 	"\vSendRequest\x12\x1d\n" +
 	"\n" +
 	"attempt_id\x18\x01 \x01(\tR\tattemptId\x12\x1f\n" +
@@ -1798,10 +2046,24 @@ const file_niceeval_protocol_v1_agent_proto_rawDesc = "" +
 	"\x05files\x18\x04 \x03(\v2 .niceeval.protocol.v1.AttachmentR\x05files\x12A\n" +
 	"\tresponses\x18\x05 \x03(\v2#.niceeval.protocol.v1.InputResponseR\tresponses\x12X\n" +
 	"\rtrace_headers\x18\x06 \x03(\v23.niceeval.protocol.v1.SendRequest.TraceHeadersEntryR\ftraceHeaders\x12\x12\n" +
-	"\x04turn\x18\a \x01(\rR\x04turn\x1a?\n" +
+	"\x04turn\x18\a \x01(\rR\x04turn\x12>\n" +
+	"\ahistory\x18\b \x03(\v2$.niceeval.protocol.v1.HistoryMessageR\ahistory\x1a?\n" +
 	"\x11TraceHeadersEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"Q\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x96\x01\n" +
+	"\x0eHistoryMessage\x12.\n" +
+	"\x04role\x18\x01 \x01(\x0e2\x1a.niceeval.protocol.v1.RoleR\x04role\x12\x12\n" +
+	"\x04text\x18\x02 \x01(\tR\x04text\x12@\n" +
+	"\n" +
+	"tool_calls\x18\x03 \x03(\v2!.niceeval.protocol.v1.HistoryCallR\ttoolCalls\"\xb4\x01\n" +
+	"\vHistoryCall\x12\x17\n" +
+	"\acall_id\x18\x01 \x01(\tR\x06callId\x12\x12\n" +
+	"\x04name\x18\x02 \x01(\tR\x04name\x12\x1d\n" +
+	"\n" +
+	"input_json\x18\x03 \x01(\tR\tinputJson\x12\x1f\n" +
+	"\voutput_json\x18\x04 \x01(\tR\n" +
+	"outputJson\x128\n" +
+	"\x06status\x18\x05 \x01(\x0e2 .niceeval.protocol.v1.CallStatusR\x06status\"Q\n" +
 	"\n" +
 	"Attachment\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1b\n" +
@@ -1844,11 +2106,14 @@ const file_niceeval_protocol_v1_agent_proto_rawDesc = "" +
 	"\rcoverage_note\x18\x05 \x01(\tR\fcoverageNote\"0\n" +
 	"\x0fTeardownRequest\x12\x1d\n" +
 	"\n" +
-	"attempt_id\x18\x01 \x01(\tR\tattemptId\"\xa4\x01\n" +
+	"attempt_id\x18\x01 \x01(\tR\tattemptId\"\xfa\x01\n" +
 	"\x10TeardownResponse\x129\n" +
 	"\x05event\x18\x01 \x01(\v2!.niceeval.protocol.v1.StreamEventH\x00R\x05event\x12\x12\n" +
 	"\x03log\x18\x02 \x01(\tH\x00R\x03log\x129\n" +
-	"\afailure\x18\x03 \x01(\v2\x1d.niceeval.protocol.v1.FailureH\x00R\afailureB\x06\n" +
+	"\afailure\x18\x03 \x01(\v2\x1d.niceeval.protocol.v1.FailureH\x00R\afailure\x123\n" +
+	"\x05usage\x18\x04 \x01(\v2\x1b.niceeval.protocol.v1.UsageH\x00R\x05usage\x12\x1f\n" +
+	"\vsession_key\x18\x05 \x01(\tR\n" +
+	"sessionKeyB\x06\n" +
 	"\x04kind*V\n" +
 	"\tAgentKind\x12\x1a\n" +
 	"\x16AGENT_KIND_UNSPECIFIED\x10\x00\x12\x15\n" +
@@ -1886,7 +2151,7 @@ func file_niceeval_protocol_v1_agent_proto_rawDescGZIP() []byte {
 }
 
 var file_niceeval_protocol_v1_agent_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
-var file_niceeval_protocol_v1_agent_proto_msgTypes = make([]protoimpl.MessageInfo, 21)
+var file_niceeval_protocol_v1_agent_proto_msgTypes = make([]protoimpl.MessageInfo, 23)
 var file_niceeval_protocol_v1_agent_proto_goTypes = []any{
 	(AgentKind)(0),           // 0: niceeval.protocol.v1.AgentKind
 	(TurnStatus)(0),          // 1: niceeval.protocol.v1.TurnStatus
@@ -1903,59 +2168,69 @@ var file_niceeval_protocol_v1_agent_proto_goTypes = []any{
 	(*Failure)(nil),          // 12: niceeval.protocol.v1.Failure
 	(*AttemptReady)(nil),     // 13: niceeval.protocol.v1.AttemptReady
 	(*SendRequest)(nil),      // 14: niceeval.protocol.v1.SendRequest
-	(*Attachment)(nil),       // 15: niceeval.protocol.v1.Attachment
-	(*InputResponse)(nil),    // 16: niceeval.protocol.v1.InputResponse
-	(*SendResponse)(nil),     // 17: niceeval.protocol.v1.SendResponse
-	(*Usage)(nil),            // 18: niceeval.protocol.v1.Usage
-	(*TurnEnd)(nil),          // 19: niceeval.protocol.v1.TurnEnd
-	(*TeardownRequest)(nil),  // 20: niceeval.protocol.v1.TeardownRequest
-	(*TeardownResponse)(nil), // 21: niceeval.protocol.v1.TeardownResponse
-	nil,                      // 22: niceeval.protocol.v1.SpanRule.CopyAttributesEntry
-	nil,                      // 23: niceeval.protocol.v1.SendRequest.TraceHeadersEntry
-	(*SandboxReply)(nil),     // 24: niceeval.protocol.v1.SandboxReply
-	(*SandboxInfo)(nil),      // 25: niceeval.protocol.v1.SandboxInfo
-	(*SandboxCall)(nil),      // 26: niceeval.protocol.v1.SandboxCall
-	(*StreamEvent)(nil),      // 27: niceeval.protocol.v1.StreamEvent
+	(*HistoryMessage)(nil),   // 15: niceeval.protocol.v1.HistoryMessage
+	(*HistoryCall)(nil),      // 16: niceeval.protocol.v1.HistoryCall
+	(*Attachment)(nil),       // 17: niceeval.protocol.v1.Attachment
+	(*InputResponse)(nil),    // 18: niceeval.protocol.v1.InputResponse
+	(*SendResponse)(nil),     // 19: niceeval.protocol.v1.SendResponse
+	(*Usage)(nil),            // 20: niceeval.protocol.v1.Usage
+	(*TurnEnd)(nil),          // 21: niceeval.protocol.v1.TurnEnd
+	(*TeardownRequest)(nil),  // 22: niceeval.protocol.v1.TeardownRequest
+	(*TeardownResponse)(nil), // 23: niceeval.protocol.v1.TeardownResponse
+	nil,                      // 24: niceeval.protocol.v1.SpanRule.CopyAttributesEntry
+	nil,                      // 25: niceeval.protocol.v1.SendRequest.TraceHeadersEntry
+	(*SandboxReply)(nil),     // 26: niceeval.protocol.v1.SandboxReply
+	(*SandboxInfo)(nil),      // 27: niceeval.protocol.v1.SandboxInfo
+	(*SandboxCall)(nil),      // 28: niceeval.protocol.v1.SandboxCall
+	(*StreamEvent)(nil),      // 29: niceeval.protocol.v1.StreamEvent
+	(Role)(0),                // 30: niceeval.protocol.v1.Role
+	(CallStatus)(0),          // 31: niceeval.protocol.v1.CallStatus
 }
 var file_niceeval_protocol_v1_agent_proto_depIdxs = []int32{
 	0,  // 0: niceeval.protocol.v1.DescribeResponse.kind:type_name -> niceeval.protocol.v1.AgentKind
 	5,  // 1: niceeval.protocol.v1.DescribeResponse.tracing:type_name -> niceeval.protocol.v1.Tracing
 	6,  // 2: niceeval.protocol.v1.Tracing.span_rules:type_name -> niceeval.protocol.v1.SpanRule
-	22, // 3: niceeval.protocol.v1.SpanRule.copy_attributes:type_name -> niceeval.protocol.v1.SpanRule.CopyAttributesEntry
+	24, // 3: niceeval.protocol.v1.SpanRule.copy_attributes:type_name -> niceeval.protocol.v1.SpanRule.CopyAttributesEntry
 	9,  // 4: niceeval.protocol.v1.SetupRequest.start:type_name -> niceeval.protocol.v1.AttemptStart
-	24, // 5: niceeval.protocol.v1.SetupRequest.sandbox:type_name -> niceeval.protocol.v1.SandboxReply
+	26, // 5: niceeval.protocol.v1.SetupRequest.sandbox:type_name -> niceeval.protocol.v1.SandboxReply
 	8,  // 6: niceeval.protocol.v1.SetupRequest.cancel_turn:type_name -> niceeval.protocol.v1.CancelTurn
-	25, // 7: niceeval.protocol.v1.AttemptStart.sandbox:type_name -> niceeval.protocol.v1.SandboxInfo
+	27, // 7: niceeval.protocol.v1.AttemptStart.sandbox:type_name -> niceeval.protocol.v1.SandboxInfo
 	13, // 8: niceeval.protocol.v1.SetupResponse.ready:type_name -> niceeval.protocol.v1.AttemptReady
-	26, // 9: niceeval.protocol.v1.SetupResponse.sandbox:type_name -> niceeval.protocol.v1.SandboxCall
-	27, // 10: niceeval.protocol.v1.SetupResponse.event:type_name -> niceeval.protocol.v1.StreamEvent
-	11, // 11: niceeval.protocol.v1.SetupResponse.busy:type_name -> niceeval.protocol.v1.Busy
-	12, // 12: niceeval.protocol.v1.SetupResponse.failure:type_name -> niceeval.protocol.v1.Failure
-	15, // 13: niceeval.protocol.v1.SendRequest.files:type_name -> niceeval.protocol.v1.Attachment
-	16, // 14: niceeval.protocol.v1.SendRequest.responses:type_name -> niceeval.protocol.v1.InputResponse
-	23, // 15: niceeval.protocol.v1.SendRequest.trace_headers:type_name -> niceeval.protocol.v1.SendRequest.TraceHeadersEntry
-	27, // 16: niceeval.protocol.v1.SendResponse.events:type_name -> niceeval.protocol.v1.StreamEvent
-	18, // 17: niceeval.protocol.v1.SendResponse.usage:type_name -> niceeval.protocol.v1.Usage
-	15, // 18: niceeval.protocol.v1.SendResponse.artifacts:type_name -> niceeval.protocol.v1.Attachment
-	19, // 19: niceeval.protocol.v1.SendResponse.end:type_name -> niceeval.protocol.v1.TurnEnd
-	12, // 20: niceeval.protocol.v1.SendResponse.failure:type_name -> niceeval.protocol.v1.Failure
-	1,  // 21: niceeval.protocol.v1.TurnEnd.status:type_name -> niceeval.protocol.v1.TurnStatus
-	2,  // 22: niceeval.protocol.v1.TurnEnd.coverage:type_name -> niceeval.protocol.v1.Coverage
-	27, // 23: niceeval.protocol.v1.TeardownResponse.event:type_name -> niceeval.protocol.v1.StreamEvent
-	12, // 24: niceeval.protocol.v1.TeardownResponse.failure:type_name -> niceeval.protocol.v1.Failure
-	3,  // 25: niceeval.protocol.v1.AgentService.Describe:input_type -> niceeval.protocol.v1.DescribeRequest
-	7,  // 26: niceeval.protocol.v1.AgentService.Setup:input_type -> niceeval.protocol.v1.SetupRequest
-	14, // 27: niceeval.protocol.v1.AgentService.Send:input_type -> niceeval.protocol.v1.SendRequest
-	20, // 28: niceeval.protocol.v1.AgentService.Teardown:input_type -> niceeval.protocol.v1.TeardownRequest
-	4,  // 29: niceeval.protocol.v1.AgentService.Describe:output_type -> niceeval.protocol.v1.DescribeResponse
-	10, // 30: niceeval.protocol.v1.AgentService.Setup:output_type -> niceeval.protocol.v1.SetupResponse
-	17, // 31: niceeval.protocol.v1.AgentService.Send:output_type -> niceeval.protocol.v1.SendResponse
-	21, // 32: niceeval.protocol.v1.AgentService.Teardown:output_type -> niceeval.protocol.v1.TeardownResponse
-	29, // [29:33] is the sub-list for method output_type
-	25, // [25:29] is the sub-list for method input_type
-	25, // [25:25] is the sub-list for extension type_name
-	25, // [25:25] is the sub-list for extension extendee
-	0,  // [0:25] is the sub-list for field type_name
+	28, // 9: niceeval.protocol.v1.SetupResponse.sandbox:type_name -> niceeval.protocol.v1.SandboxCall
+	29, // 10: niceeval.protocol.v1.SetupResponse.event:type_name -> niceeval.protocol.v1.StreamEvent
+	20, // 11: niceeval.protocol.v1.SetupResponse.usage:type_name -> niceeval.protocol.v1.Usage
+	11, // 12: niceeval.protocol.v1.SetupResponse.busy:type_name -> niceeval.protocol.v1.Busy
+	12, // 13: niceeval.protocol.v1.SetupResponse.failure:type_name -> niceeval.protocol.v1.Failure
+	17, // 14: niceeval.protocol.v1.SendRequest.files:type_name -> niceeval.protocol.v1.Attachment
+	18, // 15: niceeval.protocol.v1.SendRequest.responses:type_name -> niceeval.protocol.v1.InputResponse
+	25, // 16: niceeval.protocol.v1.SendRequest.trace_headers:type_name -> niceeval.protocol.v1.SendRequest.TraceHeadersEntry
+	15, // 17: niceeval.protocol.v1.SendRequest.history:type_name -> niceeval.protocol.v1.HistoryMessage
+	30, // 18: niceeval.protocol.v1.HistoryMessage.role:type_name -> niceeval.protocol.v1.Role
+	16, // 19: niceeval.protocol.v1.HistoryMessage.tool_calls:type_name -> niceeval.protocol.v1.HistoryCall
+	31, // 20: niceeval.protocol.v1.HistoryCall.status:type_name -> niceeval.protocol.v1.CallStatus
+	29, // 21: niceeval.protocol.v1.SendResponse.events:type_name -> niceeval.protocol.v1.StreamEvent
+	20, // 22: niceeval.protocol.v1.SendResponse.usage:type_name -> niceeval.protocol.v1.Usage
+	17, // 23: niceeval.protocol.v1.SendResponse.artifacts:type_name -> niceeval.protocol.v1.Attachment
+	21, // 24: niceeval.protocol.v1.SendResponse.end:type_name -> niceeval.protocol.v1.TurnEnd
+	12, // 25: niceeval.protocol.v1.SendResponse.failure:type_name -> niceeval.protocol.v1.Failure
+	1,  // 26: niceeval.protocol.v1.TurnEnd.status:type_name -> niceeval.protocol.v1.TurnStatus
+	2,  // 27: niceeval.protocol.v1.TurnEnd.coverage:type_name -> niceeval.protocol.v1.Coverage
+	29, // 28: niceeval.protocol.v1.TeardownResponse.event:type_name -> niceeval.protocol.v1.StreamEvent
+	12, // 29: niceeval.protocol.v1.TeardownResponse.failure:type_name -> niceeval.protocol.v1.Failure
+	20, // 30: niceeval.protocol.v1.TeardownResponse.usage:type_name -> niceeval.protocol.v1.Usage
+	3,  // 31: niceeval.protocol.v1.AgentService.Describe:input_type -> niceeval.protocol.v1.DescribeRequest
+	7,  // 32: niceeval.protocol.v1.AgentService.Setup:input_type -> niceeval.protocol.v1.SetupRequest
+	14, // 33: niceeval.protocol.v1.AgentService.Send:input_type -> niceeval.protocol.v1.SendRequest
+	22, // 34: niceeval.protocol.v1.AgentService.Teardown:input_type -> niceeval.protocol.v1.TeardownRequest
+	4,  // 35: niceeval.protocol.v1.AgentService.Describe:output_type -> niceeval.protocol.v1.DescribeResponse
+	10, // 36: niceeval.protocol.v1.AgentService.Setup:output_type -> niceeval.protocol.v1.SetupResponse
+	19, // 37: niceeval.protocol.v1.AgentService.Send:output_type -> niceeval.protocol.v1.SendResponse
+	23, // 38: niceeval.protocol.v1.AgentService.Teardown:output_type -> niceeval.protocol.v1.TeardownResponse
+	35, // [35:39] is the sub-list for method output_type
+	31, // [31:35] is the sub-list for method input_type
+	31, // [31:31] is the sub-list for extension type_name
+	31, // [31:31] is the sub-list for extension extendee
+	0,  // [0:31] is the sub-list for field type_name
 }
 
 func init() { file_niceeval_protocol_v1_agent_proto_init() }
@@ -1976,18 +2251,20 @@ func file_niceeval_protocol_v1_agent_proto_init() {
 		(*SetupResponse_Event)(nil),
 		(*SetupResponse_Log)(nil),
 		(*SetupResponse_Secret)(nil),
+		(*SetupResponse_Usage)(nil),
 		(*SetupResponse_Busy)(nil),
 		(*SetupResponse_Failure)(nil),
 	}
-	file_niceeval_protocol_v1_agent_proto_msgTypes[13].OneofWrappers = []any{
+	file_niceeval_protocol_v1_agent_proto_msgTypes[15].OneofWrappers = []any{
 		(*InputResponse_OptionId)(nil),
 		(*InputResponse_Text)(nil),
 	}
-	file_niceeval_protocol_v1_agent_proto_msgTypes[15].OneofWrappers = []any{}
-	file_niceeval_protocol_v1_agent_proto_msgTypes[18].OneofWrappers = []any{
+	file_niceeval_protocol_v1_agent_proto_msgTypes[17].OneofWrappers = []any{}
+	file_niceeval_protocol_v1_agent_proto_msgTypes[20].OneofWrappers = []any{
 		(*TeardownResponse_Event)(nil),
 		(*TeardownResponse_Log)(nil),
 		(*TeardownResponse_Failure)(nil),
+		(*TeardownResponse_Usage)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
@@ -1995,7 +2272,7 @@ func file_niceeval_protocol_v1_agent_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_niceeval_protocol_v1_agent_proto_rawDesc), len(file_niceeval_protocol_v1_agent_proto_rawDesc)),
 			NumEnums:      3,
-			NumMessages:   21,
+			NumMessages:   23,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -28,6 +28,8 @@ const (
 	Role_ROLE_UNSPECIFIED Role = 0
 	Role_ROLE_ASSISTANT   Role = 1
 	Role_ROLE_USER        Role = 2
+	// Only in a HistoryMessage.
+	Role_ROLE_SYSTEM Role = 3
 )
 
 // Enum value maps for Role.
@@ -36,11 +38,13 @@ var (
 		0: "ROLE_UNSPECIFIED",
 		1: "ROLE_ASSISTANT",
 		2: "ROLE_USER",
+		3: "ROLE_SYSTEM",
 	}
 	Role_value = map[string]int32{
 		"ROLE_UNSPECIFIED": 0,
 		"ROLE_ASSISTANT":   1,
 		"ROLE_USER":        2,
+		"ROLE_SYSTEM":      3,
 	}
 )
 
@@ -1075,11 +1079,12 @@ const file_niceeval_protocol_v1_events_proto_rawDesc = "" +
 	"\x06reason\x18\x01 \x01(\tR\x06reason\"&\n" +
 	"\n" +
 	"AgentError\x12\x18\n" +
-	"\amessage\x18\x01 \x01(\tR\amessage*?\n" +
+	"\amessage\x18\x01 \x01(\tR\amessage*P\n" +
 	"\x04Role\x12\x14\n" +
 	"\x10ROLE_UNSPECIFIED\x10\x00\x12\x12\n" +
 	"\x0eROLE_ASSISTANT\x10\x01\x12\r\n" +
-	"\tROLE_USER\x10\x02*\xed\x01\n" +
+	"\tROLE_USER\x10\x02\x12\x0f\n" +
+	"\vROLE_SYSTEM\x10\x03*\xed\x01\n" +
 	"\x04Tool\x12\x14\n" +
 	"\x10TOOL_UNSPECIFIED\x10\x00\x12\x12\n" +
 	"\x0eTOOL_FILE_READ\x10\x01\x12\x13\n" +

@@ -4,7 +4,7 @@
 
 import type { GenEnum, GenFile, GenMessage, GenService } from "@bufbuild/protobuf/codegenv2";
 import { enumDesc, fileDesc, messageDesc, serviceDesc } from "@bufbuild/protobuf/codegenv2";
-import type { StreamEvent } from "./events_pb.js";
+import type { CallStatus, Role, StreamEvent } from "./events_pb.js";
 import { file_niceeval_protocol_v1_events } from "./events_pb.js";
 import type { SandboxCall, SandboxInfo, SandboxReply } from "./sandbox_pb.js";
 import { file_niceeval_protocol_v1_sandbox } from "./sandbox_pb.js";
@@ -14,15 +14,14 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file niceeval/protocol/v1/agent.proto.
  */
 export const file_niceeval_protocol_v1_agent: GenFile = /*@__PURE__*/
-  fileDesc("CiBuaWNlZXZhbC9wcm90b2NvbC92MS9hZ2VudC5wcm90bxIUbmljZWV2YWwucHJvdG9jb2wudjEiIwoPRGVzY3JpYmVSZXF1ZXN0EhAKCHJldmlzaW9uGAEgASgNIrsBChBEZXNjcmliZVJlc3BvbnNlEgwKBG5hbWUYASABKAkSDwoHdmVyc2lvbhgCIAEoCRItCgRraW5kGAMgASgOMh8ubmljZWV2YWwucHJvdG9jb2wudjEuQWdlbnRLaW5kEi4KB3RyYWNpbmcYBCABKAsyHS5uaWNlZXZhbC5wcm90b2NvbC52MS5UcmFjaW5nEhcKD21heF9jb25jdXJyZW5jeRgFIAEoDRIQCghyZXZpc2lvbhgGIAEoDSJWCgdUcmFjaW5nEhcKD3NoYXJlZF9yZWNlaXZlchgBIAEoCBIyCgpzcGFuX3J1bGVzGAIgAygLMh4ubmljZWV2YWwucHJvdG9jb2wudjEuU3BhblJ1bGUixwEKCFNwYW5SdWxlEgwKBG5hbWUYASABKAkSFgoOaGFzX2F0dHJpYnV0ZXMYAiADKAkSEQoJb3BlcmF0aW9uGAMgASgJEksKD2NvcHlfYXR0cmlidXRlcxgEIAMoCzIyLm5pY2VldmFsLnByb3RvY29sLnYxLlNwYW5SdWxlLkNvcHlBdHRyaWJ1dGVzRW50cnkaNQoTQ29weUF0dHJpYnV0ZXNFbnRyeRILCgNrZXkYASABKAkSDQoFdmFsdWUYAiABKAk6AjgBIrsBCgxTZXR1cFJlcXVlc3QSMwoFc3RhcnQYASABKAsyIi5uaWNlZXZhbC5wcm90b2NvbC52MS5BdHRlbXB0U3RhcnRIABI1CgdzYW5kYm94GAIgASgLMiIubmljZWV2YWwucHJvdG9jb2wudjEuU2FuZGJveFJlcGx5SAASNwoLY2FuY2VsX3R1cm4YAyABKAsyIC5uaWNlZXZhbC5wcm90b2NvbC52MS5DYW5jZWxUdXJuSABCBgoEa2luZCIaCgpDYW5jZWxUdXJuEgwKBHR1cm4YASABKA0ihwIKDEF0dGVtcHRTdGFydBISCgphdHRlbXB0X2lkGAEgASgJEhUKDWV4cGVyaW1lbnRfaWQYAiABKAkSDQoFbW9kZWwYAyABKAkSGAoQcmVhc29uaW5nX2VmZm9ydBgEIAEoCRISCgpmbGFnc19qc29uGAUgASgJEjIKB3NhbmRib3gYBiABKAsyIS5uaWNlZXZhbC5wcm90b2NvbC52MS5TYW5kYm94SW5mbxIVCg1vdGxwX2VuZHBvaW50GAcgASgJEg0KBXN1aXRlGAggASgJEg4KBnJ1bl9pZBgJIAEoCRIPCgdldmFsX2lkGAogASgJEhQKDGZpeHR1cmVfanNvbhgLIAEoCSK1AgoNU2V0dXBSZXNwb25zZRIzCgVyZWFkeRgBIAEoCzIiLm5pY2VldmFsLnByb3RvY29sLnYxLkF0dGVtcHRSZWFkeUgAEjQKB3NhbmRib3gYAiABKAsyIS5uaWNlZXZhbC5wcm90b2NvbC52MS5TYW5kYm94Q2FsbEgAEjIKBWV2ZW50GAMgASgLMiEubmljZWV2YWwucHJvdG9jb2wudjEuU3RyZWFtRXZlbnRIABINCgNsb2cYBCABKAlIABIQCgZzZWNyZXQYBSABKAlIABIqCgRidXN5GAYgASgLMhoubmljZWV2YWwucHJvdG9jb2wudjEuQnVzeUgAEjAKB2ZhaWx1cmUYByABKAsyHS5uaWNlZXZhbC5wcm90b2NvbC52MS5GYWlsdXJlSABCBgoEa2luZCIeCgRCdXN5EhYKDnJldHJ5X2FmdGVyX21zGAEgASgNIlQKB0ZhaWx1cmUSDwoHbWVzc2FnZRgBIAEoCRINCgVzdGFjaxgCIAEoCRIRCglyZXRyeWFibGUYAyABKAgSFgoOcmV0cnlfYWZ0ZXJfbXMYBCABKA0iNgoMQXR0ZW1wdFJlYWR5EhUKDW1hbmlmZXN0X2pzb24YASABKAkSDwoHdmVyc2lvbhgCIAEoCSK8AgoLU2VuZFJlcXVlc3QSEgoKYXR0ZW1wdF9pZBgBIAEoCRITCgtzZXNzaW9uX2tleRgCIAEoCRIMCgR0ZXh0GAMgASgJEi8KBWZpbGVzGAQgAygLMiAubmljZWV2YWwucHJvdG9jb2wudjEuQXR0YWNobWVudBI2CglyZXNwb25zZXMYBSADKAsyIy5uaWNlZXZhbC5wcm90b2NvbC52MS5JbnB1dFJlc3BvbnNlEkoKDXRyYWNlX2hlYWRlcnMYBiADKAsyMy5uaWNlZXZhbC5wcm90b2NvbC52MS5TZW5kUmVxdWVzdC5UcmFjZUhlYWRlcnNFbnRyeRIMCgR0dXJuGAcgASgNGjMKEVRyYWNlSGVhZGVyc0VudHJ5EgsKA2tleRgBIAEoCRINCgV2YWx1ZRgCIAEoCToCOAEiOwoKQXR0YWNobWVudBIMCgRuYW1lGAEgASgJEhEKCW1pbWVfdHlwZRgCIAEoCRIMCgRkYXRhGAMgASgMIlIKDUlucHV0UmVzcG9uc2USEgoKcmVxdWVzdF9pZBgBIAEoCRITCglvcHRpb25faWQYAiABKAlIABIOCgR0ZXh0GAMgASgJSABCCAoGYW5zd2VyIp0CCgxTZW5kUmVzcG9uc2USMQoGZXZlbnRzGAEgAygLMiEubmljZWV2YWwucHJvdG9jb2wudjEuU3RyZWFtRXZlbnQSKgoFdXNhZ2UYAiADKAsyGy5uaWNlZXZhbC5wcm90b2NvbC52MS5Vc2FnZRIMCgRsb2dzGAMgAygJEjMKCWFydGlmYWN0cxgEIAMoCzIgLm5pY2VldmFsLnByb3RvY29sLnYxLkF0dGFjaG1lbnQSKgoDZW5kGAUgASgLMh0ubmljZWV2YWwucHJvdG9jb2wudjEuVHVybkVuZBIuCgdmYWlsdXJlGAYgASgLMh0ubmljZWV2YWwucHJvdG9jb2wudjEuRmFpbHVyZRIPCgdzZWNyZXRzGAcgAygJIqYCCgVVc2FnZRINCgVtb2RlbBgBIAEoCRIZCgxpbnB1dF90b2tlbnMYAiABKANIAIgBARIaCg1vdXRwdXRfdG9rZW5zGAMgASgDSAGIAQESHgoRY2FjaGVfcmVhZF90b2tlbnMYBCABKANIAogBARIfChJjYWNoZV93cml0ZV90b2tlbnMYBSABKANIA4gBARIVCghyZXF1ZXN0cxgGIAEoBUgEiAEBEhUKCGNvc3RfdXNkGAcgASgBSAWIAQFCDwoNX2lucHV0X3Rva2Vuc0IQCg5fb3V0cHV0X3Rva2Vuc0IUChJfY2FjaGVfcmVhZF90b2tlbnNCFQoTX2NhY2hlX3dyaXRlX3Rva2Vuc0ILCglfcmVxdWVzdHNCCwoJX2Nvc3RfdXNkIqsBCgdUdXJuRW5kEjAKBnN0YXR1cxgBIAEoDjIgLm5pY2VldmFsLnByb3RvY29sLnYxLlR1cm5TdGF0dXMSEQoJZGF0YV9qc29uGAIgASgJEhIKCnNlc3Npb25faWQYAyABKAkSMAoIY292ZXJhZ2UYBCABKA4yHi5uaWNlZXZhbC5wcm90b2NvbC52MS5Db3ZlcmFnZRIVCg1jb3ZlcmFnZV9ub3RlGAUgASgJIiUKD1RlYXJkb3duUmVxdWVzdBISCgphdHRlbXB0X2lkGAEgASgJIo8BChBUZWFyZG93blJlc3BvbnNlEjIKBWV2ZW50GAEgASgLMiEubmljZWV2YWwucHJvdG9jb2wudjEuU3RyZWFtRXZlbnRIABINCgNsb2cYAiABKAlIABIwCgdmYWlsdXJlGAMgASgLMh0ubmljZWV2YWwucHJvdG9jb2wudjEuRmFpbHVyZUgAQgYKBGtpbmQqVgoJQWdlbnRLaW5kEhoKFkFHRU5UX0tJTkRfVU5TUEVDSUZJRUQQABIVChFBR0VOVF9LSU5EX1JFTU9URRABEhYKEkFHRU5UX0tJTkRfU0FOREJPWBACKpABCgpUdXJuU3RhdHVzEhsKF1RVUk5fU1RBVFVTX1VOU1BFQ0lGSUVEEAASGQoVVFVSTl9TVEFUVVNfQ09NUExFVEVEEAESFgoSVFVSTl9TVEFUVVNfRkFJTEVEEAISFwoTVFVSTl9TVEFUVVNfV0FJVElORxADEhkKFVRVUk5fU1RBVFVTX0NBTkNFTExFRBAEKlEKCENvdmVyYWdlEhgKFENPVkVSQUdFX1VOU1BFQ0lGSUVEEAASFQoRQ09WRVJBR0VfQ09NUExFVEUQARIUChBDT1ZFUkFHRV9QQVJUSUFMEAIy7QIKDEFnZW50U2VydmljZRJZCghEZXNjcmliZRIlLm5pY2VldmFsLnByb3RvY29sLnYxLkRlc2NyaWJlUmVxdWVzdBomLm5pY2VldmFsLnByb3RvY29sLnYxLkRlc2NyaWJlUmVzcG9uc2USVAoFU2V0dXASIi5uaWNlZXZhbC5wcm90b2NvbC52MS5TZXR1cFJlcXVlc3QaIy5uaWNlZXZhbC5wcm90b2NvbC52MS5TZXR1cFJlc3BvbnNlKAEwARJPCgRTZW5kEiEubmljZWV2YWwucHJvdG9jb2wudjEuU2VuZFJlcXVlc3QaIi5uaWNlZXZhbC5wcm90b2NvbC52MS5TZW5kUmVzcG9uc2UwARJbCghUZWFyZG93bhIlLm5pY2VldmFsLnByb3RvY29sLnYxLlRlYXJkb3duUmVxdWVzdBomLm5pY2VldmFsLnByb3RvY29sLnYxLlRlYXJkb3duUmVzcG9uc2UwAWIGcHJvdG8z", [file_niceeval_protocol_v1_events, file_niceeval_protocol_v1_sandbox]);
+  fileDesc("CiBuaWNlZXZhbC9wcm90b2NvbC92MS9hZ2VudC5wcm90bxIUbmljZWV2YWwucHJvdG9jb2wudjEiIwoPRGVzY3JpYmVSZXF1ZXN0EhAKCHJldmlzaW9uGAEgASgNIs0BChBEZXNjcmliZVJlc3BvbnNlEgwKBG5hbWUYASABKAkSDwoHdmVyc2lvbhgCIAEoCRItCgRraW5kGAMgASgOMh8ubmljZWV2YWwucHJvdG9jb2wudjEuQWdlbnRLaW5kEi4KB3RyYWNpbmcYBCABKAsyHS5uaWNlZXZhbC5wcm90b2NvbC52MS5UcmFjaW5nEhcKD21heF9jb25jdXJyZW5jeRgFIAEoDRIQCghyZXZpc2lvbhgGIAEoDRIQCghmZWF0dXJlcxgHIAMoCSJWCgdUcmFjaW5nEhcKD3NoYXJlZF9yZWNlaXZlchgBIAEoCBIyCgpzcGFuX3J1bGVzGAIgAygLMh4ubmljZWV2YWwucHJvdG9jb2wudjEuU3BhblJ1bGUixwEKCFNwYW5SdWxlEgwKBG5hbWUYASABKAkSFgoOaGFzX2F0dHJpYnV0ZXMYAiADKAkSEQoJb3BlcmF0aW9uGAMgASgJEksKD2NvcHlfYXR0cmlidXRlcxgEIAMoCzIyLm5pY2VldmFsLnByb3RvY29sLnYxLlNwYW5SdWxlLkNvcHlBdHRyaWJ1dGVzRW50cnkaNQoTQ29weUF0dHJpYnV0ZXNFbnRyeRILCgNrZXkYASABKAkSDQoFdmFsdWUYAiABKAk6AjgBIrsBCgxTZXR1cFJlcXVlc3QSMwoFc3RhcnQYASABKAsyIi5uaWNlZXZhbC5wcm90b2NvbC52MS5BdHRlbXB0U3RhcnRIABI1CgdzYW5kYm94GAIgASgLMiIubmljZWV2YWwucHJvdG9jb2wudjEuU2FuZGJveFJlcGx5SAASNwoLY2FuY2VsX3R1cm4YAyABKAsyIC5uaWNlZXZhbC5wcm90b2NvbC52MS5DYW5jZWxUdXJuSABCBgoEa2luZCIaCgpDYW5jZWxUdXJuEgwKBHR1cm4YASABKA0imQIKDEF0dGVtcHRTdGFydBISCgphdHRlbXB0X2lkGAEgASgJEhUKDWV4cGVyaW1lbnRfaWQYAiABKAkSDQoFbW9kZWwYAyABKAkSGAoQcmVhc29uaW5nX2VmZm9ydBgEIAEoCRISCgpmbGFnc19qc29uGAUgASgJEjIKB3NhbmRib3gYBiABKAsyIS5uaWNlZXZhbC5wcm90b2NvbC52MS5TYW5kYm94SW5mbxIVCg1vdGxwX2VuZHBvaW50GAcgASgJEg0KBXN1aXRlGAggASgJEg4KBnJ1bl9pZBgJIAEoCRIPCgdldmFsX2lkGAogASgJEhQKDGZpeHR1cmVfanNvbhgLIAEoCRIQCghyZXZpc2lvbhgMIAEoDSL4AgoNU2V0dXBSZXNwb25zZRIzCgVyZWFkeRgBIAEoCzIiLm5pY2VldmFsLnByb3RvY29sLnYxLkF0dGVtcHRSZWFkeUgAEjQKB3NhbmRib3gYAiABKAsyIS5uaWNlZXZhbC5wcm90b2NvbC52MS5TYW5kYm94Q2FsbEgAEjIKBWV2ZW50GAMgASgLMiEubmljZWV2YWwucHJvdG9jb2wudjEuU3RyZWFtRXZlbnRIABINCgNsb2cYBCABKAlIABIQCgZzZWNyZXQYBSABKAlIABIsCgV1c2FnZRgIIAEoCzIbLm5pY2VldmFsLnByb3RvY29sLnYxLlVzYWdlSAASKgoEYnVzeRgGIAEoCzIaLm5pY2VldmFsLnByb3RvY29sLnYxLkJ1c3lIABIwCgdmYWlsdXJlGAcgASgLMh0ubmljZWV2YWwucHJvdG9jb2wudjEuRmFpbHVyZUgAEhMKC3Nlc3Npb25fa2V5GAkgASgJQgYKBGtpbmQiHgoEQnVzeRIWCg5yZXRyeV9hZnRlcl9tcxgBIAEoDSJUCgdGYWlsdXJlEg8KB21lc3NhZ2UYASABKAkSDQoFc3RhY2sYAiABKAkSEQoJcmV0cnlhYmxlGAMgASgIEhYKDnJldHJ5X2FmdGVyX21zGAQgASgNIloKDEF0dGVtcHRSZWFkeRIVCg1tYW5pZmVzdF9qc29uGAEgASgJEg8KB3ZlcnNpb24YAiABKAkSEAoIcmV2aXNpb24YAyABKA0SEAoIZmVhdHVyZXMYBCADKAki8wIKC1NlbmRSZXF1ZXN0EhIKCmF0dGVtcHRfaWQYASABKAkSEwoLc2Vzc2lvbl9rZXkYAiABKAkSDAoEdGV4dBgDIAEoCRIvCgVmaWxlcxgEIAMoCzIgLm5pY2VldmFsLnByb3RvY29sLnYxLkF0dGFjaG1lbnQSNgoJcmVzcG9uc2VzGAUgAygLMiMubmljZWV2YWwucHJvdG9jb2wudjEuSW5wdXRSZXNwb25zZRJKCg10cmFjZV9oZWFkZXJzGAYgAygLMjMubmljZWV2YWwucHJvdG9jb2wudjEuU2VuZFJlcXVlc3QuVHJhY2VIZWFkZXJzRW50cnkSDAoEdHVybhgHIAEoDRI1CgdoaXN0b3J5GAggAygLMiQubmljZWV2YWwucHJvdG9jb2wudjEuSGlzdG9yeU1lc3NhZ2UaMwoRVHJhY2VIZWFkZXJzRW50cnkSCwoDa2V5GAEgASgJEg0KBXZhbHVlGAIgASgJOgI4ASJ/Cg5IaXN0b3J5TWVzc2FnZRIoCgRyb2xlGAEgASgOMhoubmljZWV2YWwucHJvdG9jb2wudjEuUm9sZRIMCgR0ZXh0GAIgASgJEjUKCnRvb2xfY2FsbHMYAyADKAsyIS5uaWNlZXZhbC5wcm90b2NvbC52MS5IaXN0b3J5Q2FsbCKHAQoLSGlzdG9yeUNhbGwSDwoHY2FsbF9pZBgBIAEoCRIMCgRuYW1lGAIgASgJEhIKCmlucHV0X2pzb24YAyABKAkSEwoLb3V0cHV0X2pzb24YBCABKAkSMAoGc3RhdHVzGAUgASgOMiAubmljZWV2YWwucHJvdG9jb2wudjEuQ2FsbFN0YXR1cyI7CgpBdHRhY2htZW50EgwKBG5hbWUYASABKAkSEQoJbWltZV90eXBlGAIgASgJEgwKBGRhdGEYAyABKAwiUgoNSW5wdXRSZXNwb25zZRISCgpyZXF1ZXN0X2lkGAEgASgJEhMKCW9wdGlvbl9pZBgCIAEoCUgAEg4KBHRleHQYAyABKAlIAEIICgZhbnN3ZXIinQIKDFNlbmRSZXNwb25zZRIxCgZldmVudHMYASADKAsyIS5uaWNlZXZhbC5wcm90b2NvbC52MS5TdHJlYW1FdmVudBIqCgV1c2FnZRgCIAMoCzIbLm5pY2VldmFsLnByb3RvY29sLnYxLlVzYWdlEgwKBGxvZ3MYAyADKAkSMwoJYXJ0aWZhY3RzGAQgAygLMiAubmljZWV2YWwucHJvdG9jb2wudjEuQXR0YWNobWVudBIqCgNlbmQYBSABKAsyHS5uaWNlZXZhbC5wcm90b2NvbC52MS5UdXJuRW5kEi4KB2ZhaWx1cmUYBiABKAsyHS5uaWNlZXZhbC5wcm90b2NvbC52MS5GYWlsdXJlEg8KB3NlY3JldHMYByADKAkipgIKBVVzYWdlEg0KBW1vZGVsGAEgASgJEhkKDGlucHV0X3Rva2VucxgCIAEoA0gAiAEBEhoKDW91dHB1dF90b2tlbnMYAyABKANIAYgBARIeChFjYWNoZV9yZWFkX3Rva2VucxgEIAEoA0gCiAEBEh8KEmNhY2hlX3dyaXRlX3Rva2VucxgFIAEoA0gDiAEBEhUKCHJlcXVlc3RzGAYgASgFSASIAQESFQoIY29zdF91c2QYByABKAFIBYgBAUIPCg1faW5wdXRfdG9rZW5zQhAKDl9vdXRwdXRfdG9rZW5zQhQKEl9jYWNoZV9yZWFkX3Rva2Vuc0IVChNfY2FjaGVfd3JpdGVfdG9rZW5zQgsKCV9yZXF1ZXN0c0ILCglfY29zdF91c2QiqwEKB1R1cm5FbmQSMAoGc3RhdHVzGAEgASgOMiAubmljZWV2YWwucHJvdG9jb2wudjEuVHVyblN0YXR1cxIRCglkYXRhX2pzb24YAiABKAkSEgoKc2Vzc2lvbl9pZBgDIAEoCRIwCghjb3ZlcmFnZRgEIAEoDjIeLm5pY2VldmFsLnByb3RvY29sLnYxLkNvdmVyYWdlEhUKDWNvdmVyYWdlX25vdGUYBSABKAkiJQoPVGVhcmRvd25SZXF1ZXN0EhIKCmF0dGVtcHRfaWQYASABKAki0gEKEFRlYXJkb3duUmVzcG9uc2USMgoFZXZlbnQYASABKAsyIS5uaWNlZXZhbC5wcm90b2NvbC52MS5TdHJlYW1FdmVudEgAEg0KA2xvZxgCIAEoCUgAEjAKB2ZhaWx1cmUYAyABKAsyHS5uaWNlZXZhbC5wcm90b2NvbC52MS5GYWlsdXJlSAASLAoFdXNhZ2UYBCABKAsyGy5uaWNlZXZhbC5wcm90b2NvbC52MS5Vc2FnZUgAEhMKC3Nlc3Npb25fa2V5GAUgASgJQgYKBGtpbmQqVgoJQWdlbnRLaW5kEhoKFkFHRU5UX0tJTkRfVU5TUEVDSUZJRUQQABIVChFBR0VOVF9LSU5EX1JFTU9URRABEhYKEkFHRU5UX0tJTkRfU0FOREJPWBACKpABCgpUdXJuU3RhdHVzEhsKF1RVUk5fU1RBVFVTX1VOU1BFQ0lGSUVEEAASGQoVVFVSTl9TVEFUVVNfQ09NUExFVEVEEAESFgoSVFVSTl9TVEFUVVNfRkFJTEVEEAISFwoTVFVSTl9TVEFUVVNfV0FJVElORxADEhkKFVRVUk5fU1RBVFVTX0NBTkNFTExFRBAEKlEKCENvdmVyYWdlEhgKFENPVkVSQUdFX1VOU1BFQ0lGSUVEEAASFQoRQ09WRVJBR0VfQ09NUExFVEUQARIUChBDT1ZFUkFHRV9QQVJUSUFMEAIy7QIKDEFnZW50U2VydmljZRJZCghEZXNjcmliZRIlLm5pY2VldmFsLnByb3RvY29sLnYxLkRlc2NyaWJlUmVxdWVzdBomLm5pY2VldmFsLnByb3RvY29sLnYxLkRlc2NyaWJlUmVzcG9uc2USVAoFU2V0dXASIi5uaWNlZXZhbC5wcm90b2NvbC52MS5TZXR1cFJlcXVlc3QaIy5uaWNlZXZhbC5wcm90b2NvbC52MS5TZXR1cFJlc3BvbnNlKAEwARJPCgRTZW5kEiEubmljZWV2YWwucHJvdG9jb2wudjEuU2VuZFJlcXVlc3QaIi5uaWNlZXZhbC5wcm90b2NvbC52MS5TZW5kUmVzcG9uc2UwARJbCghUZWFyZG93bhIlLm5pY2VldmFsLnByb3RvY29sLnYxLlRlYXJkb3duUmVxdWVzdBomLm5pY2VldmFsLnByb3RvY29sLnYxLlRlYXJkb3duUmVzcG9uc2UwAWIGcHJvdG8z", [file_niceeval_protocol_v1_events, file_niceeval_protocol_v1_sandbox]);
 
 /**
  * @generated from message niceeval.protocol.v1.DescribeRequest
  */
 export type DescribeRequest = Message<"niceeval.protocol.v1.DescribeRequest"> & {
   /**
-   * Grows with each addition that the other side must not use unawares. This
-   * file is revision 1, and 0 means 1. Both sides keep to the lower of the two.
+   * The runner's revision.
    *
    * @generated from field: uint32 revision = 1;
    */
@@ -73,9 +72,18 @@ export type DescribeResponse = Message<"niceeval.protocol.v1.DescribeResponse"> 
   maxConcurrency: number;
 
   /**
+   * The adapter's revision.
+   *
    * @generated from field: uint32 revision = 6;
    */
   revision: number;
+
+  /**
+   * Revision 2. The features that the adapter has.
+   *
+   * @generated from field: repeated string features = 7;
+   */
+  features: string[];
 };
 
 /**
@@ -282,6 +290,13 @@ export type AttemptStart = Message<"niceeval.protocol.v1.AttemptStart"> & {
    * @generated from field: string fixture_json = 11;
    */
   fixtureJson: string;
+
+  /**
+   * Revision 2. The runner's revision.
+   *
+   * @generated from field: uint32 revision = 12;
+   */
+  revision: number;
 };
 
 /**
@@ -312,7 +327,7 @@ export type SetupResponse = Message<"niceeval.protocol.v1.SetupResponse"> & {
     case: "sandbox";
   } | {
     /**
-     * Kept in the transcript; no assertion sees events outside a turn.
+     * Something that the agent did outside a turn.
      *
      * @generated from field: niceeval.protocol.v1.StreamEvent event = 3;
      */
@@ -335,6 +350,15 @@ export type SetupResponse = Message<"niceeval.protocol.v1.SetupResponse"> & {
     case: "secret";
   } | {
     /**
+     * Revision 2. Usage outside a turn. It adds to all other usage, so no turn
+     * may report it too. For a runner of revision 1, add it to the next turn.
+     *
+     * @generated from field: niceeval.protocol.v1.Usage usage = 8;
+     */
+    value: Usage;
+    case: "usage";
+  } | {
+    /**
      * Each of these ends the stream.
      *
      * @generated from field: niceeval.protocol.v1.Busy busy = 6;
@@ -348,6 +372,14 @@ export type SetupResponse = Message<"niceeval.protocol.v1.SetupResponse"> & {
     value: Failure;
     case: "failure";
   } | { case: undefined; value?: undefined };
+
+  /**
+   * Revision 2. The session that `event` or `usage` belongs to. Empty: none, as
+   * for the work of setup and teardown.
+   *
+   * @generated from field: string session_key = 9;
+   */
+  sessionKey: string;
 };
 
 /**
@@ -423,11 +455,25 @@ export type AttemptReady = Message<"niceeval.protocol.v1.AttemptReady"> & {
   manifestJson: string;
 
   /**
-   * As in Describe, from the process that serves this attempt.
+   * These are as in Describe, from the process that serves this attempt.
    *
    * @generated from field: string version = 2;
    */
   version: string;
+
+  /**
+   * Revision 2.
+   *
+   * @generated from field: uint32 revision = 3;
+   */
+  revision: number;
+
+  /**
+   * Revision 2.
+   *
+   * @generated from field: repeated string features = 4;
+   */
+  features: string[];
 };
 
 /**
@@ -485,6 +531,15 @@ export type SendRequest = Message<"niceeval.protocol.v1.SendRequest"> & {
    * @generated from field: uint32 turn = 7;
    */
   turn: number;
+
+  /**
+   * Feature `history`. What was said before `text`, oldest first. Only on a
+   * session's first turn. The agent takes it as its own past: it runs none of the
+   * calls, and reports none of it as events.
+   *
+   * @generated from field: repeated niceeval.protocol.v1.HistoryMessage history = 8;
+   */
+  history: HistoryMessage[];
 };
 
 /**
@@ -493,6 +548,76 @@ export type SendRequest = Message<"niceeval.protocol.v1.SendRequest"> & {
  */
 export const SendRequestSchema: GenMessage<SendRequest> = /*@__PURE__*/
   messageDesc(file_niceeval_protocol_v1_agent, 11);
+
+/**
+ * @generated from message niceeval.protocol.v1.HistoryMessage
+ */
+export type HistoryMessage = Message<"niceeval.protocol.v1.HistoryMessage"> & {
+  /**
+   * @generated from field: niceeval.protocol.v1.Role role = 1;
+   */
+  role: Role;
+
+  /**
+   * @generated from field: string text = 2;
+   */
+  text: string;
+
+  /**
+   * Only in the assistant's messages: the calls that it made after `text`.
+   *
+   * @generated from field: repeated niceeval.protocol.v1.HistoryCall tool_calls = 3;
+   */
+  toolCalls: HistoryCall[];
+};
+
+/**
+ * Describes the message niceeval.protocol.v1.HistoryMessage.
+ * Use `create(HistoryMessageSchema)` to create a new message.
+ */
+export const HistoryMessageSchema: GenMessage<HistoryMessage> = /*@__PURE__*/
+  messageDesc(file_niceeval_protocol_v1_agent, 12);
+
+/**
+ * An earlier tool call, together with its result.
+ *
+ * @generated from message niceeval.protocol.v1.HistoryCall
+ */
+export type HistoryCall = Message<"niceeval.protocol.v1.HistoryCall"> & {
+  /**
+   * Not empty, and unique within the history.
+   *
+   * @generated from field: string call_id = 1;
+   */
+  callId: string;
+
+  /**
+   * @generated from field: string name = 2;
+   */
+  name: string;
+
+  /**
+   * @generated from field: string input_json = 3;
+   */
+  inputJson: string;
+
+  /**
+   * @generated from field: string output_json = 4;
+   */
+  outputJson: string;
+
+  /**
+   * @generated from field: niceeval.protocol.v1.CallStatus status = 5;
+   */
+  status: CallStatus;
+};
+
+/**
+ * Describes the message niceeval.protocol.v1.HistoryCall.
+ * Use `create(HistoryCallSchema)` to create a new message.
+ */
+export const HistoryCallSchema: GenMessage<HistoryCall> = /*@__PURE__*/
+  messageDesc(file_niceeval_protocol_v1_agent, 13);
 
 /**
  * @generated from message niceeval.protocol.v1.Attachment
@@ -519,7 +644,7 @@ export type Attachment = Message<"niceeval.protocol.v1.Attachment"> & {
  * Use `create(AttachmentSchema)` to create a new message.
  */
 export const AttachmentSchema: GenMessage<Attachment> = /*@__PURE__*/
-  messageDesc(file_niceeval_protocol_v1_agent, 12);
+  messageDesc(file_niceeval_protocol_v1_agent, 14);
 
 /**
  * @generated from message niceeval.protocol.v1.InputResponse
@@ -553,7 +678,7 @@ export type InputResponse = Message<"niceeval.protocol.v1.InputResponse"> & {
  * Use `create(InputResponseSchema)` to create a new message.
  */
 export const InputResponseSchema: GenMessage<InputResponse> = /*@__PURE__*/
-  messageDesc(file_niceeval_protocol_v1_agent, 13);
+  messageDesc(file_niceeval_protocol_v1_agent, 15);
 
 /**
  * Any part may be empty, and a whole turn may come in one message.
@@ -567,8 +692,9 @@ export type SendResponse = Message<"niceeval.protocol.v1.SendResponse"> & {
   events: StreamEvent[];
 
   /**
-   * The turn's usage so far, an entry for each model. An empty list changes
-   * nothing; any other replaces the whole list.
+   * The turn's usage so far. An empty list changes nothing; any other replaces
+   * the whole list. Entries add up, and a model may have several, as when only
+   * some of its requests came with a cost.
    *
    * @generated from field: repeated niceeval.protocol.v1.Usage usage = 2;
    */
@@ -612,7 +738,7 @@ export type SendResponse = Message<"niceeval.protocol.v1.SendResponse"> & {
  * Use `create(SendResponseSchema)` to create a new message.
  */
 export const SendResponseSchema: GenMessage<SendResponse> = /*@__PURE__*/
-  messageDesc(file_niceeval_protocol_v1_agent, 14);
+  messageDesc(file_niceeval_protocol_v1_agent, 16);
 
 /**
  * The four token counts are disjoint: input excludes cached tokens, and output
@@ -666,7 +792,7 @@ export type Usage = Message<"niceeval.protocol.v1.Usage"> & {
  * Use `create(UsageSchema)` to create a new message.
  */
 export const UsageSchema: GenMessage<Usage> = /*@__PURE__*/
-  messageDesc(file_niceeval_protocol_v1_agent, 15);
+  messageDesc(file_niceeval_protocol_v1_agent, 17);
 
 /**
  * @generated from message niceeval.protocol.v1.TurnEnd
@@ -709,7 +835,7 @@ export type TurnEnd = Message<"niceeval.protocol.v1.TurnEnd"> & {
  * Use `create(TurnEndSchema)` to create a new message.
  */
 export const TurnEndSchema: GenMessage<TurnEnd> = /*@__PURE__*/
-  messageDesc(file_niceeval_protocol_v1_agent, 16);
+  messageDesc(file_niceeval_protocol_v1_agent, 18);
 
 /**
  * @generated from message niceeval.protocol.v1.TeardownRequest
@@ -726,7 +852,7 @@ export type TeardownRequest = Message<"niceeval.protocol.v1.TeardownRequest"> & 
  * Use `create(TeardownRequestSchema)` to create a new message.
  */
 export const TeardownRequestSchema: GenMessage<TeardownRequest> = /*@__PURE__*/
-  messageDesc(file_niceeval_protocol_v1_agent, 17);
+  messageDesc(file_niceeval_protocol_v1_agent, 19);
 
 /**
  * @generated from message niceeval.protocol.v1.TeardownResponse
@@ -753,7 +879,22 @@ export type TeardownResponse = Message<"niceeval.protocol.v1.TeardownResponse"> 
      */
     value: Failure;
     case: "failure";
+  } | {
+    /**
+     * Revision 2. As in Setup.
+     *
+     * @generated from field: niceeval.protocol.v1.Usage usage = 4;
+     */
+    value: Usage;
+    case: "usage";
   } | { case: undefined; value?: undefined };
+
+  /**
+   * Revision 2. As in Setup.
+   *
+   * @generated from field: string session_key = 5;
+   */
+  sessionKey: string;
 };
 
 /**
@@ -761,7 +902,7 @@ export type TeardownResponse = Message<"niceeval.protocol.v1.TeardownResponse"> 
  * Use `create(TeardownResponseSchema)` to create a new message.
  */
 export const TeardownResponseSchema: GenMessage<TeardownResponse> = /*@__PURE__*/
-  messageDesc(file_niceeval_protocol_v1_agent, 18);
+  messageDesc(file_niceeval_protocol_v1_agent, 20);
 
 /**
  * @generated from enum niceeval.protocol.v1.AgentKind
@@ -891,6 +1032,16 @@ export const CoverageSchema: GenEnum<Coverage> = /*@__PURE__*/
  *
  * An unknown status is a protocol error. An unknown event kind, role or coverage
  * makes the turn's coverage partial. Other unknown fields are ignored.
+ *
+ * This file is revision 2, and marks what revision 1 lacks. A revision grows with
+ * each addition that the other side must not use unawares; 0 means 1. Both sides
+ * keep to the lower of their two. Each attempt settles that for itself, in
+ * AttemptStart and AttemptReady, because one address may lead to many processes.
+ *
+ * A feature is a part of the contract that an adapter may go without. The adapter
+ * lists those that it has, by name, and the runner ignores names that it does not
+ * know. The runner uses no other: an attempt that needs one is errored. There is:
+ *   history   the agent continues from SendRequest.history
  *
  * @generated from service niceeval.protocol.v1.AgentService
  */

@@ -22,6 +22,8 @@ __all__ = (
     "Done",
     "Exec",
     "Failure",
+    "HistoryCall",
+    "HistoryMessage",
     "InputOption",
     "InputRequested",
     "InputResponse",
@@ -175,12 +177,18 @@ class Role(betterproto2.Enum):
 
     USER = 2
 
+    SYSTEM = 3
+    """
+    Only in a HistoryMessage.
+    """
+
     @classmethod
     def betterproto_value_to_renamed_proto_names(cls) -> dict[int, str]:
         return {
             0: "ROLE_UNSPECIFIED",
             1: "ROLE_ASSISTANT",
             2: "ROLE_USER",
+            3: "ROLE_SYSTEM",
         }
 
     @classmethod
@@ -189,6 +197,7 @@ class Role(betterproto2.Enum):
             "ROLE_UNSPECIFIED": 0,
             "ROLE_ASSISTANT": 1,
             "ROLE_USER": 2,
+            "ROLE_SYSTEM": 3,
         }
 
 
@@ -404,7 +413,17 @@ class AttemptReady(betterproto2.Message):
 
     version: "str" = betterproto2.field(2, betterproto2.TYPE_STRING)
     """
-    As in Describe, from the process that serves this attempt.
+    These are as in Describe, from the process that serves this attempt.
+    """
+
+    revision: "int" = betterproto2.field(3, betterproto2.TYPE_UINT32)
+    """
+    Revision 2.
+    """
+
+    features: "list[str]" = betterproto2.field(4, betterproto2.TYPE_STRING, repeated=True)
+    """
+    Revision 2.
     """
 
 
@@ -454,6 +473,11 @@ class AttemptStart(betterproto2.Message):
     fixture_json: "str" = betterproto2.field(11, betterproto2.TYPE_STRING)
     """
     What the eval prepared for this attempt, such as a tenant or a database.
+    """
+
+    revision: "int" = betterproto2.field(12, betterproto2.TYPE_UINT32)
+    """
+    Revision 2. The runner's revision.
     """
 
 
@@ -513,8 +537,7 @@ default_message_pool.register_message("niceeval.protocol.v1", "Compaction", Comp
 class DescribeRequest(betterproto2.Message):
     revision: "int" = betterproto2.field(1, betterproto2.TYPE_UINT32)
     """
-    Grows with each addition that the other side must not use unawares. This
-    file is revision 1, and 0 means 1. Both sides keep to the lower of the two.
+    The runner's revision.
     """
 
 
@@ -544,6 +567,14 @@ class DescribeResponse(betterproto2.Message):
     """
 
     revision: "int" = betterproto2.field(6, betterproto2.TYPE_UINT32)
+    """
+    The adapter's revision.
+    """
+
+    features: "list[str]" = betterproto2.field(7, betterproto2.TYPE_STRING, repeated=True)
+    """
+    Revision 2. The features that the adapter has.
+    """
 
 
 default_message_pool.register_message("niceeval.protocol.v1", "DescribeResponse", DescribeResponse)
@@ -611,6 +642,46 @@ class Failure(betterproto2.Message):
 
 
 default_message_pool.register_message("niceeval.protocol.v1", "Failure", Failure)
+
+
+@dataclass(eq=False, repr=False)
+class HistoryCall(betterproto2.Message):
+    """
+    An earlier tool call, together with its result.
+    """
+
+    call_id: "str" = betterproto2.field(1, betterproto2.TYPE_STRING)
+    """
+    Not empty, and unique within the history.
+    """
+
+    name: "str" = betterproto2.field(2, betterproto2.TYPE_STRING)
+
+    input_json: "str" = betterproto2.field(3, betterproto2.TYPE_STRING)
+
+    output_json: "str" = betterproto2.field(4, betterproto2.TYPE_STRING)
+
+    status: "CallStatus" = betterproto2.field(
+        5, betterproto2.TYPE_ENUM, default_factory=lambda: CallStatus(0)
+    )
+
+
+default_message_pool.register_message("niceeval.protocol.v1", "HistoryCall", HistoryCall)
+
+
+@dataclass(eq=False, repr=False)
+class HistoryMessage(betterproto2.Message):
+    role: "Role" = betterproto2.field(1, betterproto2.TYPE_ENUM, default_factory=lambda: Role(0))
+
+    text: "str" = betterproto2.field(2, betterproto2.TYPE_STRING)
+
+    tool_calls: "list[HistoryCall]" = betterproto2.field(3, betterproto2.TYPE_MESSAGE, repeated=True)
+    """
+    Only in the assistant's messages: the calls that it made after `text`.
+    """
+
+
+default_message_pool.register_message("niceeval.protocol.v1", "HistoryMessage", HistoryMessage)
 
 
 @dataclass(eq=False, repr=False)
@@ -824,6 +895,13 @@ class SendRequest(betterproto2.Message):
     Counts the attempt's turns from 1, over all its sessions.
     """
 
+    history: "list[HistoryMessage]" = betterproto2.field(8, betterproto2.TYPE_MESSAGE, repeated=True)
+    """
+    Feature `history`. What was said before `text`, oldest first. Only on a
+    session's first turn. The agent takes it as its own past: it runs none of the
+    calls, and reports none of it as events.
+    """
+
 
 default_message_pool.register_message("niceeval.protocol.v1", "SendRequest", SendRequest)
 
@@ -838,8 +916,9 @@ class SendResponse(betterproto2.Message):
 
     usage: "list[Usage]" = betterproto2.field(2, betterproto2.TYPE_MESSAGE, repeated=True)
     """
-    The turn's usage so far, an entry for each model. An empty list changes
-    nothing; any other replaces the whole list.
+    The turn's usage so far. An empty list changes nothing; any other replaces
+    the whole list. Entries add up, and a model may have several, as when only
+    some of its requests came with a cost.
     """
 
     logs: "list[str]" = betterproto2.field(3, betterproto2.TYPE_STRING, repeated=True)
@@ -915,7 +994,7 @@ class SetupResponse(betterproto2.Message):
         3, betterproto2.TYPE_MESSAGE, optional=True, group="kind"
     )
     """
-    Kept in the transcript; no assertion sees events outside a turn.
+    Something that the agent did outside a turn.
     """
 
     log: "str | None" = betterproto2.field(4, betterproto2.TYPE_STRING, optional=True, group="kind")
@@ -926,12 +1005,24 @@ class SetupResponse(betterproto2.Message):
     before its first use.
     """
 
+    usage: "Usage | None" = betterproto2.field(8, betterproto2.TYPE_MESSAGE, optional=True, group="kind")
+    """
+    Revision 2. Usage outside a turn. It adds to all other usage, so no turn
+    may report it too. For a runner of revision 1, add it to the next turn.
+    """
+
     busy: "Busy | None" = betterproto2.field(6, betterproto2.TYPE_MESSAGE, optional=True, group="kind")
     """
     Each of these ends the stream.
     """
 
     failure: "Failure | None" = betterproto2.field(7, betterproto2.TYPE_MESSAGE, optional=True, group="kind")
+
+    session_key: "str" = betterproto2.field(9, betterproto2.TYPE_STRING)
+    """
+    Revision 2. The session that `event` or `usage` belongs to. Empty: none, as
+    for the work of setup and teardown.
+    """
 
 
 default_message_pool.register_message("niceeval.protocol.v1", "SetupResponse", SetupResponse)
@@ -1088,6 +1179,16 @@ class TeardownResponse(betterproto2.Message):
     log: "str | None" = betterproto2.field(2, betterproto2.TYPE_STRING, optional=True, group="kind")
 
     failure: "Failure | None" = betterproto2.field(3, betterproto2.TYPE_MESSAGE, optional=True, group="kind")
+
+    usage: "Usage | None" = betterproto2.field(4, betterproto2.TYPE_MESSAGE, optional=True, group="kind")
+    """
+    Revision 2. As in Setup.
+    """
+
+    session_key: "str" = betterproto2.field(5, betterproto2.TYPE_STRING)
+    """
+    Revision 2. As in Setup.
+    """
 
 
 default_message_pool.register_message("niceeval.protocol.v1", "TeardownResponse", TeardownResponse)
