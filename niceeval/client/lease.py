@@ -237,7 +237,7 @@ class Lease:
             self._transcript.log("adapter", message.log)
         elif message.HasField("usage"):
             usage = wire.usage(message.usage, self._start.experiment.model or "")
-            self._transcript.add_usage(usage, session)
+            self._transcript.add_usage([usage], session)
         elif message.HasField("event") and (event := wire.event(message.event, session)):
             self._transcript.add(event)
 

@@ -25,6 +25,7 @@ from niceeval.model import (
 from niceeval.model import events as model
 from niceeval.model.history import HistoryMessage
 from niceeval.model.text import parse_json, repair, shorten
+from niceeval.model.transcript import MAX_EVENTS
 from niceeval.model.turns import Coverage, TurnStatus
 from niceeval.protocol.v1 import agent_pb2 as pb
 from niceeval.protocol.v1 import events_pb2
@@ -53,7 +54,6 @@ _TURN_STATUS: dict[int, TurnStatus] = {
     pb.TURN_STATUS_CANCELLED: "cancelled",
 }
 _COVERAGE: dict[int, Coverage] = {pb.COVERAGE_UNSPECIFIED: "unspecified", pb.COVERAGE_COMPLETE: "complete"}
-_COUNTS = ("input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens", "requests", "cost_usd")
 _LAST_TIME_US = 253_402_300_799_000_000  # the end of the year 9999
 
 
@@ -166,6 +166,8 @@ def take_update(update: pb.SendResponse, transcript: Transcript, turn: Exchange,
         transcript.log("adapter", line)
     if update.usage:
         turn.record.usage = [usage(entry, default_model) for entry in update.usage]
+    for entry in update.added_usage:
+        _add_usage(turn.record, usage(entry, default_model))
     for artifact in update.artifacts:
         transcript.attach(artifact.name, artifact.data)
     for sent in update.events:
@@ -173,6 +175,18 @@ def take_update(update: pb.SendResponse, transcript: Transcript, turn: Exchange,
             transcript.add(known, turn)
         else:
             turn.record.mark_partial("the adapter sent an event that this niceeval does not know")
+
+
+def _add_usage(record: TurnRecord, entry: ModelUsage) -> None:
+    """Adds an entry. A stream's input and then its output, reported apart, are joined as one request."""
+    if len(record.usage) >= MAX_EVENTS:
+        raise AttemptError("adapter", f"a turn has more than {MAX_EVENTS:,} usage reports, the limit")
+    if record.usage and (last := record.usage[-1]).model == entry.model:
+        had, has = (each.model_fields_set - {"model"} for each in (last, entry))
+        if "input_tokens" in had and "output_tokens" in has and had.isdisjoint(has):
+            record.usage[-1] = last.model_copy(update={name: getattr(entry, name) for name in has})
+            return
+    record.usage.append(entry)
 
 
 def take_end(end: pb.TurnEnd, turn: Exchange, *, was_cancelled: bool) -> None:
@@ -264,7 +278,7 @@ def _request(sent: events_pb2.InputRequested) -> InputRequest:
 
 
 def usage(sent: pb.Usage, default_model: str) -> ModelUsage:
-    counts = {field.name: value for field, value in sent.ListFields() if field.name in _COUNTS}
+    counts = {field.name: value for field, value in sent.ListFields() if field.name != "model"}
     for name, value in counts.items():
         if not 0 <= value < math.inf:
             raise ProtocolError(f"usage has {name} = {value}")

@@ -143,3 +143,7 @@ class Identity(Record):
     tracing: Tracing | None = None
     max_concurrency: int = 0
     """The attempts that it takes at once, over all its replicas. 0 is no limit."""
+    revision: int = 1
+    """The revision of the contract that both sides keep to."""
+    features: list[str] = Field(default_factory=list)
+    """The optional parts of the contract that it has, such as "history"."""

@@ -17,6 +17,7 @@ from niceeval.model.events import (
     SubagentCalled,
     SubagentCompleted,
 )
+from niceeval.model.history import HistoryMessage
 from niceeval.model.usage import ModelUsage, Pricer, Spend
 
 Coverage = Literal["unspecified", "complete", "partial"]
@@ -50,6 +51,8 @@ class TurnRecord(Record):
     text: str
     files: list[FileDigest] = Field(default_factory=list)
     responses: list[InputResponse] = Field(default_factory=list)
+    history: list[HistoryMessage] = Field(default_factory=list, exclude_if=lambda history: not history)
+    """The earlier messages that the agent was given. Only a session's first turn has any."""
     status: TurnStatus = "running"
     data: Any = None
     has_data: bool = False

@@ -50,7 +50,9 @@ class Attempt(AttemptState):
         error = await self._set_up()
         if error is None:
             self.ready = True
-            ready = pb.AttemptReady(self.manifest_json, repair(self.agent.version), REVISION, self.agent.features)
+            ready = pb.AttemptReady(
+                self.manifest_json, repair(self.agent.version), REVISION, self.agent.features
+            )
             self.reports.lease.put(pb.SetupResponse(ready=ready))
             await self._ending.wait()
         failures = await self._tear_down()

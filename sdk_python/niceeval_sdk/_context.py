@@ -132,11 +132,13 @@ class AgentContext:
         output_tokens: int | None = None,
         cache_read_tokens: int | None = None,
         cache_write_tokens: int | None = None,
+        cache_write_1h_tokens: int | None = None,
         requests: int | None = None,
         cost_usd: float | None = None,
     ) -> None:
-        """Adds to the turn's usage. Leave out what you do not know: 0 means none, not unknown.
+        """Adds to the turn's usage. Call it once for each request to a model.
 
+        Leave out what you do not know: 0 means none, not unknown.
         Usage reported outside a turn, as in `setup` or by a background task, is billed to the attempt.
 
         Args:
@@ -145,8 +147,10 @@ class AgentContext:
             output_tokens: Output tokens, with reasoning.
             cache_read_tokens: Input tokens read from the cache.
             cache_write_tokens: Input tokens written to the cache.
+            cache_write_1h_tokens: The part of `cache_write_tokens` that is kept for an hour.
             requests: The number of requests to the model.
-            cost_usd: The cost in dollars. It is used in place of any price table.
+            cost_usd: The cost in dollars. It is used in place of any price table, for this report alone.
+                With `requests=0`, or with no counts at all, it is the model's total for the turn.
 
         Raises:
             TypeError: A count is not a whole number.
@@ -158,6 +162,7 @@ class AgentContext:
             "output_tokens": output_tokens,
             "cache_read_tokens": cache_read_tokens,
             "cache_write_tokens": cache_write_tokens,
+            "cache_write_1h_tokens": cache_write_1h_tokens,
             "requests": requests,
             "cost_usd": cost_usd,
         }

@@ -20,7 +20,8 @@ class TurnStream:
         self.cut = False
         self._usage: dict[str, pb.Usage] = {}
 
-    def add_usage(self, model: str, counts: Mapping[str, float | None]) -> None:
+    def sum_usage(self, model: str, counts: Mapping[str, float | None]) -> None:
+        """Sends the totals by model, which is all that a runner of revision 1 takes."""
         self._usage[model] = _wire.add_usage(self._usage.get(model, pb.Usage(model)), counts)
         # Each list replaces the one before, so two must not be merged.
         self.outbox.put(pb.SendResponse(usage=list(self._usage.values())), ends_batch=True)
@@ -85,11 +86,13 @@ class Reports:
     def usage(self, session: Session, model: str, counts: Mapping[str, float | None]) -> None:
         usage = _wire.add_usage(pb.Usage(model), counts)  # a bad count raises here, even if it must wait
         with self._lock:
-            if self._runner_revision >= 2 and not self._open_turn(session):
-                self._outside_turn(session, usage=usage)
-            else:
+            if self._runner_revision < 2:
                 what = f"usage {usage.to_json()}, which this runner takes only in a turn (upgrade niceeval),"
-                self.for_turn(session, what, lambda turn: turn.add_usage(model, counts))
+                self.for_turn(session, what, lambda turn: turn.sum_usage(model, counts))
+            elif turn := self._open_turn(session):
+                turn.outbox.put(pb.SendResponse(added_usage=[usage]))
+            else:
+                self._outside_turn(session, usage=usage)
 
     def log(self, session: Session | None, text: str) -> None:
         with self._lock:

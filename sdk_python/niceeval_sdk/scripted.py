@@ -71,6 +71,7 @@ class _Script:
                     output_tokens=step.get("outputTokens"),
                     cache_read_tokens=step.get("cacheReadTokens"),
                     cache_write_tokens=step.get("cacheWriteTokens"),
+                    cache_write_1h_tokens=step.get("cacheWrite1hTokens"),
                     requests=step.get("requests"),
                     cost_usd=step.get("costUSD"),
                 )

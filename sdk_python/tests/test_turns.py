@@ -92,7 +92,7 @@ async def test_usage_adds_up_by_model_and_unknown_stays_unknown(scripted):
         assert "usage:" in (await lease.send([do("usage", **bad)])).failure.message
 
 
-async def test_what_is_reported_in_setup_goes_with_the_first_turn(scripted):
+async def test_a_runner_of_revision_1_gets_the_reports_of_setup_with_the_first_turn(scripted):
     setup = [
         do("usage", requests=1),
         do("attach", name="a", text="b"),
@@ -107,7 +107,8 @@ async def test_what_is_reported_in_setup_goes_with_the_first_turn(scripted):
     late, warning = await lease.close()
     assert (late.event.message.text, warning.log) == (
         "late",
-        "usage was reported after the last turn, so it is not stored",
+        'usage {"requests": 1}, which this runner takes only in a turn (upgrade niceeval), '
+        "was reported after the last turn, so it is not stored",
     )
 
 
@@ -270,7 +271,7 @@ async def test_newer_fields_are_ignored_and_nonsense_is_refused(scripted):
     request = pb.SendRequest(attempt_id=lease.id, text="hi").SerializeToString()
     assert (await Reply.of(send(request + newer, metadata=AUTH))).texts == ["hi"]
     assert await status_of(send(b"\x0a\x01\xff", metadata=AUTH).read()) == "INVALID_ARGUMENT"
-    assert (await scripted.stub.Describe(pb.DescribeRequest(revision=9), metadata=AUTH)).revision == 1
+    assert (await scripted.stub.Describe(pb.DescribeRequest(revision=9), metadata=AUTH)).revision == 2
 
 
 async def test_a_blocking_call_in_async_send_stalls_no_transport():

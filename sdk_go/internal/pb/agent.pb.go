@@ -1522,9 +1522,8 @@ func (*InputResponse_Text) isInputResponse_Answer() {}
 type SendResponse struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	Events []*StreamEvent         `protobuf:"bytes,1,rep,name=events,proto3" json:"events,omitempty"`
-	// The turn's usage so far. An empty list changes nothing; any other replaces
-	// the whole list. Entries add up, and a model may have several, as when only
-	// some of its requests came with a cost.
+	// The turn's usage so far, an entry for each model. An empty list changes
+	// nothing; any other replaces the whole list.
 	Usage []*Usage `protobuf:"bytes,2,rep,name=usage,proto3" json:"usage,omitempty"`
 	Logs  []string `protobuf:"bytes,3,rep,name=logs,proto3" json:"logs,omitempty"`
 	// Stored with the attempt, such as the raw transcript. Parts with one name
@@ -1534,7 +1533,11 @@ type SendResponse struct {
 	End     *TurnEnd `protobuf:"bytes,5,opt,name=end,proto3" json:"end,omitempty"`
 	Failure *Failure `protobuf:"bytes,6,opt,name=failure,proto3" json:"failure,omitempty"`
 	// As `secret` in Setup.
-	Secrets       []string `protobuf:"bytes,7,rep,name=secrets,proto3" json:"secrets,omitempty"`
+	Secrets []string `protobuf:"bytes,7,rep,name=secrets,proto3" json:"secrets,omitempty"`
+	// Revision 2. More entries for the turn's usage, best one for each request: a
+	// sum hides which parts are unknown, and prices go by a request's length. A turn
+	// uses either this or `usage`.
+	AddedUsage    []*Usage `protobuf:"bytes,8,rep,name=added_usage,json=addedUsage,proto3" json:"added_usage,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1618,6 +1621,13 @@ func (x *SendResponse) GetSecrets() []string {
 	return nil
 }
 
+func (x *SendResponse) GetAddedUsage() []*Usage {
+	if x != nil {
+		return x.AddedUsage
+	}
+	return nil
+}
+
 // The four token counts are disjoint: input excludes cached tokens, and output
 // includes reasoning. With neither input nor output, tokens are unknown.
 type Usage struct {
@@ -1629,10 +1639,14 @@ type Usage struct {
 	CacheReadTokens  *int64 `protobuf:"varint,4,opt,name=cache_read_tokens,json=cacheReadTokens,proto3,oneof" json:"cache_read_tokens,omitempty"`
 	CacheWriteTokens *int64 `protobuf:"varint,5,opt,name=cache_write_tokens,json=cacheWriteTokens,proto3,oneof" json:"cache_write_tokens,omitempty"`
 	Requests         *int32 `protobuf:"varint,6,opt,name=requests,proto3,oneof" json:"requests,omitempty"`
-	// A cost that the provider reported. Wins over any price table.
-	CostUsd       *float64 `protobuf:"fixed64,7,opt,name=cost_usd,json=costUsd,proto3,oneof" json:"cost_usd,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	// A cost that the provider reported. Wins over any price table. It covers this
+	// entry alone, unless `requests` is 0: then it is the agent's own total for this
+	// model in this turn.
+	CostUsd *float64 `protobuf:"fixed64,7,opt,name=cost_usd,json=costUsd,proto3,oneof" json:"cost_usd,omitempty"`
+	// Revision 2. The part of cache_write_tokens that is kept for an hour.
+	CacheWrite_1HTokens *int64 `protobuf:"varint,8,opt,name=cache_write_1h_tokens,json=cacheWrite1hTokens,proto3,oneof" json:"cache_write_1h_tokens,omitempty"`
+	unknownFields       protoimpl.UnknownFields
+	sizeCache           protoimpl.SizeCache
 }
 
 func (x *Usage) Reset() {
@@ -1710,6 +1724,13 @@ func (x *Usage) GetRequests() int32 {
 func (x *Usage) GetCostUsd() float64 {
 	if x != nil && x.CostUsd != nil {
 		return *x.CostUsd
+	}
+	return 0
+}
+
+func (x *Usage) GetCacheWrite_1HTokens() int64 {
+	if x != nil && x.CacheWrite_1HTokens != nil {
+		return *x.CacheWrite_1HTokens
 	}
 	return 0
 }
@@ -2074,7 +2095,7 @@ const file_niceeval_protocol_v1_agent_proto_rawDesc = "" +
 	"request_id\x18\x01 \x01(\tR\trequestId\x12\x1d\n" +
 	"\toption_id\x18\x02 \x01(\tH\x00R\boptionId\x12\x14\n" +
 	"\x04text\x18\x03 \x01(\tH\x00R\x04textB\b\n" +
-	"\x06answer\"\xd4\x02\n" +
+	"\x06answer\"\x92\x03\n" +
 	"\fSendResponse\x129\n" +
 	"\x06events\x18\x01 \x03(\v2!.niceeval.protocol.v1.StreamEventR\x06events\x121\n" +
 	"\x05usage\x18\x02 \x03(\v2\x1b.niceeval.protocol.v1.UsageR\x05usage\x12\x12\n" +
@@ -2082,7 +2103,9 @@ const file_niceeval_protocol_v1_agent_proto_rawDesc = "" +
 	"\tartifacts\x18\x04 \x03(\v2 .niceeval.protocol.v1.AttachmentR\tartifacts\x12/\n" +
 	"\x03end\x18\x05 \x01(\v2\x1d.niceeval.protocol.v1.TurnEndR\x03end\x127\n" +
 	"\afailure\x18\x06 \x01(\v2\x1d.niceeval.protocol.v1.FailureR\afailure\x12\x18\n" +
-	"\asecrets\x18\a \x03(\tR\asecrets\"\xfe\x02\n" +
+	"\asecrets\x18\a \x03(\tR\asecrets\x12<\n" +
+	"\vadded_usage\x18\b \x03(\v2\x1b.niceeval.protocol.v1.UsageR\n" +
+	"addedUsage\"\xd0\x03\n" +
 	"\x05Usage\x12\x14\n" +
 	"\x05model\x18\x01 \x01(\tR\x05model\x12&\n" +
 	"\finput_tokens\x18\x02 \x01(\x03H\x00R\vinputTokens\x88\x01\x01\x12(\n" +
@@ -2090,13 +2113,15 @@ const file_niceeval_protocol_v1_agent_proto_rawDesc = "" +
 	"\x11cache_read_tokens\x18\x04 \x01(\x03H\x02R\x0fcacheReadTokens\x88\x01\x01\x121\n" +
 	"\x12cache_write_tokens\x18\x05 \x01(\x03H\x03R\x10cacheWriteTokens\x88\x01\x01\x12\x1f\n" +
 	"\brequests\x18\x06 \x01(\x05H\x04R\brequests\x88\x01\x01\x12\x1e\n" +
-	"\bcost_usd\x18\a \x01(\x01H\x05R\acostUsd\x88\x01\x01B\x0f\n" +
+	"\bcost_usd\x18\a \x01(\x01H\x05R\acostUsd\x88\x01\x01\x126\n" +
+	"\x15cache_write_1h_tokens\x18\b \x01(\x03H\x06R\x12cacheWrite1hTokens\x88\x01\x01B\x0f\n" +
 	"\r_input_tokensB\x10\n" +
 	"\x0e_output_tokensB\x14\n" +
 	"\x12_cache_read_tokensB\x15\n" +
 	"\x13_cache_write_tokensB\v\n" +
 	"\t_requestsB\v\n" +
-	"\t_cost_usd\"\xe0\x01\n" +
+	"\t_cost_usdB\x18\n" +
+	"\x16_cache_write_1h_tokens\"\xe0\x01\n" +
 	"\aTurnEnd\x128\n" +
 	"\x06status\x18\x01 \x01(\x0e2 .niceeval.protocol.v1.TurnStatusR\x06status\x12\x1b\n" +
 	"\tdata_json\x18\x02 \x01(\tR\bdataJson\x12\x1d\n" +
@@ -2213,24 +2238,25 @@ var file_niceeval_protocol_v1_agent_proto_depIdxs = []int32{
 	17, // 23: niceeval.protocol.v1.SendResponse.artifacts:type_name -> niceeval.protocol.v1.Attachment
 	21, // 24: niceeval.protocol.v1.SendResponse.end:type_name -> niceeval.protocol.v1.TurnEnd
 	12, // 25: niceeval.protocol.v1.SendResponse.failure:type_name -> niceeval.protocol.v1.Failure
-	1,  // 26: niceeval.protocol.v1.TurnEnd.status:type_name -> niceeval.protocol.v1.TurnStatus
-	2,  // 27: niceeval.protocol.v1.TurnEnd.coverage:type_name -> niceeval.protocol.v1.Coverage
-	29, // 28: niceeval.protocol.v1.TeardownResponse.event:type_name -> niceeval.protocol.v1.StreamEvent
-	12, // 29: niceeval.protocol.v1.TeardownResponse.failure:type_name -> niceeval.protocol.v1.Failure
-	20, // 30: niceeval.protocol.v1.TeardownResponse.usage:type_name -> niceeval.protocol.v1.Usage
-	3,  // 31: niceeval.protocol.v1.AgentService.Describe:input_type -> niceeval.protocol.v1.DescribeRequest
-	7,  // 32: niceeval.protocol.v1.AgentService.Setup:input_type -> niceeval.protocol.v1.SetupRequest
-	14, // 33: niceeval.protocol.v1.AgentService.Send:input_type -> niceeval.protocol.v1.SendRequest
-	22, // 34: niceeval.protocol.v1.AgentService.Teardown:input_type -> niceeval.protocol.v1.TeardownRequest
-	4,  // 35: niceeval.protocol.v1.AgentService.Describe:output_type -> niceeval.protocol.v1.DescribeResponse
-	10, // 36: niceeval.protocol.v1.AgentService.Setup:output_type -> niceeval.protocol.v1.SetupResponse
-	19, // 37: niceeval.protocol.v1.AgentService.Send:output_type -> niceeval.protocol.v1.SendResponse
-	23, // 38: niceeval.protocol.v1.AgentService.Teardown:output_type -> niceeval.protocol.v1.TeardownResponse
-	35, // [35:39] is the sub-list for method output_type
-	31, // [31:35] is the sub-list for method input_type
-	31, // [31:31] is the sub-list for extension type_name
-	31, // [31:31] is the sub-list for extension extendee
-	0,  // [0:31] is the sub-list for field type_name
+	20, // 26: niceeval.protocol.v1.SendResponse.added_usage:type_name -> niceeval.protocol.v1.Usage
+	1,  // 27: niceeval.protocol.v1.TurnEnd.status:type_name -> niceeval.protocol.v1.TurnStatus
+	2,  // 28: niceeval.protocol.v1.TurnEnd.coverage:type_name -> niceeval.protocol.v1.Coverage
+	29, // 29: niceeval.protocol.v1.TeardownResponse.event:type_name -> niceeval.protocol.v1.StreamEvent
+	12, // 30: niceeval.protocol.v1.TeardownResponse.failure:type_name -> niceeval.protocol.v1.Failure
+	20, // 31: niceeval.protocol.v1.TeardownResponse.usage:type_name -> niceeval.protocol.v1.Usage
+	3,  // 32: niceeval.protocol.v1.AgentService.Describe:input_type -> niceeval.protocol.v1.DescribeRequest
+	7,  // 33: niceeval.protocol.v1.AgentService.Setup:input_type -> niceeval.protocol.v1.SetupRequest
+	14, // 34: niceeval.protocol.v1.AgentService.Send:input_type -> niceeval.protocol.v1.SendRequest
+	22, // 35: niceeval.protocol.v1.AgentService.Teardown:input_type -> niceeval.protocol.v1.TeardownRequest
+	4,  // 36: niceeval.protocol.v1.AgentService.Describe:output_type -> niceeval.protocol.v1.DescribeResponse
+	10, // 37: niceeval.protocol.v1.AgentService.Setup:output_type -> niceeval.protocol.v1.SetupResponse
+	19, // 38: niceeval.protocol.v1.AgentService.Send:output_type -> niceeval.protocol.v1.SendResponse
+	23, // 39: niceeval.protocol.v1.AgentService.Teardown:output_type -> niceeval.protocol.v1.TeardownResponse
+	36, // [36:40] is the sub-list for method output_type
+	32, // [32:36] is the sub-list for method input_type
+	32, // [32:32] is the sub-list for extension type_name
+	32, // [32:32] is the sub-list for extension extendee
+	0,  // [0:32] is the sub-list for field type_name
 }
 
 func init() { file_niceeval_protocol_v1_agent_proto_init() }

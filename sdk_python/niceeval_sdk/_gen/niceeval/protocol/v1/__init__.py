@@ -916,9 +916,8 @@ class SendResponse(betterproto2.Message):
 
     usage: "list[Usage]" = betterproto2.field(2, betterproto2.TYPE_MESSAGE, repeated=True)
     """
-    The turn's usage so far. An empty list changes nothing; any other replaces
-    the whole list. Entries add up, and a model may have several, as when only
-    some of its requests came with a cost.
+    The turn's usage so far, an entry for each model. An empty list changes
+    nothing; any other replaces the whole list.
     """
 
     logs: "list[str]" = betterproto2.field(3, betterproto2.TYPE_STRING, repeated=True)
@@ -939,6 +938,13 @@ class SendResponse(betterproto2.Message):
     secrets: "list[str]" = betterproto2.field(7, betterproto2.TYPE_STRING, repeated=True)
     """
     As `secret` in Setup.
+    """
+
+    added_usage: "list[Usage]" = betterproto2.field(8, betterproto2.TYPE_MESSAGE, repeated=True)
+    """
+    Revision 2. More entries for the turn's usage, best one for each request: a
+    sum hides which parts are unknown, and prices go by a request's length. A turn
+    uses either this or `usage`.
     """
 
 
@@ -1270,7 +1276,14 @@ class Usage(betterproto2.Message):
 
     cost_usd: "float | None" = betterproto2.field(7, betterproto2.TYPE_DOUBLE, optional=True)
     """
-    A cost that the provider reported. Wins over any price table.
+    A cost that the provider reported. Wins over any price table. It covers this
+    entry alone, unless `requests` is 0: then it is the agent's own total for this
+    model in this turn.
+    """
+
+    cache_write_1h_tokens: "int | None" = betterproto2.field(8, betterproto2.TYPE_INT64, optional=True)
+    """
+    Revision 2. The part of cache_write_tokens that is kept for an hour.
     """
 
 
