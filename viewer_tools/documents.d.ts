@@ -441,6 +441,9 @@ interface AttemptResult {
   userCostUSD?: number;
   userCostComplete?: boolean;
   altered?: boolean;
+  evidenceCounts?: {
+    [k: string]: number;
+  };
   fingerprint?: string;
   inputs?: {
     [k: string]: string;

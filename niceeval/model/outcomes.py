@@ -108,6 +108,8 @@ class AttemptResult(Record):
     user_cost_complete: bool = rare(True)
     altered: bool = rare(False)
     """The stored evidence has a masked or cut value, so it differs from what the assertions saw."""
+    evidence_counts: dict[str, int] | None = rare()
+    """How many entries each file of its evidence was stored with, so that a loss is noticed."""
     fingerprint: str | None = rare()
     inputs: dict[str, str] | None = rare()
     """The suite's files that the attempt read, with their hashes."""

@@ -11,6 +11,7 @@ from pydantic_core import PydanticSerializationError, to_json
 from niceeval.model import AttemptResult, Evidence
 from niceeval.results.layout import EVIDENCE_FILES, artifact_file
 from niceeval.results.secrets import Secrets
+from niceeval.results.validate import NOT_REPLAYED, count_evidence
 
 MAX_VALUE = 1 << 20
 
@@ -19,10 +20,8 @@ _FREE = frozenset({"input", "output", "data", "value"})
 _FREE_OBJECTS = frozenset({"attributes", "flags", "metadata", "metrics", "metricUnits"})
 _EXACT = frozenset(
     {"type", "role", "status", "outcome", "severity", "kind", "errorKind", "change", "coverage", "source"}
-    | {"format", "experiment", "artifactsDir", "session", "fingerprint"}
+    | {"format", "experiment", "artifactsDir", "session", "fingerprint", "ending", "evidenceCounts"}
 )
-# Replaying an attempt reads these.
-_REPLAYED = frozenset({"events", "turns", "answers", "diff", "manifest"})
 
 R = TypeVar("R", bound=BaseModel)
 
@@ -36,9 +35,10 @@ def redact_attempt(
         if value := getattr(evidence, field):
             redactor = _Redactor(secrets)
             files[name] = redactor.dump(value, free=field == "manifest")
-            result.altered |= redactor.altered and field in _REPLAYED
+            result.altered |= redactor.altered and field not in NOT_REPLAYED
     for name, data in evidence.artifacts.items():
         files[artifact_file(secrets.mask(name))] = secrets.mask_bytes(bytes(data))
+    result.evidence_counts = count_evidence(evidence) or None
     return redact(result, secrets), files
 
 

@@ -5,13 +5,17 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterator
 
-from niceeval.model import AttemptResult, RunInfo, Usage
+from niceeval.model import AttemptResult, Evidence, RunInfo, Usage
 from niceeval.model.text import show
+from niceeval.results.layout import EVIDENCE_FILES
 from niceeval.results.measures import LARGEST
 from niceeval.results.summary import Summary
 
 MAX_ATTEMPTS = 2_000_000
 """The most attempts that a run may plan. Reading takes time and memory for each, started or not."""
+
+NOT_REPLAYED = frozenset({"logs", "trace", "o11y"})
+"""The parts of an attempt's evidence on which no verdict rests."""
 
 
 def flaw_in_run(info: RunInfo) -> str | None:
@@ -58,6 +62,32 @@ def flaw_in_summary(summary: Summary) -> str | None:
     return None if all(map(is_plausible, results)) else "a time, a token count or a cost is out of range"
 
 
+def count_evidence(evidence: Evidence) -> dict[str, int]:
+    """Counts the entries of each file that a verdict may rest on. Empty files are not stored, nor listed."""
+    parts = {
+        name: getattr(evidence, field) for field, name in EVIDENCE_FILES.items() if field not in NOT_REPLAYED
+    }
+    return {name: len(part) if isinstance(part, list) else 1 for name, part in parts.items() if part}
+
+
+def flaw_in_evidence(attempt: AttemptResult, evidence: Evidence) -> str | None:
+    """Returns what the evidence has lost since it was stored, as a phrase for an error, or None."""
+    found = count_evidence(evidence)
+    for name, stored in (attempt.evidence_counts or {}).items():
+        if name not in found:
+            return f"its {name} is missing or empty"
+        if found[name] != stored:
+            return f"its {name} has {found[name]:,} readable entries, and had {stored:,}"
+    if attempt.evidence_counts is None:
+        # Results of 0.1.0 have no counts, so what they lack shows only in what is left.
+        if not {turn.turn for turn in evidence.turns} <= {event.turn for event in evidence.events}:
+            return f"its {EVIDENCE_FILES['events']} is missing or incomplete"
+        in_diff = (each for each in attempt.assertions if each.name.startswith("not_in_diff("))
+        if not evidence.diff and any(each.outcome != "passed" for each in in_diff):
+            return f"its {EVIDENCE_FILES['diff']} is missing or empty"
+    return None
+
+
 def is_plausible(attempt: AttemptResult) -> bool:
     """Whether the attempt's time, costs and token counts are each unknown or within range."""
     return (
@@ -66,6 +96,8 @@ def is_plausible(attempt: AttemptResult) -> bool:
         and _is_amount(attempt.judge_cost_usd)
         and _is_usage(attempt.usage)
         and _is_usage(attempt.judge_usage)
+        and _is_amount(attempt.user_cost_usd)
+        and _is_usage(attempt.user_usage)
     )
 
 

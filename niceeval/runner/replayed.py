@@ -10,7 +10,8 @@ from typing import Any
 from niceeval.context import Agent, EvalSandbox, Recorder
 from niceeval.model import Answer, AttemptError, AttemptResult, Evidence, ModelUsage, Question
 from niceeval.results import ResultsError, Run
-from niceeval.results.secrets import Secrets
+from niceeval.results.secrets import MASK, Secrets
+from niceeval.results.validate import flaw_in_evidence
 from niceeval.runner.attempt import Environment
 from niceeval.runner.live import Shared
 from niceeval.runner.plan import Job
@@ -31,6 +32,10 @@ class ReplayedEnvironment(Environment):
         self._unreadable: AttemptError | None = None
         try:
             self.evidence = self._run.evidence(stored)
+            if flaw := flaw_in_evidence(stored, self.evidence):
+                raise ResultsError(
+                    f"the attempt has lost evidence: {flaw}. Restore it, or run the eval again."
+                )
         except ResultsError as error:
             self.evidence, self._unreadable = Evidence(), AttemptError("replay", str(error))
         calls = list(self.evidence.judge_calls)
@@ -80,11 +85,12 @@ class ReplayedEnvironment(Environment):
             recorder.record_error(agent.skipped())
 
     def review_assertions(self) -> None:
-        if self._stored.altered:
-            item = self.job.eval
+        item, experiment = self.job.eval, self.job.experiment
+        if self._stored.altered or MASK in repr(experiment.info.flags):
             then, now = self._run.sources.get(item.file, ""), self._secrets.mask(self._source)
             edited = is_edited(item.definition.function.__name__, then, now)
-            withhold_changed(self.recorder, self._stored.assertions, edited=edited)
+            strict = experiment.settings.strict
+            withhold_changed(self.recorder, self._stored, self._secrets, edited=edited, strict=strict)
 
     def _answer_to(self, question: Question) -> Answer | None:
         return next((answer for answer in self.evidence.answers if answer.question == question), None)

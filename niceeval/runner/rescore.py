@@ -12,7 +12,7 @@ from niceeval.project import Experiment, Suite
 from niceeval.results import Results, ResultsError, Run
 from niceeval.results.cost import PriceList
 from niceeval.results.layout import ARTIFACTS_DIR
-from niceeval.results.redact import redact_attempt
+from niceeval.results.redact import redact, redact_attempt
 from niceeval.runner.attempt import run_attempt
 from niceeval.runner.deadline import Deadline, interrupted
 from niceeval.runner.live import Shared
@@ -44,6 +44,9 @@ class Rescore:
         kept = {each.id: each for each in plan if each.evals}
         for now in (each.info for each in today if each.info.id in kept):
             kept[now.id].pass_rate, kept[now.id].max_error_rate = now.pass_rate, now.max_error_rate
+            if redact(now, self._secrets).flags == kept[now.id].flags:
+                # The same flags, with their secrets unmasked.
+                kept[now.id].flags = now.flags
         if not kept:
             raise UsageError(f"None of the evals of run {run.id} is in the suite any more.")
         settings = Settings(strict=run.info.settings.strict if strict is None else strict)
