@@ -13,6 +13,7 @@ from typing import Annotated, NoReturn
 import typer
 
 from niceeval.testing import Request, ScriptedModel, load_script
+from niceeval.testing.providers import PROVIDERS
 
 # Signal handlers wait for the main thread to wake, and a signal does not always wake it.
 WAKE_SECONDS = 0.2
@@ -24,6 +25,8 @@ def main(
     port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes any free port.")] = 0,
     api_key: Annotated[str | None, typer.Option(help="Answer 401 to any other key.")] = None,
     record: Annotated[Path | None, typer.Option(help="Append each request here, as JSON Lines.")] = None,
+    provider: Annotated[str | None, typer.Option(help=f"Behave like one of: {', '.join(PROVIDERS)}.")] = None,
+    requests_per_minute: Annotated[int | None, typer.Option(min=1, help="Answer 429 to more.")] = None,
 ) -> None:
     """Serve a scripted model on loopback.
 
@@ -41,8 +44,16 @@ def main(
     with contextlib.ExitStack() as stack:
         try:
             log = stack.enter_context(open(record or os.devnull, "a"))
-            model = stack.enter_context(ScriptedModel(answer, port=port, api_key=api_key, on_request=keep))
-        except OSError as error:
+            model = ScriptedModel(
+                answer,
+                port=port,
+                api_key=api_key,
+                on_request=keep,
+                provider=provider,
+                requests_per_minute=requests_per_minute,
+            )
+            stack.enter_context(model)
+        except (OSError, ValueError) as error:
             _refuse(f"The scripted model did not start: {error}")
         if command:
             raise typer.Exit(_run(command, model.env))

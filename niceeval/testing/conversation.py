@@ -6,7 +6,8 @@ from typing import Any, Literal
 
 from niceeval.testing.replies import Call
 
-Api = Literal["anthropic", "responses", "chat", "gemini"]
+Api = Literal["anthropic", "responses", "chat", "gemini", "bedrock"]
+ToolChoice = Literal["auto", "none", "required", "named"]
 
 
 @dataclass(frozen=True)
@@ -40,6 +41,11 @@ class Conversation:
     messages: tuple[Message, ...] = ()
     tools: Mapping[str, Any] = field(default_factory=dict)
     """Each tool's JSON Schema, by name."""
+    tool_choice: ToolChoice = "auto"
+    """Whether the model may call a tool ("auto"), may not, must call one, or must call `named_tool`."""
+    named_tool: str = ""
+    output_schema: Mapping[str, Any] | None = None
+    """The JSON Schema that the reply's text must follow. It is empty if any JSON will do."""
 
     @property
     def turn(self) -> tuple[Message, ...]:

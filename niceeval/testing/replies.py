@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import field
-from typing import Any, Self
+from typing import Any, Literal, Self
 
-from pydantic import ConfigDict, Field, NonNegativeInt
+from pydantic import ConfigDict, Field, NonNegativeFloat, NonNegativeInt
 from pydantic.dataclasses import dataclass
 
-STRICT = ConfigDict(extra="forbid")
+STRICT = ConfigDict(extra="forbid", allow_inf_nan=False)
+Stop = Literal["end", "length", "refusal"]
 
 
 @dataclass(frozen=True, config=STRICT)
@@ -75,3 +76,11 @@ class Reply:
     thinking: str = ""
     tokens: Tokens = field(default=Tokens(input=100, output=20, cache_read=30, cache_write=10, reasoning=5))
     error: int | None = Field(default=None, ge=400, le=599)
+    output: dict[str, Any] | None = None
+    """Structured output, such as a judge's verdict. It is sent as JSON text or a tool call, as was asked."""
+    stop: Stop = "end"
+    """Why the reply ends: it is whole, it reached the limit on tokens, or the model refused."""
+    retry_after: NonNegativeFloat | None = None
+    """With `error`, the seconds that the client is told to wait."""
+    fault: Literal["quota", "error_in_200"] | None = None
+    """The provider's error for a spent quota, or an `error` (502 by default) under the status 200."""

@@ -3,9 +3,9 @@
 import json
 from collections.abc import Iterator
 
-from niceeval.testing.conversation import Conversation, Message, Result, alternating
+from niceeval.testing.conversation import Conversation, Message, Result, ToolChoice, alternating
 from niceeval.testing.replies import Call
-from niceeval.testing.wire.common import Completion, Json, frame, halves, text_of
+from niceeval.testing.wire.common import Completion, Failure, Json, frame, halves, text_of
 
 _ERRORS = {
     400: "invalid_request_error",
@@ -15,16 +15,23 @@ _ERRORS = {
     429: "rate_limit_error",
     529: "overloaded_error",
 }
+_CHOICES: dict[str, ToolChoice] = {"auto": "auto", "none": "none", "any": "required", "tool": "named"}
+_STOPS = {"length": "max_tokens", "refusal": "refusal"}
 
 
 def read(body: Json) -> Conversation:
     notes = [m["content"] for m in body["messages"] if m["role"] == "system"]
+    choice = body.get("tool_choice") or {"type": "auto"}
+    shape = (body.get("output_config") or {}).get("format") or body.get("output_format")
     return Conversation(
         api="anthropic",
         model=body["model"],
         system="\n".join(map(text_of, [body.get("system"), *notes])),
         messages=alternating(_message(m) for m in body["messages"] if m["role"] != "system"),
         tools={tool["name"]: tool.get("input_schema", {}) for tool in body.get("tools") or ()},
+        tool_choice=_CHOICES[choice["type"]],
+        named_tool=choice.get("name", ""),
+        output_schema=shape["schema"] if shape else None,
     )
 
 
@@ -54,7 +61,7 @@ def whole(completion: Completion) -> Json:
         "role": "assistant",
         "model": completion.model,
         "content": content,
-        "stop_reason": "tool_use" if completion.calls else "end_turn",
+        "stop_reason": _STOPS.get(completion.stop, "tool_use" if completion.calls else "end_turn"),
         "stop_sequence": None,
         "usage": {
             "input_tokens": tokens.input,
@@ -93,5 +100,6 @@ def _split(block: Json) -> tuple[Json, list[Json]]:
     return {"thinking": "", "signature": ""}, [*deltas, signature]
 
 
-def error(status: int, message: str) -> Json:
-    return {"type": "error", "error": {"type": _ERRORS.get(status, "api_error"), "message": message}}
+def error(failure: Failure) -> Json:
+    kind = _ERRORS.get(failure.status, "api_error")
+    return {"type": "error", "error": {"type": kind, "message": failure.message}}

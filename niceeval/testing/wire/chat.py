@@ -6,7 +6,16 @@ from collections.abc import Iterator
 
 from niceeval.testing.conversation import Conversation, Message, Result, alternating
 from niceeval.testing.replies import Call
-from niceeval.testing.wire.common import Completion, Json, frame, halves, openai_error, text_of
+from niceeval.testing.wire.common import (
+    Completion,
+    Json,
+    frame,
+    halves,
+    openai_error,
+    openai_schema,
+    openai_tool_choice,
+    text_of,
+)
 
 error = openai_error
 _SYSTEM = ("system", "developer")
@@ -14,12 +23,16 @@ _SYSTEM = ("system", "developer")
 
 def read(body: Json) -> Conversation:
     functions = [tool["function"] for tool in body.get("tools") or () if "function" in tool]
+    tool_choice, named_tool = openai_tool_choice(body)
     return Conversation(
         api="chat",
         model=body["model"],
         system="\n".join(text_of(m["content"]) for m in body["messages"] if m["role"] in _SYSTEM),
         messages=alternating(_message(m) for m in body["messages"] if m["role"] not in _SYSTEM),
         tools={function["name"]: function.get("parameters", {}) for function in functions},
+        tool_choice=tool_choice,
+        named_tool=named_tool,
+        output_schema=openai_schema(body.get("response_format")),
     )
 
 
@@ -43,7 +56,9 @@ def whole(completion: Completion) -> Json:
             {"id": c.id, "type": "function", "function": {"name": c.name, "arguments": json.dumps(c.input)}}
             for c in completion.calls
         ]
-    finish = "tool_calls" if completion.calls else "stop"
+    if completion.stop == "refusal":
+        message |= {"content": None, "refusal": completion.text or "I cannot help with that."}
+    finish = "length" if completion.stop == "length" else "tool_calls" if completion.calls else "stop"
     tokens = completion.tokens
     return {
         "id": f"chatcmpl-{completion.id}",
@@ -66,7 +81,8 @@ def stream(completion: Completion) -> Iterator[str]:
     [choice] = response["choices"]
     deltas: list[Json] = [{"role": "assistant", "content": ""}]
     deltas += [{"reasoning_content": part} for part in halves(completion.thinking)]
-    deltas += [{"content": part} for part in halves(completion.text)]
+    for key in ("content", "refusal"):
+        deltas += [{key: part} for part in halves(choice["message"][key] or "")]
     for index, call in enumerate(choice["message"].get("tool_calls", ())):
         parts = [{"function": {"arguments": part}} for part in halves(call["function"]["arguments"])]
         opening = call | {"function": call["function"] | {"arguments": ""}}

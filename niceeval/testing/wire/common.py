@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, Protocol
 
-from niceeval.testing.conversation import Conversation
-from niceeval.testing.replies import Call, Tokens
+from niceeval.testing.conversation import Conversation, ToolChoice
+from niceeval.testing.replies import Call, Stop, Tokens
 
 Json = dict[str, Any]
 
@@ -21,6 +21,17 @@ class Completion:
     thinking: str
     calls: tuple[Call, ...]
     tokens: Tokens
+    stop: Stop = "end"
+
+
+@dataclass(frozen=True)
+class Failure:
+    """An error that is ready to be written. `code` is OpenAI's name for it."""
+
+    status: int
+    message: str
+    code: str | int | None = None
+    retry_after: float | None = None
 
 
 class Wire(Protocol):
@@ -29,7 +40,7 @@ class Wire(Protocol):
     def read(self, body: Json) -> Conversation: ...
     def whole(self, completion: Completion) -> Json: ...
     def stream(self, completion: Completion) -> Iterator[str]: ...
-    def error(self, status: int, message: str) -> Json: ...
+    def error(self, failure: Failure) -> Json: ...
 
 
 def text_of(content: str | list[Json] | None) -> str:
@@ -49,7 +60,25 @@ def frame(data: Json) -> str:
     return f"{name}data: {json.dumps(data)}\n\n"
 
 
-def openai_error(status: int, message: str) -> Json:
-    code = {401: "invalid_api_key", 429: "rate_limit_exceeded"}.get(status)
-    kind = "server_error" if status >= 500 else "invalid_request_error"
-    return {"error": {"message": message, "type": kind, "param": None, "code": code}}
+def openai_tool_choice(body: Json) -> tuple[ToolChoice, str]:
+    """The kind of a request's `tool_choice`, and the tool that it names, in either of OpenAI's APIs."""
+    match body.get("tool_choice"):
+        case "none" | "required" as kind:
+            return ("none" if kind == "none" else "required"), ""
+        case {"function": {"name": str(name)}} | {"name": str(name)}:
+            return "named", name
+    return "auto", ""
+
+
+def openai_schema(shape: Json | None) -> Json | None:
+    """The schema of a `response_format` or a `text.format`."""
+    if not shape or shape["type"] == "text":
+        return None
+    return dict(shape.get("json_schema", shape).get("schema", {}))
+
+
+def openai_error(failure: Failure) -> Json:
+    code = failure.code or {401: "invalid_api_key", 429: "rate_limit_exceeded"}.get(failure.status)
+    kind = "server_error" if failure.status >= 500 else "invalid_request_error"
+    kind = str(code) if "quota" in str(code) else kind
+    return {"error": {"message": failure.message, "type": kind, "param": None, "code": code}}

@@ -3,9 +3,9 @@
 import json
 from collections.abc import Iterator
 
-from niceeval.testing.conversation import Conversation, Message, Result, alternating
+from niceeval.testing.conversation import Conversation, Message, Result, ToolChoice, alternating
 from niceeval.testing.replies import Call
-from niceeval.testing.wire.common import Completion, Json, frame, halves, text_of
+from niceeval.testing.wire.common import Completion, Failure, Json, frame, halves, text_of
 
 _ERRORS = {
     400: "INVALID_ARGUMENT",
@@ -15,16 +15,23 @@ _ERRORS = {
     429: "RESOURCE_EXHAUSTED",
     503: "UNAVAILABLE",
 }
+_CHOICES: dict[str, ToolChoice] = {"ANY": "required", "NONE": "none"}
+_STOPS = {"end": "STOP", "length": "MAX_TOKENS", "refusal": "SAFETY"}
 
 
 def read(body: Json) -> Conversation:
     functions = [f for tool in body.get("tools") or () for f in tool.get("functionDeclarations", ())]
+    calling = body.get("toolConfig", {}).get("functionCallingConfig", {})
+    config = body.get("generationConfig", {})
+    schema = config.get("responseJsonSchema") or config.get("responseSchema") or {}
     return Conversation(
         api="gemini",
         model=body["model"],
         system=text_of(body.get("systemInstruction", {}).get("parts")),
         messages=alternating(map(_message, body["contents"])),
         tools={f["name"]: f.get("parametersJsonSchema") or f.get("parameters", {}) for f in functions},
+        tool_choice=_CHOICES.get(calling.get("mode"), "auto"),
+        output_schema=schema if config.get("responseMimeType") == "application/json" else None,
     )
 
 
@@ -78,8 +85,20 @@ def _closing(completion: Completion, parts: list[Json]) -> Json:
         "thoughtsTokenCount": tokens.reasoning,
         "totalTokenCount": tokens.total,
     }
-    return _response(completion, parts, finishReason="STOP") | {"usageMetadata": usage}
+    return _response(completion, parts, finishReason=_STOPS[completion.stop]) | {"usageMetadata": usage}
 
 
-def error(status: int, message: str) -> Json:
-    return {"error": {"code": status, "message": message, "status": _ERRORS.get(status, "INTERNAL")}}
+def error(failure: Failure) -> Json:
+    """Gives the delay in the body, and tells a spent quota from a rate limit only by the quota's id."""
+    details: list[Json] = []
+    if failure.status == 429:
+        period = "Day" if failure.code == "insufficient_quota" else "Minute"
+        violation = {"quotaId": f"GenerateRequestsPer{period}PerProjectPerModel"}
+        details.append({"@type": "type.googleapis.com/google.rpc.QuotaFailure", "violations": [violation]})
+    if failure.retry_after is not None:
+        delay = f"{failure.retry_after:g}s"
+        details.append({"@type": "type.googleapis.com/google.rpc.RetryInfo", "retryDelay": delay})
+    status = _ERRORS.get(failure.status, "INTERNAL")
+    return {
+        "error": {"code": failure.status, "message": failure.message, "status": status, "details": details}
+    }

@@ -6,7 +6,16 @@ from collections.abc import Iterator
 
 from niceeval.testing.conversation import Conversation, Message, Result, alternating
 from niceeval.testing.replies import Call
-from niceeval.testing.wire.common import Completion, Json, frame, halves, openai_error, text_of
+from niceeval.testing.wire.common import (
+    Completion,
+    Json,
+    frame,
+    halves,
+    openai_error,
+    openai_schema,
+    openai_tool_choice,
+    text_of,
+)
 
 error = openai_error
 
@@ -19,12 +28,16 @@ def read(body: Json) -> Conversation:
         items = [{"role": "user", "content": items}]
     notes = [item.get("content") for item in items if item.get("role") in ("system", "developer")]
     added = [tool for item in items if item.get("type") == "additional_tools" for tool in item["tools"]]
+    tool_choice, named_tool = openai_tool_choice(body)
     return Conversation(
         api="responses",
         model=body["model"],
         system="\n".join(filter(None, map(text_of, [body.get("instructions"), *notes]))),
         messages=alternating(filter(None, map(_message, items))),
         tools=dict(_tools([*(body.get("tools") or ()), *added])),
+        tool_choice=tool_choice,
+        named_tool=named_tool,
+        output_schema=openai_schema((body.get("text") or {}).get("format")),
     )
 
 
@@ -58,19 +71,21 @@ def whole(completion: Completion) -> Json:
     if completion.thinking:
         summary = [{"type": "summary_text", "text": completion.thinking}]
         output.append({"type": "reasoning", "id": f"rs_{completion.id}", "summary": summary})
-    if completion.text:
+    if completion.text or completion.stop == "refusal":
         content = [{"type": "output_text", "text": completion.text, "annotations": [], "logprobs": []}]
+        if completion.stop == "refusal":
+            content = [{"type": "refusal", "refusal": completion.text or "I cannot help with that."}]
         message = {"type": "message", "id": f"msg_{completion.id}", "role": "assistant"}
         output.append(message | {"status": "completed", "content": content})
     output += map(_call, completion.calls)
-    tokens = completion.tokens
+    tokens, cut = completion.tokens, completion.stop == "length"
     return {
         "id": f"resp_{completion.id}",
         "object": "response",
         "created_at": int(time.time()),
-        "status": "completed",
+        "status": "incomplete" if cut else "completed",
         "error": None,
-        "incomplete_details": None,
+        "incomplete_details": {"reason": "max_output_tokens"} if cut else None,
         "model": completion.model,
         "output": output,
         "parallel_tool_calls": True,
@@ -113,7 +128,7 @@ def _events(response: Json) -> Iterator[tuple[str, Json]]:
         for kind, event in _deltas(item):
             yield kind, {"output_index": index, "item_id": item["id"]} | event
         yield "output_item.done", {"output_index": index, "item": item}
-    yield "completed", {"response": response}
+    yield response["status"], {"response": response}
 
 
 def _deltas(item: Json) -> Iterator[tuple[str, Json]]:
@@ -122,6 +137,8 @@ def _deltas(item: Json) -> Iterator[tuple[str, Json]]:
             yield from _text("function_call_arguments", "arguments", item, {"name": item["name"]})
         case {"type": "custom_tool_call"}:
             yield from _text("custom_tool_call_input", "input", item, {})
+        case {"content": [{"type": "refusal"} as part]}:
+            yield from _text("refusal", "refusal", part, {"content_index": 0})
         case {"content": [part]}:
             yield from _part("content_part", "output_text", part, {"content_index": 0, "logprobs": []})
         case {"summary": [part]}:
