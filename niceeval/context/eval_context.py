@@ -11,6 +11,7 @@ from numbers import Real
 from typing import Any, NoReturn, TypeVar
 
 from niceeval.context.handles import Finding, Handle, record
+from niceeval.context.history import read_history
 from niceeval.context.limits import Limits
 from niceeval.context.recorder import Agent, Recorder, awaited, group
 from niceeval.context.sandbox import EvalSandbox
@@ -57,10 +58,21 @@ class EvalContext(Scope):
     def _exchanges(self) -> list[Exchange]:
         return self._recorder.transcript.turns
 
-    def new_session(self) -> Session:
-        """Opens another conversation with the same agent, with no history."""
+    def new_session(self, history: Sequence[Any] | Mapping[str, Any] | None = None) -> Session:
+        """Opens another conversation with the same agent.
+
+        Args:
+            history: Earlier messages and tool calls, which the agent is given with the first turn: an OpenAI
+                or Anthropic message list, or a logged conversation. No assertion sees them, and judges and
+                simulated users see them as context. An adapter that takes no history errors the attempt.
+
+        Raises:
+            UsageError: A message cannot be read or holds an image, a tool call or a result stands alone, or
+                the history is over 30 MiB.
+        """
+        seeded = [] if history is None else read_history(history)
         self._sessions += 1
-        return Session(self._recorder, self._agent, self._limits, f"s{self._sessions}")
+        return Session(self._recorder, self._agent, self._limits, f"s{self._sessions}", seeded)
 
     def send(self, text: str, files: Sequence[StrPath] = (), may_fail: bool = False) -> Sending:
         """Sends one turn on `t.session`. Await it for the `Turn`. See `Session.send`."""

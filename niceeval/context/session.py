@@ -1,4 +1,4 @@
-"""A line of conversation with the agent, and its turns."""
+"""A line of conversation with the agent."""
 
 from __future__ import annotations
 
@@ -10,12 +10,14 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+from pydantic_core import to_json
+
 from niceeval.context import checks
-from niceeval.context.handles import HOLDS, Finding, Handle, record
+from niceeval.context.handles import HOLDS, Finding, record
 from niceeval.context.limits import Limits, breached
 from niceeval.context.recorder import Agent, Recorder
 from niceeval.context.scope import ANY, Scope, given
-from niceeval.expect import Matcher, conforms, equals
+from niceeval.context.turn import Turn as Turn
 from niceeval.expect.compare import differences
 from niceeval.model import (
     Attachment,
@@ -27,75 +29,32 @@ from niceeval.model import (
     UsageError,
 )
 from niceeval.model.callers import caller
+from niceeval.model.history import HistoryMessage
 from niceeval.model.text import repair, show
-from niceeval.model.turns import FileDigest, OpenCalls, TurnStatus
+from niceeval.model.turns import FileDigest, OpenCalls
 
 MAX_SEND_BYTES = 60 << 20
 
 StrPath = str | PathLike[str]
-Sending = Coroutine[Any, Any, "Turn"]
-
-
-class Turn(Scope):
-    """The agent's response to one `send` or `respond`. Its assertions cover this turn alone."""
-
-    def __init__(self, recorder: Recorder, exchange: Exchange) -> None:
-        self._recorder = recorder
-        self._exchange = exchange
-
-    def _exchanges(self) -> list[Exchange]:
-        return [self._exchange]
-
-    @property
-    def status(self) -> TurnStatus:
-        """How the turn ended: "completed", "failed", or "waiting" for input."""
-        return self._exchange.record.status
-
-    @property
-    def message(self) -> str:
-        """The turn's last assistant message outside subagents, or ""."""
-        return next(reversed(checks.replies([self._exchange])), "")
-
-    @property
-    def data(self) -> Any:
-        """A copy of the turn's structured output, or None."""
-        return deepcopy(self._exchange.record.data)
-
-    def expect_ok(self) -> Turn:
-        """Fails the attempt and stops the eval, unless the turn completed or is waiting. Returns the turn."""
-        waiting = self.status == "waiting"
-        self._assert("expect_ok", lambda turns: HOLDS if waiting else checks.succeeded(turns)).require()
-        return self
-
-    def output_equals(self, value: Any) -> Handle:
-        """Asserts that the structured output `equals` the value. It fails if the turn has none."""
-        return self._assert("output_equals", lambda _: self._output(equals(value)), value)
-
-    def output_matches(self, type_or_json_schema: Any) -> Handle:
-        """Asserts that the structured output `conforms` to a type or JSON Schema.
-
-        It fails if the turn has none.
-        """
-        matcher = conforms(type_or_json_schema)
-        return self._assert("output_matches", lambda _: self._output(matcher), type_or_json_schema)
-
-    def _output(self, matcher: Matcher) -> Finding:
-        if not self._exchange.record.has_data:
-            return Finding(0, "the turn has no structured output")
-        match = matcher.match(self.data)
-        return (
-            HOLDS if matcher.accepts(match) else Finding(0, match.detail, matcher.expected, show(self.data))
-        )
+Sending = Coroutine[Any, Any, Turn]
 
 
 class Session(Scope):
     """One conversation with the agent. Sessions may run at once; each runs one turn at a time."""
 
-    def __init__(self, recorder: Recorder, agent: Agent, limits: Limits | None, key: str) -> None:
+    def __init__(
+        self,
+        recorder: Recorder,
+        agent: Agent,
+        limits: Limits | None,
+        key: str,
+        history: Sequence[HistoryMessage] = (),
+    ) -> None:
         self._recorder = recorder
         self._agent = agent
         self._limits = limits
         self._key = key
+        self._history = list(history)
         self._turns: list[Exchange] = []
         self._open_calls = OpenCalls()
 
@@ -243,8 +202,10 @@ class Session(Scope):
     def _start(
         self, name: str, text: str, files: list[Attachment], responses: list[InputResponse], may_fail: bool
     ) -> Sending:
-        if len(text) + sum(len(file.data) for file in files) > MAX_SEND_BYTES:
-            raise UsageError(f"a turn's text and files may take {MAX_SEND_BYTES >> 20} MiB at most.")
+        seeded = len(to_json(self._history)) if self._history and not self._turns else 0
+        if seeded + len(text) + sum(len(file.data) for file in files) > MAX_SEND_BYTES:
+            what = "text, files and history" if seeded else "text and files"
+            raise UsageError(f"a turn's {what} may take {MAX_SEND_BYTES >> 20} MiB at most.")
         turn = self._run(repair(text), files, responses, may_fail, self._recorder.here())
         return self._recorder.expect_await(turn, name)
 
@@ -269,6 +230,7 @@ class Session(Scope):
                 FileDigest(name=file.name, sha256=hashlib.sha256(file.data).hexdigest()) for file in files
             ],
             responses=responses,
+            history=[] if self._turns else self._history,
         )
         turn = recorder.transcript.begin_turn(sent, self._open_calls)
         self._turns.append(turn)

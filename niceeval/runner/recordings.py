@@ -20,6 +20,7 @@ from niceeval.model import (
     TurnRecord,
 )
 from niceeval.model.text import show
+from niceeval.results.redact import redact
 from niceeval.results.secrets import Secrets
 
 PATIENCE_SECONDS = 2
@@ -89,6 +90,8 @@ class RecordedAgent:
                 raise AttemptError(
                     "replay", f"the eval now sends {text} with other {what} than were recorded"
                 )
+        if recorded.history != asked.history and recorded.history != redact(asked, self._secrets).history:
+            raise AttemptError("replay", f"the eval now sends {text} after another history than was recorded")
         return recorded
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from niceeval.model import Assertion, AttemptResult, Event, Evidence, FileChange, TurnRecord
+from niceeval.model.simulations import Simulation
 from niceeval.model.text import count, printable, shorten, show
 from niceeval.terminal.figures import duration, number, one_line
 from niceeval.terminal.lines import COLOURS, MARKS, Line, findings, indented, title_of
@@ -81,16 +82,57 @@ def _conversation(evidence: Evidence, full: bool) -> Iterator[Line]:
         begun = max(begun, event.turn)
         keyed.append(((event.turn or begun, not event.turn), event))
     names: dict[str, str] = {}
+    begins = {each.turns[0]: each for each in evidence.simulations if each.turns}
+    ends = {each.turns[-1]: each for each in evidence.simulations if each.turns}
+    ending = None
     for _, event in sorted(keyed, key=lambda pair: pair[0]):
+        if ending and event.turn != ending.turns[-1]:
+            yield from _ending(ending, sessions > 1, full)
+            ending = None
         if record := turns.pop(event.turn, None):
+            yield from _history(record, sessions > 1, full)
+            if record.turn in begins:
+                yield from _user(begins[record.turn], sessions > 1, full)
+            ending = ends.get(record.turn)
             yield _turn(record, sessions > 1)
         text, style = _event(event, names, _WHOLE if full else SHORT_VALUE)
         yield from _text(text, 6 if event.parent_call_id else 4, full, style)
         if event.cut:
             yield Line("      (stored cut)", "dim")
+    if ending:
+        yield from _ending(ending, sessions > 1, full)
+    for each in evidence.simulations:
+        if not each.turns:
+            yield from (*_user(each, sessions > 1, full), *_ending(each, sessions > 1, full))
     for record in evidence.turns:
         if record.has_data:
             yield from _text(f"data of turn {record.turn}: {show(record.data, _WHOLE)}", 2, full)
+
+
+def _history(record: TurnRecord, name_session: bool, full: bool) -> Iterator[Line]:
+    if record.history:
+        title = f"  history, session {record.session}" if name_session else "  history"
+        yield Line(one_line(title), "magenta", "given to the agent; not its work")
+    limit = _WHOLE if full else SHORT_VALUE
+    for message in record.history:
+        if message.text:
+            yield from _text(f"seeded {message.role}: {message.text}", 4, full, "dim")
+        for call in message.tool_calls:
+            yield from _text(f"seeded → {call.name} {show(call.input, limit)}", 4, full, "dim")
+            yield from _text(f"seeded ← {call.name} {call.status} {show(call.output, limit)}", 4, full, "dim")
+
+
+def _user(simulation: Simulation, name_session: bool, full: bool) -> Iterator[Line]:
+    title = f"  simulated user, session {simulation.session}" if name_session else "  simulated user"
+    yield Line(one_line(title), "magenta", one_line(simulation.model or f"function {simulation.function}"))
+    for label, text in (("goal", simulation.goal), ("persona", simulation.persona)):
+        if text:
+            yield from _text(f"{label}: {text}", 4, full)
+
+
+def _ending(simulation: Simulation, name_session: bool, full: bool) -> Iterator[Line]:
+    session = f" in session {simulation.session}" if name_session else ""
+    return _text(f"simulation ended{session}: {simulation.explain_ending()}", 2, full, "magenta")
 
 
 def _turn(record: TurnRecord, name_session: bool) -> Line:
