@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from niceeval.context import EvalContext, EvalSandbox, Limits, Session, Turn
     from niceeval.judges import Judge
     from niceeval.library.calls import run, run_async
+    from niceeval.llm import Model
     from niceeval.model import UsageError
     from niceeval.project import (
         Tls,
@@ -33,6 +34,7 @@ __all__ = [
     "EvalSandbox",
     "Judge",
     "Limits",
+    "Model",
     "Price",
     "Reporter",
     "Session",
@@ -55,7 +57,7 @@ if not TYPE_CHECKING:
     def __getattr__(name):
         """Loads a name when it is first used, so that `--help` and adapters start quickly."""
         if name in __all__:
-            homes = "context project judges telemetry model results.cost results.reporter library.calls"
+            homes = "context project judges llm telemetry model results.cost results.reporter library.calls"
             for home in homes.split():
                 if value := getattr(import_module(f"niceeval.{home}"), name, None):
                     globals()[name] = value

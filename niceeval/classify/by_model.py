@@ -4,18 +4,14 @@ from __future__ import annotations
 
 import asyncio
 import json
-from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
 
 from niceeval.classify.tools import TOOLS, AttemptFiles, tool_schema
-from niceeval.judges.options import JudgeError
+from niceeval.judges.grading import no_verdict
+from niceeval.llm import Message, Model, Models, Receipt, Reply, ToolUse
 from niceeval.model import AttemptResult
-from niceeval.model.text import parse_json, shorten
+from niceeval.model.text import shorten
 from niceeval.results.classification import Classification
-
-if TYPE_CHECKING:
-    from niceeval.judges.chat import Chat, Receipt
 
 MAX_REQUESTS = 10
 MAX_CALLS = 30
@@ -42,7 +38,7 @@ _VERDICT = tool_schema(
         "category": {"type": "string", "enum": ["model", "infra", "timeout", "unclear"]},
     },
 )
-_FORCE_VERDICT = {"type": "function", "function": {"name": "classify"}}
+_LAST_CALL = "You can look no further. Call classify now."
 
 
 class Unclear(Exception):
@@ -50,36 +46,35 @@ class Unclear(Exception):
 
 
 async def label_by_model(
-    chat: Chat, model: str, attempt: AttemptResult, path: Path, receipt: Receipt
+    models: Models, model: Model, attempt: AttemptResult, path: Path, receipt: Receipt
 ) -> Classification:
     """Asks `model` why `attempt`, whose folder is `path`, did not pass. Its usage is added to `receipt`.
 
-    Raises Unclear if the model cannot tell, and JudgeError if it gives no verdict at all.
+    Raises Unclear if the model cannot tell, and ModelError if it gives no verdict at all.
     """
     folder = await asyncio.to_thread(AttemptFiles, path)
-    messages: list[dict[str, Any]] = [
-        {"role": "system", "content": _INSTRUCTIONS},
-        {"role": "user", "content": f"The result:\n{_result(attempt)}\n\nThe files:\n{folder.listing()}"},
+    messages: list[Message | Reply] = [
+        Message("system", _INSTRUCTIONS),
+        Message("user", f"The result:\n{_result(attempt)}\n\nThe files:\n{folder.listing()}"),
     ]
-    ask = partial(chat.complete, receipt, model=model, messages=messages, tools=[*TOOLS, _VERDICT])
     made = 0
     for _ in range(MAX_REQUESTS - 1):
-        message = await ask()
-        calls = _calls(message)
-        if label := _verdict(calls, model):
+        reply = await models.complete(model, messages, tools=[*TOOLS, _VERDICT], receipt=receipt)
+        if label := _verdict(reply.calls, model.model):
             return label
-        made += len(calls)
-        if not calls or made > MAX_CALLS:
+        made += len(reply.calls)
+        if not reply.calls or made > MAX_CALLS:
             break
-        # Whole, since some servers want their model's reasoning back.
-        messages.append({key: value for key, value in message.items() if value is not None})
-        for call in calls:
-            answer = await asyncio.to_thread(folder.call, *_name_and_arguments(call))
-            messages.append({"role": "tool", "tool_call_id": call.get("id"), "content": answer})
-    if label := _verdict(_calls(await ask(tool_choice=_FORCE_VERDICT)), model):
+        messages.append(reply)
+        for call in reply.calls:
+            answer = await asyncio.to_thread(folder.call, call.name, call.arguments)
+            messages.append(Message("tool", answer, call=call))
+    messages.append(Message("user", _LAST_CALL))
+    reply = await models.complete(model, messages, answer=_VERDICT, receipt=receipt)
+    if label := _verdict(reply.calls, model.model):
         return label
     # A cause named in the reply's text could be an echo of the material, so only the call counts.
-    raise JudgeError("The judge's reply has no verdict: it did not call the tool that it was given.")
+    raise no_verdict("it did not call the tool that it was given")
 
 
 def _result(attempt: AttemptResult) -> str:
@@ -88,28 +83,12 @@ def _result(attempt: AttemptResult) -> str:
     return shorten(json.dumps(result, ensure_ascii=False), MAX_RESULT)
 
 
-def _calls(message: dict[str, Any]) -> list[dict[str, Any]]:
-    calls = message.get("tool_calls")
-    return [call for call in calls if isinstance(call, dict)] if isinstance(calls, list) else []
-
-
-def _name_and_arguments(call: dict[str, Any]) -> tuple[Any, Any]:
-    """Returns a tool call's name and arguments. Either is None if it is malformed."""
-    match call:
-        case {"function": {"name": name, "arguments": str(arguments)}}:
-            try:
-                return name, parse_json(arguments)
-            except ValueError:
-                return name, None
-    return None, None
-
-
-def _verdict(calls: list[dict[str, Any]], model: str) -> Classification | None:
-    match [arguments for name, arguments in map(_name_and_arguments, calls) if name == "classify"]:
+def _verdict(calls: list[ToolUse], model: str) -> Classification | None:
+    match [call.arguments for call in calls if call.name == "classify"]:
         case []:
             return None
         case [{"category": "model" | "infra" | "timeout" as category, "reason": str(reason)}]:
             return Classification(category=category, by="model", model=model, reason=reason)
         case [{"category": "unclear", "reason": str(reason)}]:
             raise Unclear(f"{model} could not tell: {reason}")
-    raise JudgeError("The judge's reply has no verdict: it did not make exactly one of the choices offered.")
+    raise no_verdict("it did not make exactly one of the choices offered")

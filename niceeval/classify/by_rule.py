@@ -13,6 +13,7 @@ _ERRORS: dict[ErrorKind | None, tuple[str, str]] = {
     "timeout": ("timeout", "It ran out of time"),
     "adapter": ("infra", "The adapter broke"),
     "sandbox": ("infra", "The sandbox broke"),
+    "user": ("infra", "The simulated user broke"),
     "evidence": ("infra", "Evidence was missing"),
     "replay": ("infra", "It could not be replayed"),
 }

@@ -10,8 +10,8 @@ from pathlib import Path
 
 from niceeval.classify.by_model import Unclear, label_by_model
 from niceeval.classify.by_rule import MAX_REASON, label_by_rule
-from niceeval.judges import Judge, Judges
-from niceeval.judges.options import JudgeError
+from niceeval.judges import Judge
+from niceeval.llm import ModelError, Models, Receipt
 from niceeval.model import AttemptResult, ModelUsage, UsageError
 from niceeval.model.text import shorten
 from niceeval.results import ResultsError, Run
@@ -66,10 +66,8 @@ def classify(run: Run, find_judge: Callable[[], Judge | None], *, again: bool = 
 
 
 async def _ask_judge(run: Run, misses: list[Miss], judge: Judge) -> None:
-    from niceeval.judges.chat import Receipt
-
-    judges, waiting = Judges(), iter(misses)
-    secrets = Secrets(secrets_in(os.environ))
+    models, waiting = Models(), iter(misses)
+    secrets = Secrets([*secrets_in(os.environ), *judge.secrets()])
 
     def safe(text: str) -> str:
         return shorten(secrets.mask(text), MAX_REASON)
@@ -78,11 +76,11 @@ async def _ask_judge(run: Run, misses: list[Miss], judge: Judge) -> None:
     async def work() -> None:
         for miss in waiting:
             try:
-                chat, folder = await judges.chat(judge), run.checked_folder_of(miss.attempt)
-                label = await label_by_model(chat, judge.model, miss.attempt, folder, Receipt(miss.usage))
+                folder = run.checked_folder_of(miss.attempt)
+                label = await label_by_model(models, judge, miss.attempt, folder, Receipt(miss.usage))
             except Unclear as error:
                 miss.why_not = safe(str(error))
-            except JudgeError as error:
+            except ModelError as error:
                 miss.why_not = miss.trouble = safe(str(error))
             else:
                 _store_label(run, miss, label.model_copy(update={"reason": safe(label.reason)}))
@@ -90,7 +88,7 @@ async def _ask_judge(run: Run, misses: list[Miss], judge: Judge) -> None:
     try:
         await asyncio.gather(*(work() for _ in range(judge.max_concurrency)))
     finally:
-        await judges.close()
+        await models.close()
 
 
 def _stored_label(folder: Path) -> Classification | None:

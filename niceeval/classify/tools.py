@@ -8,6 +8,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
+from niceeval.llm import Tool
 from niceeval.model.text import repair, show
 from niceeval.results.layout import CLASSIFICATION_FILE
 
@@ -18,18 +19,18 @@ MAX_FILE_BYTES = 64 << 20
 _AROUND = 150
 
 
-def tool_schema(name: str, description: str, required: dict[str, Any], **optional: Any) -> dict[str, Any]:
-    """Describes a tool for the chat API. `required` and `optional` map parameters to JSON Schemas."""
+def tool_schema(name: str, description: str, required: dict[str, Any], **optional: Any) -> Tool:
+    """Describes a tool for a model. `required` and `optional` map parameters to JSON Schemas."""
     parameters = {"type": "object", "properties": required | optional, "required": list(required)}
-    return {
-        "type": "function",
-        "function": {"name": name, "description": description, "parameters": parameters},
-    }
+    return Tool(name, description, parameters)
 
 
 _TEXT = {"type": "string"}
 TOOLS = [
-    tool_schema("list", "Lists the attempt's files, with their sizes.", {}),
+    # Gemini has refused a tool without parameters.
+    tool_schema(
+        "list", "Lists the attempt's files, with their sizes: all, or those below a path.", {}, path=_TEXT
+    ),
     tool_schema(
         "read",
         f"Reads {PAGE} characters of a file, from `offset`. A negative one counts from the end.",
@@ -64,7 +65,7 @@ class AttemptFiles:
             return f"There is no file {show(path, 200)}. Use a path as list gives it."
         try:
             if name == "list":
-                return self.listing()
+                return self.listing(path if isinstance(path, str) else "")
             if name == "read" and path and type(offset) is int:
                 return self._read(path, offset)
             if name == "grep" and text and isinstance(text, str):
@@ -73,9 +74,10 @@ class AttemptFiles:
             return f"That cannot be read: {error.strerror}."
         return "That call fits none of list(), read(path, offset) and grep(text, path)."
 
-    def listing(self) -> str:
-        """Lists the first `MAX_LISTED` files with their sizes."""
-        lines = [f"{name} ({path.stat().st_size} bytes)" for name, path in self._files.items()]
+    def listing(self, start: str = "") -> str:
+        """Lists the first `MAX_LISTED` files whose paths begin with `start`, with their sizes."""
+        names = [name for name in self._files if name.startswith(start)] or self._files
+        lines = [f"{name} ({self._files[name].stat().st_size} bytes)" for name in names]
         more = [f"and {len(lines) - MAX_LISTED} more"] if len(lines) > MAX_LISTED else []
         return "\n".join(lines[:MAX_LISTED] + more) or "The attempt left no files."
 

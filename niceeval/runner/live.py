@@ -12,6 +12,7 @@ from typing import Any
 from niceeval.client import Adapter, AttemptStart, Lease
 from niceeval.context import Agent, EvalSandbox, Recorder
 from niceeval.judges import Judges
+from niceeval.llm import Models
 from niceeval.model import AttemptError, Identity
 from niceeval.model.events import now
 from niceeval.results.cost import PriceList
@@ -34,12 +35,16 @@ class Shared:
     notifier: Notifier
     run_id: str = ""
     services: list[Service] = field(default_factory=list)
-    judges: Judges = field(default_factory=Judges)
+    models: Models = field(default_factory=Models)
+
+    @property
+    def judges(self) -> Judges:
+        return Judges(self.models)
 
     async def close(self) -> None:
         for service in self.services:
             await service.close()
-        await self.judges.close()
+        await self.models.close()
         for model in sorted(self.prices.unpriced):
             self.notifier.warn(
                 f"There is no price for {model}, so its cost is unknown. "

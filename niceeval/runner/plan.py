@@ -122,10 +122,9 @@ def make_plan(suite: Suite, settings: Settings) -> Plan:
 def known_secrets(suite: Suite, experiments: Sequence[PlannedExperiment] = ()) -> Secrets:
     """The secrets that are known before any adapter has named its own."""
     judges = {suite.config.judge, *(item.options.judge for item in suite.evals.values())}
-    names = [judge.api_key_env for judge in judges if judge]
     values = [*secrets_in(os.environ), *secrets_in_dotenv(suite.root / ".env")]
     values += [secret for experiment in experiments for secret in experiment.secrets()]
-    return Secrets([*values, *(os.environ.get(name, "") for name in names if name)])
+    return Secrets([*values, *(value for judge in judges if judge for value in judge.secrets())])
 
 
 def _plan_experiment(

@@ -142,7 +142,7 @@ NO_VERDICT = {
     "two": (completion(*[("classify", {"category": each, "reason": ""}) for each in ("model", "infra")]), 1),
     "looks for ever": (completion(("list", {})), MAX_REQUESTS),
     "too many calls": (completion(*[("list", {})] * (MAX_CALLS + 1)), 2),
-    "odd calls": (Response({"choices": [{"message": {"tool_calls": [1, {"function": 2}]}}]}), MAX_REQUESTS),
+    "odd calls": (Response({"choices": [{"message": {"tool_calls": [1, {"function": 2}]}}]}), 1),
 }
 
 
@@ -161,7 +161,9 @@ def test_a_model_that_cannot_tell_says_so(run):
 
 def test_a_model_that_only_talks_is_made_to_choose(run):
     miss, bodies = ask(run, completion(text="Hmm."), says("model"))
-    assert (miss.label.category, bodies[1]["tool_choice"]["function"]["name"]) == ("model", "classify")
+    [tool] = bodies[1]["tools"]
+    assert (miss.label.category, bodies[1]["tool_choice"]) == ("model", "required")
+    assert tool["function"]["name"] == "classify"
 
 
 def test_a_label_is_replaced_when_asked_for_or_damaged_and_is_hidden_from_the_model(run):

@@ -9,10 +9,11 @@ from email.utils import formatdate
 import pytest
 from pydantic import ValidationError
 
-from niceeval.judges import Judge, chat
-from niceeval.judges.options import OPENAI_URL, JudgeError, credentials
+from niceeval.judges import Judge
 from niceeval.judges.panel import MAX_MATERIAL
-from niceeval.judges.usage import usage_of
+from niceeval.llm import ModelError, pool
+from niceeval.llm.routes import find_route
+from niceeval.llm.usage import usage_of
 from niceeval.model import JudgeQuestion, ModelUsage, UsageError
 from niceeval.testing import Call, Reply, ScriptedModel, Tokens
 from tests.support.judges import Response, completion, stand_in, verdict
@@ -38,7 +39,7 @@ def waits(monkeypatch):
     seen, sleep = [], asyncio.sleep
 
     async def record(seconds):
-        if sys._getframe(1).f_globals is vars(chat):
+        if sys._getframe(1).f_globals is vars(pool):
             seen.append(seconds)
             seconds = 0
         await sleep(seconds)
@@ -74,7 +75,7 @@ async def test_usage_is_kept_and_the_model_can_be_chosen_for_one_question(judges
         call = await judges.ask(Judge(model="m", base_url=model.openai_url), question(), "gpt-5.5")
     [request], [usage] = model.requests, call.usage
     assert (request.path, request.body["model"], call.model) == ("/v1/chat/completions", "gpt-5.5", "gpt-5.5")
-    assert set(request.body) == {"model", "messages", "tools", "tool_choice"}
+    assert set(request.body) == {"model", "messages", "tools", "tool_choice", "stream"}
     assert (call.score, usage.input_tokens, usage.cache_read_tokens, usage.total_tokens) == (1, 70, 30, 120)
 
 
@@ -106,7 +107,7 @@ NO_VERDICT = {
     "cut off": completion(("select_choice", '{"choice": "Y", "reasons": "MARK')),
     "another tool": completion(("MARK", {"choice": "Y"})),
     "two verdicts": completion(("select_choice", {"choice": "Y"}), ("select_choice", {"choice": "MARK"})),
-    "no choices": Response({"choices": [], "error": "MARK"}),
+    "no choices": Response({"choices": [], "note": "MARK"}),
     "a web page": Response("<html>MARK</html>", headers={"content-type": "text/html"}),
 }
 
@@ -148,9 +149,9 @@ async def test_material_is_never_cut_and_odd_text_gets_through(ask):
 
 async def test_retry_after_is_honoured(ask, waits):
     with stand_in(
-        Response({}, 429, {"retry-after": "7"}),
+        Response({}, 503, {"retry-after": "7"}),
         Response({}, 503, {"retry-after-ms": "250"}),
-        Response({}, 429, {"retry-after": formatdate(time.time() + 55, usegmt=True)}),
+        Response({}, 503, {"retry-after": formatdate(time.time() + 55, usegmt=True)}),
         verdict("Y"),
     ) as server:
         call = await ask(server)
@@ -213,6 +214,7 @@ async def test_no_judge_or_no_key_sends_nothing(judges, ask):
     assert "Set UNSET_JUDGE_KEY" in call.error
 
 
+OPENAI_URL = "https://api.openai.com/v1"
 OTHER = "https://other.test/v1"
 
 
@@ -235,10 +237,11 @@ def test_a_key_is_paired_only_with_the_url_that_it_was_set_for(monkeypatch, envi
     for name, value in environment.items():
         monkeypatch.setenv(name, value)
     if isinstance(expected, str):
-        with pytest.raises(JudgeError, match=expected):
-            credentials(Judge(model="m", **options))
+        with pytest.raises(ModelError, match=expected):
+            find_route(Judge("gpt-5.5", **options))
     else:
-        assert credentials(Judge(model="m", **options)) == expected
+        found = find_route(Judge("gpt-5.5", **options)).credentials
+        assert (found.url, found.key) == expected
 
 
 @pytest.mark.parametrize("options", [{}, {"api_key_env": "JUDGE_KEY"}])
@@ -277,10 +280,10 @@ def test_libraries_load_on_first_use_and_braintrust_never():
 import asyncio, sys
 from niceeval.judges import Judge, Judges
 from niceeval.model import JudgeQuestion
-assert not {"openai", "autoevals", "yaml"} & set(sys.modules)
+assert not {"openai", "pydantic_ai", "yaml"} & set(sys.modules)
 question = JudgeQuestion(kind="closed_qa", criterion="a", prompt="b", material="c")
 assert asyncio.run(Judges().ask(Judge(model="m", base_url=sys.argv[1]), question)).score == 1
-assert not {"braintrust", "opentelemetry"} & set(sys.modules)
+assert not {"braintrust", "anthropic", "boto3"} & set(sys.modules)
 """
     with stand_in(verdict("Y")) as server:
         subprocess.run([sys.executable, "-c", program, server.url], check=True)
