@@ -52,8 +52,9 @@ class ModelUsage(Usage):
 
     @property
     def is_total(self) -> bool:
-        """Whether its cost is the agent's own total for the model, which it marks with 0 requests."""
-        return self.cost_usd is not None and self.requests == 0
+        """Whether its cost stands for the model's earlier entries: it came alone, or with 0 requests."""
+        alone = self.requests is None and self.total_tokens is None
+        return self.cost_usd is not None and (alone or self.requests == 0)
 
 
 class AtLeast(float):
@@ -118,8 +119,12 @@ class Spend:
     @classmethod
     def of(cls, entries: list[ModelUsage], price: Pricer, *, final: bool = True) -> Spend:
         """One turn's or call's spend. With no entries it is unknown, not free."""
-        totalled = {entry.model for entry in entries if entry.is_total}
-        costs = [price(entry) for entry in entries if entry.is_total or entry.model not in totalled]
+        last_total = {entry.model: n for n, entry in enumerate(entries) if entry.is_total}
+        costs = [
+            price(entry)
+            for n, entry in enumerate(entries)
+            if entry.cost_usd is not None or n > last_total.get(entry.model, -1)
+        ]
         whole = final and bool(entries)
         exact = whole and not any(cost is None or isinstance(cost, AtLeast) for cost in costs)
         ceilings = [cost.ceiling if isinstance(cost, AtLeast) else cost for cost in costs]

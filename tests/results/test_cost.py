@@ -114,8 +114,11 @@ def test_a_reported_cost_covers_only_its_own_request():
     assert not spend(usage("gpt-4o", cost_usd=0.25), ModelUsage(model="gpt-4o", requests=1)).cost_complete
 
 
-def test_an_agents_own_total_stands_for_that_models_requests():
-    total = ModelUsage(model="gpt-4o", requests=0, cost_usd=4)
+@pytest.mark.parametrize("requests", [0, None])
+def test_an_agents_own_total_stands_for_that_models_earlier_requests(requests):
+    total = ModelUsage(model="gpt-4o", requests=requests, cost_usd=4)
+    assert spend(usage("gpt-4o"), total, usage("gpt-4o")).cost == 4 + 2.5
+    assert spend(usage("gpt-4o"), total, usage("gpt-4o"), total).cost == 4 + 4
     spent = spend(usage("gpt-4o", requests=1), usage("gpt-4o-mini", requests=1), total)
     assert (spent.cost, spent.cost_complete, spent.usage_complete) == (4.15, True, True)
     assert not spend(total).usage_complete
