@@ -5,8 +5,10 @@ import warnings
 
 from niceeval.protocol.v1 import agent_pb2 as niceeval_dot_protocol_dot_v1_dot_agent__pb2
 
-GRPC_GENERATED_VERSION = '1.86.0'
+GRPC_GENERATED_VERSION = '1.63.2'
 GRPC_VERSION = grpc.__version__
+EXPECTED_ERROR_RELEASE = '1.65.0'
+SCHEDULED_RELEASE_DATE = 'June 25, 2024'
 _version_not_supported = False
 
 try:
@@ -16,16 +18,19 @@ except ImportError:
     _version_not_supported = True
 
 if _version_not_supported:
-    raise RuntimeError(
+    warnings.warn(
         f'The grpc package installed is at version {GRPC_VERSION},'
-        + ' but the generated code in niceeval/protocol/v1/agent_pb2_grpc.py depends on'
+        + f' but the generated code in niceeval/protocol/v1/agent_pb2_grpc.py depends on'
         + f' grpcio>={GRPC_GENERATED_VERSION}.'
         + f' Please upgrade your grpc module to grpcio>={GRPC_GENERATED_VERSION}'
         + f' or downgrade your generated code using grpcio-tools<={GRPC_VERSION}.'
+        + f' This warning will become an error in {EXPECTED_ERROR_RELEASE},'
+        + f' scheduled for release on {SCHEDULED_RELEASE_DATE}.',
+        RuntimeWarning
     )
 
 
-class AgentServiceStub:
+class AgentServiceStub(object):
     """The contract between the runner (client) and an adapter (server).
 
     An attempt is one Setup, any number of Sends, and one Teardown, all served by
@@ -86,7 +91,7 @@ class AgentServiceStub:
                 _registered_method=True)
 
 
-class AgentServiceServicer:
+class AgentServiceServicer(object):
     """The contract between the runner (client) and an adapter (server).
 
     An attempt is one Setup, any number of Sends, and one Teardown, all served by
@@ -181,11 +186,10 @@ def add_AgentServiceServicer_to_server(servicer, server):
     generic_handler = grpc.method_handlers_generic_handler(
             'niceeval.protocol.v1.AgentService', rpc_method_handlers)
     server.add_generic_rpc_handlers((generic_handler,))
-    server.add_registered_method_handlers('niceeval.protocol.v1.AgentService', rpc_method_handlers)
 
 
  # This class is part of an EXPERIMENTAL API.
-class AgentService:
+class AgentService(object):
     """The contract between the runner (client) and an adapter (server).
 
     An attempt is one Setup, any number of Sends, and one Teardown, all served by
