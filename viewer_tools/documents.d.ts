@@ -28,6 +28,7 @@ interface ListedRun {
   id: string;
   startedAt: string;
   experiments: string[];
+  partial: boolean;
 }
 interface UnreadableRun {
   id: string;
@@ -42,6 +43,7 @@ interface RunHead {
   errored: number;
   skipped: number;
   unstarted: number;
+  lost: number;
   usage: Usage | null;
   estimatedCostUSD: number | null;
   usageCovers: number;
@@ -83,6 +85,7 @@ interface Experiment {
   errored: number;
   skipped: number;
   unstarted: number;
+  lost: number;
   usage: Usage | null;
   estimatedCostUSD: number | null;
   usageCovers: number;
@@ -176,6 +179,7 @@ interface RunContent {
   errored: number;
   skipped: number;
   unstarted: number;
+  lost: number;
   usage: Usage | null;
   estimatedCostUSD: number | null;
   usageCovers: number;
@@ -444,6 +448,7 @@ interface AttemptResult {
   evidenceCounts?: {
     [k: string]: number;
   };
+  evalDigest?: string;
   fingerprint?: string;
   inputs?: {
     [k: string]: string;
@@ -518,9 +523,12 @@ interface Comparison {
   passRate: Change | null;
   regressed: Flip[];
   improved: Flip[];
+  broken: string[];
+  edited: string[];
   durationMs: Change | null;
   tokens: Change | null;
   costUSD: Change | null;
+  userCostUSD: Change | null;
   score: Change | null;
   metrics: {
     [k: string]: Change;
@@ -544,6 +552,7 @@ interface SideInfo {
   model: string | null;
   startedAt: string;
   errored: number;
+  timedOut: number;
 }
 interface Change {
   a: number;

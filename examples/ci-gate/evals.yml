@@ -1,4 +1,5 @@
-# Fails a pull request that makes the agent worse. Copy it to .github/workflows/evals.yml.
+# Fails a pull request that makes the agent worse, or that breaks an eval with a pass_rate of its own.
+# Copy it to .github/workflows/evals.yml.
 name: evals
 
 on: pull_request
@@ -43,6 +44,7 @@ jobs:
             niceeval -C "$side/$SUITE" exp "$EXPERIMENT" --json "$summary" || test -s "$summary"
           done
 
+      # The summary also lists the evals that the pull request edited, for the reviewer.
       - name: Compare
         shell: bash  # which sets pipefail, so that tee does not hide the exit code
         run: |

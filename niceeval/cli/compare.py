@@ -11,7 +11,7 @@ from niceeval.model import UsageError
 from niceeval.results import compare, find_sides, open_results
 from niceeval.terminal.comparison import comparison_markdown, comparison_text
 
-_SIDE = "an experiment (its latest run), RUN or RUN:EXPERIMENT, or a summary file."
+_SIDE = "an experiment (its newest full run), RUN or RUN:EXPERIMENT, or a summary file."
 
 
 def command(
@@ -27,7 +27,8 @@ def command(
 ) -> None:
     """Tell whether B is worse than A, eval by eval.
 
-    Exits 1 if it is, by more than --max-drop and with 95% confidence.
+    Exits 1 if it is, by more than --max-drop and with 95% confidence,
+    or if B misses an eval's own pass rate that A met.
     Exits 3 if B lacks some of A's evals, or if errors leave too few to compare.
     """
     if json and markdown:

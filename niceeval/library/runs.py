@@ -45,7 +45,7 @@ def run_experiments(suite: Suite, options: RunOptions, interrupts: Interrupts) -
     evals = (item for experiment in plan.experiments for item in experiment.evals)
     with broadcast(suite, evals, options.quiet) as news:
         if resumed:
-            writer = RunWriter.reopen(resumed, secrets, news)
+            writer = RunWriter.reopen(suite, resumed, secrets, news)
         else:
             infos = [experiment.info for experiment in plan.experiments]
             writer = RunWriter.create(

@@ -110,6 +110,8 @@ class AttemptResult(Record):
     """The stored evidence has a masked or cut value, so it differs from what the assertions saw."""
     evidence_counts: dict[str, int] | None = rare()
     """How many entries each file of its evidence was stored with, so that a loss is noticed."""
+    eval_digest: str | None = rare()
+    """A hash of the eval's code and case, by which `compare` tells that it was edited."""
     fingerprint: str | None = rare()
     inputs: dict[str, str] | None = rare()
     """The suite's files that the attempt read, with their hashes."""

@@ -43,6 +43,8 @@ class ExperimentInfo(Record):
     max_error_rate: float = 0.0
     budget: float | None = None
     evals: list[str] = Field(default_factory=list)
+    lost: int = rare(0)
+    """Attempts that began, and whose spend was never stored."""
 
 
 class Settings(Record):
@@ -93,5 +95,9 @@ class RunInfo(Record):
     """The identity of each experiment's adapter, by experiment id."""
     plan: list[ExperimentInfo] = Field(default_factory=list)
     plan_fingerprint: str = ""
+    code_digest: str | None = rare()
+    """A hash of niceeval's own code, which may change while its version stays the same."""
+    experiment_fingerprints: dict[str, str] | None = rare()
+    """For each experiment, a hash of what all its results rest on, so that `--cached` can skip a run."""
     evals: list[EvalInfo] = Field(default_factory=list)
     """Every eval of the suite, in the plan or not."""

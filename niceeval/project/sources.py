@@ -24,6 +24,10 @@ class Sources:
     def digests(self, file: Path) -> list[str]:
         return [file_digest(path) for path in self._closure([file, *self._unexplained])]
 
+    def modules_for(self, file: Path, code: ast.AST) -> list[Path]:
+        """The local modules that some of a file's code imports, directly or through others."""
+        return [path for path in self._closure(self._imported_by(file, code)) if path.suffix == ".py"]
+
     def _closure(self, found: list[Path]) -> list[Path]:
         for each in found:
             if each not in self._needs:
@@ -37,19 +41,23 @@ class Sources:
         except (SyntaxError, ValueError, OSError):
             return []
         root = self._suite.root
-        places = []
-        for level, name in _imported(tree):
-            parts = name.split(".")
-            for start in file.parents[level - 1 : level] if level else (root, file.parent):
-                places += [start.joinpath(*parts[: n + 1]) for n in range(len(parts))]
-        modules = (path for place in places for path in (Path(f"{place}.py"), place / "__init__.py"))
         read = {root / path for path in self._suite.inputs.read_by.get(os.path.relpath(file, root), ())}
         # Each case has a digest of its own, so that editing one row leaves the others' results standing.
-        read -= {(file.parent / name).resolve() for name in _only_cases(tree)}
-        return [*filter(os.path.isfile, dict.fromkeys(modules)), *sorted(read)]
+        cases = {(file.parent / name).resolve() for name in _only_cases(tree)}
+        return [*self._imported_by(file, tree), *sorted(path for path in read if path.resolve() not in cases)]
+
+    def _imported_by(self, file: Path, tree: ast.AST) -> list[Path]:
+        places = []
+        for level, name in imported_names(tree):
+            parts = name.split(".")
+            for start in file.parents[level - 1 : level] if level else (self._suite.root, file.parent):
+                places += [start.joinpath(*parts[: n + 1]) for n in range(len(parts))]
+        modules = (path for place in places for path in (Path(f"{place}.py"), place / "__init__.py"))
+        return [*filter(os.path.isfile, dict.fromkeys(modules))]
 
 
-def _imported(tree: ast.AST) -> Iterator[tuple[int, str]]:
+def imported_names(tree: ast.AST) -> Iterator[tuple[int, str]]:
+    """The number of leading dots, and the dotted name, of all that the code imports."""
     for node in ast.walk(tree):
         if isinstance(node, ast.Import):
             yield from ((0, alias.name) for alias in node.names)

@@ -11,6 +11,7 @@ from pydantic import Field
 from niceeval.model import AttemptResult, Record, UsageError
 from niceeval.model.text import count
 from niceeval.results.estimators import Interval, difference_interval, mean, mean_interval
+from niceeval.results.floors import Floors, check_floors
 from niceeval.results.measures import (
     Measure,
     cost_of,
@@ -39,12 +40,20 @@ class Side:
         summary: The run's summary.
         experiment: The experiment's id. It may be left out if the run has only one.
         notices: Warnings about the run, to repeat in the comparison's `notes`.
+        partial: The run stands in for a full one. As the baseline, it must then have all of B's evals.
 
     Raises:
         ResultsError: The run has no such experiment, or has several and none is named.
     """
 
-    def __init__(self, summary: Summary, experiment: str | None = None, notices: Sequence[str] = ()) -> None:
+    def __init__(
+        self,
+        summary: Summary,
+        experiment: str | None = None,
+        notices: Sequence[str] = (),
+        *,
+        partial: bool = False,
+    ) -> None:
         found = [item for item in summary.experiments if experiment in (None, item.id)]
         if len(found) != 1:
             ids = ", ".join(item.id for item in summary.experiments) or "none"
@@ -52,6 +61,7 @@ class Side:
             raise ResultsError(f"Run {summary.run_id} {problem}. It has: {ids}.")
         self.summary = summary
         self.notices = notices
+        self.partial = partial
         self.experiment = found[0]
         self.results = [result for result in summary.results if result.experiment == self.experiment.id]
 
@@ -63,6 +73,8 @@ class SideInfo(Record):
     model: str | None = None
     started_at: datetime
     errored: int = 0
+    timed_out: int = 0
+    """The errored attempts that ran out of time, which the comparison counts as failed."""
 
 
 class Change(Record):
@@ -78,7 +90,7 @@ class Change(Record):
 
 
 class Flip(Record):
-    """An eval whose share of passes changed. Errored attempts are not counted."""
+    """An eval whose share of passes changed. Errored attempts are not counted, except timeouts."""
 
     id: str
     a_passed: int
@@ -101,16 +113,23 @@ class Comparison(Record):
     conclusion: str
     """The verdict and its reason, in words."""
     exit_code: int
-    """3 if there are `gaps`; else 1 if B is clearly worse by more than `max_drop`; else 0."""
+    """1 if any eval is `broken`; else 3 if there are `gaps`; else 1 if B is clearly worse by more than
+    `max_drop`; else 0."""
     pairs: int
     """The evals that both sides passed or failed at least once. Every figure is over these."""
     pass_rate: Change | None = None
     regressed: list[Flip] = Field(default_factory=list)
     """The evals that did worse in B, with the largest change first."""
     improved: list[Flip] = Field(default_factory=list)
+    broken: list[str] = Field(default_factory=list)
+    """Evals with a `pass_rate` of their own, which A met and B missed."""
+    edited: list[str] = Field(default_factory=list)
+    """Evals whose code or case differs between the sides. They still count in every figure."""
     duration_ms: Change | None = None
     tokens: Change | None = None
     cost_usd: Change | None = None
+    user_cost_usd: Change | None = None
+    """What the simulated user cost."""
     score: Change | None = None
     metrics: dict[str, Change] = Field(default_factory=dict)
     metric_units: dict[str, str] = Field(default_factory=dict)
@@ -129,7 +148,8 @@ def compare(a: Side, b: Side, max_drop: float = 0.0) -> Comparison:
     """Compares B with the baseline A, on the evals that both passed or failed at least once.
 
     The verdict is "incomplete" if B lacks some of A's evals, if errors take out over a fifth of the shared
-    ones, or if errored attempts could hide a drop.
+    ones, or if errored attempts could hide a drop. An attempt that ran out of time counts as failed.
+    B is "worse" if it misses an eval's own `pass_rate` that A met, whatever the other evals did.
 
     Args:
         a: The baseline.
@@ -140,7 +160,8 @@ def compare(a: Side, b: Side, max_drop: float = 0.0) -> Comparison:
         raise UsageError(
             f"--max-drop is a share from 0 to 1, not {max_drop:g}. To allow 5 points, give 0.05."
         )
-    in_a, in_b = tallies(a.results), tallies(b.results)
+    results_a, results_b = _timeouts_as_failures(a), _timeouts_as_failures(b)
+    in_a, in_b = tallies(results_a), tallies(results_b)
     in_a |= {key: Tally() for key, _ in a.experiment.unstarted_attempts if key not in in_a}
     shared = [key for key in in_a if key in in_b]
     paired = {key: (_judged(in_a[key]), _judged(in_b[key])) for key in shared}
@@ -153,9 +174,14 @@ def compare(a: Side, b: Side, max_drop: float = 0.0) -> Comparison:
         if before != after
     ]
     only_a = [key for key in in_a if key not in in_b]
+    only_b = [key for key in in_b if key not in in_a]
     unpaired = [key for key in shared if key not in paired]
+    floors = check_floors(a.experiment, in_a, b.experiment, in_b)
+    edited = _edited(a, b)
 
     gaps = [f"B lacks {len(only_a):,} of A's {count(len(in_a), 'eval')}"] if only_a else []
+    if a.partial and only_b:
+        gaps.append(f"A is no full run, and lacks {len(only_b):,} of B's {count(len(in_b), 'eval')}")
     if not shared:
         gaps.append("the two sides have no eval in common")
     elif len(unpaired) > MAX_UNPAIRED * len(shared):
@@ -168,9 +194,21 @@ def compare(a: Side, b: Side, max_drop: float = 0.0) -> Comparison:
         ]
         if _fell(_change(at_worst, difference_interval), max_drop):
             gaps.append("the attempts that errored could hide a drop")
+    if floors.unknown:
+        gaps.append(
+            f"errors could hide that B misses the own pass rate of {count(len(floors.unknown), 'eval')}"
+        )
     verdict, conclusion = _conclude(pass_rate, max_drop, gaps)
+    if floors.broken:
+        overall = f" {conclusion}" if gaps or verdict == "worse" else ""
+        verdict = "worse"
+        conclusion = (
+            f"B misses the own pass rate of {count(len(floors.broken), 'eval')}, which A met.{overall}"
+        )
+    if edited:
+        conclusion += f" With {count(len(edited), 'eval')} edited, a change may not be the agent's."
 
-    left, right = _judged_attempts(a), _judged_attempts(b)
+    left, right = _judged_attempts(results_a), _judged_attempts(results_b)
     pairs = [(left[key], right[key]) for key in paired]
     return Comparison(
         a=_info(a),
@@ -178,24 +216,44 @@ def compare(a: Side, b: Side, max_drop: float = 0.0) -> Comparison:
         max_drop=max_drop,
         verdict=verdict,
         conclusion=conclusion,
-        exit_code=3 if gaps else int(_fell(pass_rate, max_drop)),
+        exit_code=1 if floors.broken else 3 if gaps else int(_fell(pass_rate, max_drop)),
         pairs=len(pairs),
         pass_rate=pass_rate,
         regressed=sorted((flip for flip in flips if flip.difference < 0), key=lambda flip: flip.difference),
         improved=sorted((flip for flip in flips if flip.difference > 0), key=lambda flip: -flip.difference),
+        broken=floors.broken,
+        edited=edited,
         duration_ms=_measured(pairs, duration_of),
         tokens=_measured(pairs, tokens_of),
         cost_usd=_measured(pairs, cost_of),
+        user_cost_usd=_measured(pairs, lambda each: each.user_cost_usd if each.user_cost_complete else None),
         score=_measured(pairs, score_of),
         metrics=_measured_by_name(pairs, lambda result: result.metrics),
         metric_units=a.experiment.statistics.metric_units | b.experiment.statistics.metric_units,
         soft_scores=_measured_by_name(pairs, soft_scores_of),
         only_a=only_a,
-        only_b=[key for key in in_b if key not in in_a],
+        only_b=only_b,
         unpaired=unpaired,
         gaps=gaps,
-        notes=_notes(a, b),
+        notes=_notes(a, b, floors),
     )
+
+
+def _timeouts_as_failures(side: Side) -> list[AttemptResult]:
+    """Leaving timeouts out would favour an agent that never finishes what it cannot solve."""
+    return [
+        each.model_copy(update={"outcome": "failed"}) if each.error_kind == "timeout" else each
+        for each in side.results
+    ]
+
+
+def _digests(side: Side) -> dict[str, str]:
+    return {each.id: each.eval_digest for each in side.results if each.eval_digest}
+
+
+def _edited(a: Side, b: Side) -> list[str]:
+    in_b = _digests(b)
+    return [key for key, digest in _digests(a).items() if in_b.get(key, digest) != digest]
 
 
 def _exits_early(side: Side) -> bool:
@@ -211,9 +269,9 @@ def _at_best(tally: Tally) -> Tally:
     return Tally(tally.passed + tally.errored, tally.failed) if tally.attempts else Tally(passed=1)
 
 
-def _judged_attempts(side: Side) -> dict[str, list[AttemptResult]]:
+def _judged_attempts(results: list[AttemptResult]) -> dict[str, list[AttemptResult]]:
     found: dict[str, list[AttemptResult]] = {}
-    for result in side.results:
+    for result in results:
         if result.outcome in ("passed", "failed"):
             found.setdefault(result.id, []).append(result)
     return found
@@ -298,16 +356,23 @@ def _info(side: Side) -> SideInfo:
         model=side.experiment.model,
         started_at=side.summary.started_at,
         errored=side.experiment.errored,
+        timed_out=sum(each.error_kind == "timeout" for each in side.results),
     )
 
 
-def _notes(a: Side, b: Side) -> list[str]:
+def _user_models(side: Side) -> str:
+    return ", ".join(sorted({each.user_model for each in side.results if each.user_model})) or "no model"
+
+
+def _notes(a: Side, b: Side, floors: Floors) -> list[str]:
     notes = []
     if _info(a) == _info(b):
         notes.append("A and B are the same results. To compare two runs, name one as RUN:EXPERIMENT.")
     for name, side, other in (("A", a, b), ("B", b, a)):
         notes += (f"{name}'s run: {notice}" for notice in side.notices)
-        if errored := side.experiment.errored:
+        if timed_out := _info(side).timed_out:
+            notes.append(f"Counted as failed in {name}: {count(timed_out, 'attempt')} that ran out of time.")
+        if errored := side.experiment.errored - timed_out:
             notes.append(f"Left out of {name}: {count(errored, 'attempt')} that errored.")
         if unstarted := side.experiment.unstarted:
             notes.append(f"{name} never started {count(unstarted, 'attempt')}.")
@@ -319,4 +384,12 @@ def _notes(a: Side, b: Side) -> list[str]:
             notes.append(f"Early exit favours {name}: one pass in {runs:,} attempts settles an eval.")
         if side.summary.strict and not other.summary.strict:
             notes.append(f"Only {name} ran with --strict.")
+        if side.results and not _digests(side) and _digests(other):
+            notes.append(f"{name} is from an earlier niceeval, so changes to the evals cannot be seen.")
+    if (user_a := _user_models(a)) != (user_b := _user_models(b)):
+        notes.append(
+            f"The simulated user was {user_a} in A and {user_b} in B, which may explain a difference."
+        )
+    if missed := len(floors.never_met):
+        notes.append(f"B misses the own pass rate of {count(missed, 'eval')}, which A lacks or misses too.")
     return notes

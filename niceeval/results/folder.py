@@ -8,6 +8,7 @@ from pathlib import Path
 
 from niceeval.model import AttemptResult
 from niceeval.results import layout
+from niceeval.results.outline import start_order
 from niceeval.results.reader import ResultsError, Run
 from niceeval.results.rows import AssertionRow, AttemptRow, MetricRow
 
@@ -45,8 +46,9 @@ class Results:
         """For each run that iteration skipped, by id, why it could not be opened."""
 
     def run_ids(self) -> list[str]:
-        """The ids of all runs, newest first, including any that cannot be opened."""
-        return sorted((folder.name for folder in self.folder.glob("*") if _is_run(folder)), reverse=True)
+        """The ids of all runs, the one that began last first, including any that cannot be opened."""
+        folders = filter(_is_run, self.folder.glob("*"))
+        return [folder.name for folder in sorted(folders, key=start_order, reverse=True)]
 
     def __iter__(self) -> Iterator[Run]:
         """The runs that can be opened, newest first."""

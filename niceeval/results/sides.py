@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 
 from niceeval.results.compare import Side
 from niceeval.results.folder import Results
+from niceeval.results.outline import read_outline, was_cut_short, why_not_full
 from niceeval.results.reader import ResultsError, Run, read_summary
 from niceeval.results.summary import Summary
 
@@ -16,6 +17,7 @@ class _Found:
     summary: Summary
     experiment: str | None
     notices: list[str] = field(default_factory=list)
+    partial: bool = False
 
     @property
     def choices(self) -> list[str]:
@@ -31,8 +33,8 @@ def find_sides(results: Results, a: str, b: str) -> tuple[Side, Side]:
 
     Args:
         results: Where to look.
-        a: The baseline: an experiment's id, for its latest run; `RUN[:EXPERIMENT]`; or `FILE[:EXPERIMENT]`,
-            for a summary that `--json` wrote.
+        a: The baseline: an experiment's id, for its newest full run that is not a rescore;
+            `RUN[:EXPERIMENT]`; or `FILE[:EXPERIMENT]`, for a summary that `--json` wrote.
         b: The side to judge, named in the same way.
 
     Raises:
@@ -50,13 +52,13 @@ def _side(name: str, found: _Found, other: _Found) -> Side:
         raise ResultsError(
             f"{name} has several experiments: {', '.join(choices)}. Name one, as {name}:{choices[0]}."
         )
-    return Side(found.summary, choices[0], found.notices)
+    return Side(found.summary, choices[0], found.notices, partial=found.partial)
 
 
 def _find(results: Results, name: str) -> _Found:
     source, _, experiment = (name, "", "") if os.path.exists(name) else name.partition(":")
-    if not (source.endswith(".json") and os.path.isfile(source)) and (run := _latest_with(results, name)):
-        return _Found(run.summary, name, run.notices)
+    if not (source.endswith(".json") and os.path.isfile(source)) and (found := _newest_full(results, name)):
+        return found
     if os.path.isfile(source):
         return _Found(read_summary(source), experiment or None)
     if source.endswith(".json"):
@@ -64,19 +66,43 @@ def _find(results: Results, name: str) -> _Found:
     try:
         run = results.run(source)
     except ResultsError as error:
-        ids = sorted({plan.id for each in results for plan in each.info.plan})
+        outlines = (read_outline(results.folder / run_id) for run_id in results.run_ids())
+        ids = sorted({plan.id for each in outlines if each for plan in each.plan})
         raise ResultsError(f"{error} Experiments with results: {', '.join(ids) or 'none'}.") from None
     return _Found(run.summary, experiment or None, run.notices)
 
 
-def _latest_with(results: Results, experiment: str) -> Run | None:
-    for run in results:
-        if any(plan.id == experiment for plan in run.info.plan):
+def _newest_full(results: Results, experiment: str) -> _Found | None:
+    """An experiment's newest full, live run. If it has none, its newest run, marked as partial."""
+    unreadable: list[str] = []
+    newest: tuple[Run, str] | None = None
+    for run_id in results.run_ids():
+        if (outline := read_outline(results.folder / run_id)) and not outline.has(experiment):
+            continue
+        try:
+            run = Run(results.folder / run_id)
+        except ResultsError as error:
+            unreadable.append(str(error))
+            continue
+        if not any(plan.id == experiment for plan in run.info.plan):
+            continue
+        flaw = why_not_full(run.info, experiment)
+        if not flaw and was_cut_short(run.info, Side(run.summary, experiment).experiment):
+            flaw = "is unfinished"
+        if unreadable and not (flaw and newest):
             # An older run must not stand in for the one that was meant.
-            if newer := [why for run_id, why in results.unreadable.items() if run_id > run.id]:
-                raise ResultsError(
-                    f"{newer[0]} That may be the latest run of {experiment}. "
-                    f"To use an earlier one, give {run.id}:{experiment}."
-                )
-            return run
-    return None
+            raise ResultsError(
+                f"{unreadable[0]} That may be the latest run of {experiment}. "
+                f"To use an earlier one, give {run.id}:{experiment}."
+            )
+        if not flaw:
+            skipped = (
+                [f"It is the newest full run. A newer one, {newest[0].id}, {newest[1]}."] if newest else []
+            )
+            return _Found(run.summary, experiment, [*run.notices, *skipped])
+        newest = newest or (run, flaw)
+    if newest is None:
+        return None
+    run, flaw = newest
+    notice = f"It {flaw}, and the experiment has no full run."
+    return _Found(run.summary, experiment, [*run.notices, notice], partial=True)

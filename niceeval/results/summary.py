@@ -9,7 +9,9 @@ from datetime import datetime
 from pydantic import Field
 
 from niceeval.model import AttemptResult, ExperimentInfo, Record, RunInfo, Usage
+from niceeval.model.outcomes import rare
 from niceeval.model.runs import FORMAT, FORMAT_VERSION
+from niceeval.model.text import count
 from niceeval.model.usage import add_costs, add_usage
 from niceeval.results.statistics import Statistics, describe, shares
 
@@ -24,6 +26,8 @@ class Totals(Record):
     errored: int = 0
     skipped: int = 0
     unstarted: int = 0
+    lost: int = 0
+    """Attempts that began and were never stored, as at a kill. With any, each total is a lower bound."""
     usage: Usage | None = None
     estimated_cost_usd: float | None = None
     usage_covers: int = 0
@@ -54,6 +58,8 @@ class ExperimentSummary(Totals):
     early_exit: bool = False
     statistics: Statistics
     required_pass_rate: float = 1.0
+    eval_pass_rates: dict[str, float] | None = rare()
+    """The `pass_rate` of each eval that has one of its own."""
     shortfalls: list[str] = Field(default_factory=list)
     """Each pass rate that was not reached."""
     gaps: list[str] = Field(default_factory=list)
@@ -91,8 +97,12 @@ def summarize(info: RunInfo, attempts: Iterable[AttemptResult]) -> Summary:
         ran, unstarted = _in_plan_order(plan, latest)
         results += ran
         experiments.append(_experiment(info, plan, ran, unstarted, floors))
+    totals = _totals(
+        results, sum(item.unstarted for item in experiments), sum(each.lost for each in info.plan)
+    )
+    lost = f"The totals leave out what was spent on {count(totals.lost, 'attempt')} that began and got lost."
     return Summary(
-        **dict(_totals(results, sum(item.unstarted for item in experiments))),
+        **dict(totals),
         run_id=info.id,
         suite=info.suite,
         started_at=info.started_at,
@@ -101,7 +111,7 @@ def summarize(info: RunInfo, attempts: Iterable[AttemptResult]) -> Summary:
         exit_code=_exit_code(info, experiments),
         strict=info.settings.strict,
         problems=info.problems,
-        warnings=info.warnings,
+        warnings=[*info.warnings, lost] if totals.lost else info.warnings,
         experiments=experiments,
         results=results,
     )
@@ -120,7 +130,7 @@ def _in_plan_order(
     return ran, unstarted
 
 
-def _totals(results: Sequence[AttemptResult], unstarted: int) -> Totals:
+def _totals(results: Sequence[AttemptResult], unstarted: int, lost: int) -> Totals:
     outcomes = Counter(result.outcome for result in results)
     return Totals(
         passed=outcomes["passed"],
@@ -128,13 +138,14 @@ def _totals(results: Sequence[AttemptResult], unstarted: int) -> Totals:
         errored=outcomes["errored"],
         skipped=outcomes["skipped"],
         unstarted=unstarted,
+        lost=lost,
         usage=add_usage(result.usage for result in results),
         estimated_cost_usd=add_costs(result.estimated_cost_usd for result in results),
         usage_covers=sum(result.usage_complete for result in results),
         cost_covers=sum(result.cost_complete for result in results),
         judge_usage=add_usage(result.judge_usage for result in results),
         judge_cost_usd=add_costs(result.judge_cost_usd for result in results),
-        judge_cost_complete=all(result.judge_cost_complete for result in results),
+        judge_cost_complete=not lost and all(result.judge_cost_complete for result in results),
         user_usage=add_usage(result.user_usage for result in results),
         user_cost_usd=add_costs(result.user_cost_usd for result in results),
         user_cost_complete=all(result.user_cost_complete for result in results),
@@ -148,7 +159,7 @@ def _experiment(
     unstarted: list[tuple[str, int]],
     floors: dict[str, float],
 ) -> ExperimentSummary:
-    totals = _totals(results, len(unstarted))
+    totals = _totals(results, len(unstarted), plan.lost)
     statistics = describe(results, early_exit=plan.early_exit)
     rate = statistics.pass_rate
     shortfalls = [
@@ -176,6 +187,7 @@ def _experiment(
         early_exit=plan.early_exit,
         statistics=statistics,
         required_pass_rate=plan.pass_rate,
+        eval_pass_rates={key: floors[key] for key in plan.evals if key in floors} or None,
         shortfalls=shortfalls,
         gaps=gaps,
         unstarted_attempts=unstarted,

@@ -14,6 +14,7 @@ from niceeval.model import AttemptResult, Identity, RunInfo
 from niceeval.model.events import now
 from niceeval.model.runs import GitState
 from niceeval.project import Suite
+from niceeval.project.edits import eval_digests
 from niceeval.results import Run, Summary, layout
 from niceeval.results.redact import redact
 from niceeval.results.secrets import Secrets
@@ -49,6 +50,7 @@ class RunWriter:
         secrets: Secrets,
         listener: Listener,
         earlier: list[AttemptResult],
+        suite: Suite,
     ) -> None:
         self.info = info
         self.listener = listener
@@ -60,6 +62,8 @@ class RunWriter:
         self.secrets = secrets
         self._resumed = info.duration_ms is not None
         self._began = time.monotonic() - (info.duration_ms or 0) / 1000
+        planned = {name for each in info.plan for name in each.evals}
+        self._eval_digests = eval_digests(suite, planned & suite.evals.keys())
         self._sources: dict[str, str] = {}
         self._unstored: list[Callable[[], None]] = []
         info.completed_at, info.duration_ms, info.interrupted, info.problems = None, None, False, []
@@ -80,7 +84,7 @@ class RunWriter:
                 "evals": evals,
             }
             info = redact(RunInfo(id=store.folder.name, started_at=now(), **facts, **fields), secrets)
-            writer = cls(store, info, secrets, listener, [])
+            writer = cls(store, info, secrets, listener, [], suite)
             writer._sources = suite.sources
             writer._store_sources()
             return writer
@@ -90,7 +94,7 @@ class RunWriter:
             ) from None
 
     @classmethod
-    def reopen(cls, run: Run, secrets: Secrets, listener: Listener) -> RunWriter:
+    def reopen(cls, suite: Suite, run: Run, secrets: Secrets, listener: Listener) -> RunWriter:
         try:
             store = RunStore(run.folder)
             # Read again under the lock, in case another process has added to it.
@@ -101,7 +105,7 @@ class RunWriter:
             earlier = [*stored.attempts, *between_tries]
             (run.folder / layout.SUMMARY_FILE).unlink(missing_ok=True)
             run.info.duration_ms = run.info.duration_ms or _time_worked(earlier)
-            return cls(store, run.info, secrets, listener, earlier)
+            return cls(store, run.info, secrets, listener, earlier, suite)
         except OSError as error:
             raise StoreError(f"Results cannot be stored in {run.folder}: {error.strerror}.") from None
 
@@ -128,6 +132,7 @@ class RunWriter:
             self._store.append(result)
             self.listener.attempt_completed(result)
 
+        result.eval_digest = self._eval_digests.get(result.id)
         result.compact()
         self.results[result.key] = result
         self._write(append)

@@ -105,6 +105,8 @@ def _rows(comparison: Comparison) -> Iterator[_Row]:
         ("cost each", comparison.cost_usd, dollars),
     ):
         yield _Row(label, "", _cells(change, show) if change else ("-", "-", show(None), "-", "0"))
+    if comparison.user_cost_usd:
+        yield _Row("user's cost each", "", _cells(comparison.user_cost_usd, dollars))
     if comparison.score:
         yield _Row("score", "", _cells(comparison.score, number))
     for name, change in list(comparison.soft_scores.items())[:MAX_LISTED]:
@@ -126,9 +128,12 @@ def _cells(change: Change, show: Callable[[float], str]) -> tuple[str, ...]:
 
 
 def _lists(comparison: Comparison) -> Iterator[_List]:
+    flips = dict(map(_flipped, (*comparison.regressed, *comparison.improved)))
     for title, items in (
+        ("Own pass rate met in A, missed in B", [(name, flips.get(name, "")) for name in comparison.broken]),
         ("Worse in B", [_flipped(flip) for flip in comparison.regressed]),
         ("Better in B", [_flipped(flip) for flip in comparison.improved]),
+        ("Edited between A and B", [(name, flips.get(name, "")) for name in _flips_first(comparison, flips)]),
         ("Missing from B", [(name, "") for name in comparison.only_a]),
         ("Errored or never started, so not compared", [(name, "") for name in comparison.unpaired]),
         ("Only in B, so not compared", [(name, "") for name in comparison.only_b]),
@@ -138,6 +143,10 @@ def _lists(comparison: Comparison) -> Iterator[_List]:
                 f"and {len(items) - MAX_LISTED:,} more, which --json lists" if len(items) > MAX_LISTED else ""
             )
             yield _List(f"{title}: {count(len(items), 'eval')}", items[:MAX_LISTED], more)
+
+
+def _flips_first(comparison: Comparison, flips: dict[str, str]) -> list[str]:
+    return sorted(comparison.edited, key=lambda name: name not in flips)
 
 
 def _flipped(flip: Flip) -> tuple[str, str]:

@@ -62,8 +62,8 @@ def _cells(totals: Totals, statistics: Statistics | None) -> tuple[str, ...]:
     passed = f"{totals.passed:,}/{totals.finished - totals.skipped:,}"
     used = totals.usage.total_tokens if totals.usage else None
     spent = (
-        _bounded(tokens, used, totals.usage_covers < totals.finished),
-        _bounded(dollars, totals.estimated_cost_usd, totals.cost_covers < totals.finished),
+        _bounded(tokens, used, totals.usage_covers < totals.finished + totals.lost),
+        _bounded(dollars, totals.estimated_cost_usd, totals.cost_covers < totals.finished + totals.lost),
     )
     if statistics is None or statistics.interval is None:
         blank = "-" if statistics else ""
@@ -150,9 +150,9 @@ def _bounds(item: ExperimentSummary) -> str:
         ("cost is", item.estimated_cost_usd, item.cost_covers),
     )
     return "\n".join(
-        f"{subject} known in full for {covers:,} of {count(item.finished, 'attempt')}"
+        f"{subject} known in full for {covers:,} of {count(item.finished + item.lost, 'attempt')}"
         for subject, value, covers in figures
-        if value is not None and covers < item.finished
+        if value is not None and covers < item.finished + item.lost
     )
 
 

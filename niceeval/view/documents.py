@@ -22,9 +22,12 @@ SideName = tuple[str, int]
 
 
 class ListedRun(TypedDict):
+    """A run. It is `partial` if it is a rescore, is unfinished or has only some of the evals."""
+
     id: str
     startedAt: datetime
     experiments: list[str]
+    partial: bool
 
 
 class UnreadableRun(TypedDict):
@@ -51,6 +54,7 @@ class Experiment(results.ExperimentSummary):
 
     statistics: BriefStatistics
     unstarted_attempts: list[tuple[str, int]] = Field(exclude=True)
+    eval_pass_rates: dict[str, float] | None = Field(default=None, exclude=True)
     description: str
     total_tokens: int | None
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterator
-from itertools import product
+from itertools import chain, product
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +11,7 @@ from pydantic_core import to_json
 
 from niceeval.results import Results, ResultsError, Side, compare
 from niceeval.results.files import relative_message
+from niceeval.results.outline import was_cut_short, why_not_full
 from niceeval.view.adapter_logs import adapters_document
 from niceeval.view.cached_run import CachedRun, change_stamp
 from niceeval.view.catalogue import catalogue_document
@@ -125,6 +126,9 @@ class _Snapshot:
                     "id": run.id,
                     "startedAt": run.info.started_at,
                     "experiments": [plan.id for plan in run.info.plan],
+                    "partial": run.info.completed_at is None
+                    or run.info.interrupted
+                    or any(why_not_full(run.info, plan.id) for plan in run.info.plan),
                 }
                 for run in runs
             ],
@@ -136,13 +140,20 @@ class _Snapshot:
         return [(run.id, place) for run in self._runs.values() for place in range(len(run.info.plan))]
 
     def _latest(self) -> list[SideName]:
-        """Finds each experiment's newest run. One that stored no attempt does not hide one that did."""
-        found: dict[str, SideName] = {}
-        empty: dict[str, SideName] = {}
+        """Finds each experiment's newest full, live run. Failing that, its newest that stored an attempt."""
+        sides: dict[str, list[SideName]] = {}
         for run_id, place in self._sides():
-            if (experiment := self._runs[run_id].info.plan[place].id) not in found:
-                (found if self._finished((run_id, place)) else empty).setdefault(experiment, (run_id, place))
-        return [side for _, side in sorted((empty | found).items())]
+            sides.setdefault(self._runs[run_id].info.plan[place].id, []).append((run_id, place))
+        return [
+            next(chain(filter(self._is_full, own), filter(self._finished, own), own))
+            for _, own in sorted(sides.items())
+        ]
+
+    def _is_full(self, side: SideName) -> bool:
+        run, place = self._runs[side[0]], side[1]
+        if why_not_full(run.info, run.info.plan[place].id):
+            return False
+        return not was_cut_short(run.info, run.overview.head.experiments[place])
 
     def _comparable(self, latest: list[SideName]) -> list[SideName]:
         sides = [*dict.fromkeys([*latest, *self._sides()])][:MAX_EXPORTED_SIDES]

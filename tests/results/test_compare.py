@@ -160,3 +160,63 @@ def test_turning_failures_into_errors_never_opens_the_gate(b):
     a = "P " * len(b.split())
     if verdict(a, b.replace("E", "F"))[1] == 1:
         assert verdict(a, b)[1] != 0
+
+
+def timeouts(pattern):
+    """As `attempts`, where each E ran out of time."""
+    results = attempts(pattern)
+    for each in results:
+        each.error_kind = "timeout" if each.outcome == "errored" else None
+    return side(results)
+
+
+def test_an_attempt_that_ran_out_of_time_has_failed():
+    found = compare(side("PPPFF " * 20), timeouts("PPEEE " * 20))
+    assert (found.verdict, found.exit_code, found.improved, found.pass_rate.b) == ("worse", 1, [], 0.4)
+    assert found.notes == ["Counted as failed in B: 60 attempts that ran out of time."]
+    assert compare(side(GOOD), timeouts("E " * 14)).exit_code == 1
+    assert compare(timeouts("E " * 14), side(GOOD)).verdict == "better"
+
+
+def with_floor(word, floor):
+    found = side(f"{word} " + ("P" * len(word) + " ") * 40)
+    found.experiment.eval_pass_rates = floor and {"e0": floor}
+    return found
+
+
+@pytest.mark.parametrize(
+    ("a", "b", "code"),
+    [
+        (("P", 1), ("F", 1), 1),
+        (("P", 1), ("F", None), 1),
+        (("P", None), ("F", 1), 1),
+        (("PE", 1), ("FE", 1), 1),
+        (("F", 1), ("F", 1), 0),
+        (("PP", 0.5), ("PF", 0.5), 0),
+        (("PP", 0.5), ("PE", 0.5), 0),
+        (("PP", 1), ("PE", 1), 3),
+        (("PP", 1), ("P-", 1), 3),
+        (("P", 1), ("E", 1), 3),
+        (("E", 1), ("F", 1), 3),
+    ],
+)
+def test_an_evals_own_pass_rate_is_a_gate(a, b, code):
+    found = compare(with_floor(*a), with_floor(*b))
+    assert (found.exit_code, found.broken) == (code, ["e0"] if code == 1 else [])
+
+
+def test_a_summary_of_the_first_release_names_its_pass_rates_in_words():
+    old = with_floor("F", None)
+    old.experiment.shortfalls = ["e0 passed 0% of its attempts and needs 100%"]
+    assert compare(with_floor("P", None), old).broken == ["e0"]
+
+
+def test_edits_are_listed_where_both_sides_can_tell():
+    before, after = (side(attempts("P F", eval_digest="one")) for _ in "ab")
+    after.results[1].eval_digest = "two"
+    found = compare(before, after)
+    assert found.edited == ["e1"]
+    assert "1 eval edited" in found.conclusion
+    found = compare(side("P F"), after)
+    assert not found.edited
+    assert "changes to the evals cannot be seen" in found.notes[-1]

@@ -10,7 +10,7 @@ from niceeval.model import UsageError
 from tests.support.stored import attempt, attempts, store_run
 
 GOOD, FLAWED = "P " * 14, "F " * 7 + "P " * 7
-OLD, NEW = "20260301T090000000Z-aaaaaa", "20260302T090000000Z-bbbbbb"
+OLD, NEW = "20260301T090000000Z-aaaaaa", "20260302T093000000Z-bbbbbb"
 
 
 @pytest.fixture(autouse=True)

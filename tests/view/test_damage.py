@@ -34,7 +34,9 @@ def test_with_no_results_it_says_how_to_get_some_and_shows_them_on_reload(tmp_pa
     store_run(tmp_path, "r1", attempts("P F"))
     expect(viewer.reload().locator(".rate strong")).to_have_text("50%")
     store_run(tmp_path, "r2", attempts("P P"))
-    expect(viewer.reload().locator(".rate strong")).to_have_text("100%")
+    expect(viewer.reload().locator(".rate strong")).to_have_text("0%")
+    viewer.page.get_by_role("link", name="Run r2").click()
+    expect(main.locator(".rate strong")).to_have_text("100%")
     shutil.rmtree(tmp_path / ".niceeval/r2")
     expect(viewer.reload().locator(".rate strong")).to_have_text("50%")
 
@@ -69,7 +71,7 @@ def test_with_only_unreadable_runs_it_does_not_claim_that_there_are_none(tmp_pat
     expect(main.locator("h1")).to_have_text("No results to show")
 
 
-def test_a_run_that_goes_on_grows_on_reload_and_an_empty_one_hides_nothing(tmp_path, view):
+def test_a_run_that_goes_on_grows_on_reload_and_hides_no_full_run(tmp_path, view):
     store_run(tmp_path, "r1", attempts("F F"))
     run = store_run(tmp_path, "r2", attempts("P P"))
     kill(run, lines=0)

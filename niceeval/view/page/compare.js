@@ -22,23 +22,27 @@ function choice(index, key) {
 }
 
 /**
- * Two experiments if there are two, and otherwise the last two runs of the one.
+ * Two experiments if there are two, and otherwise the last two full runs of the one.
  * @param {Index} index
  * @param {Choice[]} all
  */
 function defaults(index, all) {
   const latest = index.latest.map((key) => choice(index, key));
-  return latest.length > 1 ? latest : [all[1] ?? all[0], all[0]];
+  if (latest.length > 1) return latest;
+  const older = all.slice(all.findIndex((each) => each.name === latest[0].name) + 1);
+  const before = older.find((each) => !runEntry(index, each.run).partial) ?? older[0];
+  return before ? [before, latest[0]] : [latest[0], all[0]];
 }
 
 /**
- * A side is named `RUN:EXPERIMENT`, or by a run or an experiment alone.
+ * A side is named `RUN:EXPERIMENT`, or by a run alone, or by an experiment for its newest full run.
  * @param {Index} index
  * @param {Choice[]} all
  * @param {string} name
  */
 function find(index, all, name) {
-  const found = all.find((each) => [each.name, each.run, each.experiment].includes(name));
+  const meant = index.latest.map((key) => choice(index, key)).find((each) => each.experiment === name);
+  const found = all.find((each) => [each.name, each.run].includes(meant?.name ?? name));
   if (found) return found;
   throw new Unavailable(
     index.comparable
@@ -123,7 +127,7 @@ function sidePicker(index, all, chosen, letter, role, to) {
       `${role} experiment`,
       experiments.map((id) => [id, id]),
       chosen.experiment,
-      (id) => go(all.filter((each) => each.experiment === id)),
+      (id) => go([find(index, all, id), ...all.filter((each) => each.experiment === id)]),
     ),
     picker(
       `${role} run`,

@@ -51,8 +51,8 @@ export function outcomeCounts(totals) {
 }
 
 /** @param {Totals} totals */
-export function totalCost({ estimatedCostUSD, costCovers, passed, failed, errored, skipped }) {
-  return atLeast(cost(estimatedCostUSD), costCovers === passed + failed + errored + skipped);
+export function totalCost({ estimatedCostUSD, costCovers, passed, failed, errored, skipped, lost }) {
+  return atLeast(cost(estimatedCostUSD), !lost && costCovers === passed + failed + errored + skipped);
 }
 
 /** @param {Experiment} summary */
@@ -141,7 +141,7 @@ export function experimentTable(columns, mixed) {
         "Mean tokens",
         tokens(statistics.tokens.value),
         coverage(statistics.tokens),
-        `${atLeast(tokens(summary.totalTokens), summary.usageCovers === summary.finished)} in all`,
+        `${atLeast(tokens(summary.totalTokens), !summary.lost && summary.usageCovers === summary.finished)} in all`,
       ),
       figureCell(
         "Mean cost",

@@ -36,7 +36,9 @@ export async function overview({ query }, index) {
           h("h1", title),
           h(
             "p.lead",
-            only ? about(only) : `Each experiment's newest run, out of ${count(index.runs.length, "run")}`,
+            only
+              ? about(only)
+              : `Each experiment's newest full run, out of ${count(index.runs.length, "run")}`,
           ),
         ),
         picker("Run", [["", "Latest of each experiment"], ...choices], chosen, (run) =>

@@ -15,6 +15,7 @@ import { section, table } from "./widgets.js";
 
 /** @type {Record<string, string>} Each change's status, in the order that they are listed. */
 const CHANGES = {
+  "below its pass rate": "failed",
   regressed: "failed",
   improved: "passed",
   unpaired: "errored",
@@ -24,17 +25,19 @@ const CHANGES = {
   "not run": "unstarted",
 };
 
-/** @typedef {{ id: string, cells: Maybe<Cell>[], change: string }} Pair */
+/** @typedef {{ id: string, cells: Maybe<Cell>[], change: string, edited: boolean }} Pair */
 
 /**
  * @param {Comparison} comparison
  * @param {Column[]} columns
  * @returns {Pair[]}
  */
-function listed({ regressed, improved, unpaired, onlyA, onlyB }, columns) {
+function listed({ broken, edited, regressed, improved, unpaired, onlyA, onlyB }, columns) {
+  const changed = new Set(edited);
   const rows = new Map(gridRows(columns).map((row) => [row.id, row]));
   /** @type {[string, string[]][]} */
   const groups = [
+    ["below its pass rate", broken],
     ["regressed", regressed.map((flip) => flip.id)],
     ["improved", improved.map((flip) => flip.id)],
     ["unpaired", unpaired],
@@ -47,7 +50,7 @@ function listed({ regressed, improved, unpaired, onlyA, onlyB }, columns) {
     ids.flatMap((id) => {
       const row = rows.get(id);
       rows.delete(id);
-      return row ? [{ ...row, change }] : [];
+      return row ? [{ ...row, change, edited: changed.has(id) }] : [];
     }),
   );
 }
@@ -61,7 +64,7 @@ export async function pairs(comparison, columns, query) {
   const all = listed(comparison, columns);
   const chosen = all.find((pair) => pair.id === query.get("eval")) ?? all[0];
   const [a, b] = columns.map(sideName);
-  const row = (/** @type {Pair} */ { id, cells, change }) => {
+  const row = (/** @type {Pair} */ { id, cells, change, edited }) => {
     const href = linkWith({ a, b, eval: id, an: "", bn: "" });
     return h(
       id === chosen.id ? "tr.chosen" : "tr",
@@ -70,7 +73,7 @@ export async function pairs(comparison, columns, query) {
         { scope: "row" },
         h("a", { href, "data-row": true, "data-focus": id, "aria-current": id === chosen.id && "true" }, id),
       ),
-      h("td.change", badge(CHANGES[change], change)),
+      h("td.change", badge(CHANGES[change], change), edited && h("span.tag", "edited")),
       columns.map((column, at) => h("td", { "data-label": "AB"[at] }, marks(column, cells[at]))),
     );
   };
@@ -83,9 +86,12 @@ export async function pairs(comparison, columns, query) {
     items: all,
     hint: "Search evals",
     text: (pair) => pair.id,
-    subsets: Object.fromEntries(
-      Object.keys(CHANGES).map((change) => [change, (/** @type {Pair} */ pair) => pair.change === change]),
-    ),
+    subsets: {
+      ...Object.fromEntries(
+        Object.keys(CHANGES).map((change) => [change, (/** @type {Pair} */ pair) => pair.change === change]),
+      ),
+      edited: (pair) => pair.edited,
+    },
     draw: (found) => table("table.pairs.stacked", headings, found, row, found.indexOf(chosen)),
   });
   const transcripts =
@@ -109,8 +115,10 @@ async function transcript(column, { id, cells, change }, at, query) {
   if (!cell || !ran.length)
     return h("div.transcript", h("div.title", title), h("p.card.empty", "It did not run here."));
   // The better side shows a pass and the other a miss, so that the two differ as the figures do.
-  const better = change === ["regressed", "improved"][at];
-  const n = ran.find((each) => `${each.n}` === query.get(key))?.n ?? telling(cell, better ? /p/ : /f/);
+  const better = [["regressed", "below its pass rate"], ["improved"]][at].includes(change);
+  const n =
+    ran.find((each) => `${each.n}` === query.get(key))?.n ??
+    telling(cell, better ? /p/ : cell[1].includes("f") ? /f/ : /e/);
   const attempt = await load("attempt", attemptName(column, id, n));
   const chips = ran.map((each) =>
     h(

@@ -1,0 +1,91 @@
+"""What can be learnt of a stored run without opening it, for commands that search a long history."""
+
+from __future__ import annotations
+
+import os
+from contextlib import suppress
+from datetime import UTC, datetime
+from pathlib import Path
+
+from pydantic import AwareDatetime, Field
+from pydantic_core import from_json
+
+from niceeval.model import Record, RunInfo, Settings
+from niceeval.results import layout
+from niceeval.results.summary import ExperimentSummary
+
+_HEAD_BYTES = 4096
+
+
+class _Start(Record):
+    id: str = ""
+    started_at: AwareDatetime
+
+
+class _Planned(Record):
+    id: str
+    evals: list[str] = Field(default_factory=list)
+
+
+class Outline(_Start):
+    """The small fields of a run's `run.json`, which are many times quicker to read than the whole."""
+
+    completed_at: AwareDatetime | None = None
+    interrupted: bool = False
+    problems: list[str] = Field(default_factory=list)
+    rescored_from: str | None = None
+    settings: Settings = Field(default_factory=Settings)
+    plan: list[_Planned]
+
+    @property
+    def unfinished(self) -> bool:
+        """Whether the run was killed or stopped early, or is still going on."""
+        return self.completed_at is None or self.interrupted or bool(self.problems)
+
+    def has(self, experiment: str) -> bool:
+        return any(each.id == experiment for each in self.plan)
+
+
+def read_outline(folder: Path) -> Outline | None:
+    """The outline of the run in `folder`, or None if it cannot be read."""
+    with suppress(OSError, ValueError):
+        return Outline.model_validate_json(_read(folder))
+    return None
+
+
+def start_order(folder: Path) -> tuple[datetime, bool, str]:
+    """The key that sorts runs by when they began. A copy counts as older than its original."""
+    for size in (_HEAD_BYTES, -1):
+        with suppress(OSError, ValueError):
+            start = _Start.model_validate(from_json(_read(folder, size), allow_partial=True))
+            return start.started_at, start.id == folder.name, folder.name
+    # A damaged run keeps its place, or `latest` would quietly mean the one before it.
+    with suppress(ValueError):
+        return datetime.strptime(folder.name.partition("-")[0], "%Y%m%dT%H%M%S%f%z"), True, folder.name
+    with suppress(OSError):
+        return datetime.fromtimestamp(folder.stat().st_mtime, UTC), False, folder.name
+    return datetime.now(UTC), False, folder.name
+
+
+def why_not_full(info: RunInfo, experiment: str) -> str | None:
+    """Why a run, by its plan, cannot stand for an experiment as a whole. None if it may."""
+    if info.rescored_from:
+        return "is a rescore"
+    if info.settings.failed:
+        return "repeats only failures"
+    planned = next(each.evals for each in info.plan if each.id == experiment)
+    if (info.settings.evals or info.settings.tags) and len(planned) != len(info.evals):
+        return "has only some of the evals"
+    return None
+
+
+def was_cut_short(info: RunInfo, experiment: ExperimentSummary) -> bool:
+    """Whether the run stopped before this experiment had made all its attempts."""
+    return bool(experiment.unstarted or (info.interrupted and experiment.errored))
+
+
+def _read(folder: Path, size: int = -1) -> bytes:
+    if not os.path.isfile(path := folder / layout.RUN_FILE):
+        raise FileNotFoundError(path)
+    with path.open("rb") as file:
+        return file.read(size).removeprefix(b"\xef\xbb\xbf")
