@@ -2,30 +2,37 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from copy import deepcopy
 from typing import Any
 
+from niceeval.context.calls import Call, Name, WantedCall, describe, is_nameless
 from niceeval.context.handles import HOLDS, Finding
-from niceeval.expect.compare import differences
+from niceeval.expect.matcher import reaches
 from niceeval.expect.matchers import has_text
-from niceeval.model import AgentEvent, Exchange, Pricer, Spend, SubagentCall, ToolCall
+from niceeval.expect.predicates import ask
+from niceeval.expect.text import near_miss
+from niceeval.model import AgentEvent, Exchange, Pricer, Spend, TurnRecord
 from niceeval.model.text import count as counted
 from niceeval.model.text import shorten, show
 from niceeval.model.turns import calls_in, subagents_in
 
 Turns = list[Exchange]
-Name = str | re.Pattern[str]
+"""A scope's turns, and between them what arrived late."""
 
 
-def absence(turns: Turns) -> Finding:
-    """The finding of a check that holds only because something was not seen."""
+def lost(turns: Turns) -> Finding | None:
+    """An unavailable finding, if a turn's coverage is partial."""
     for turn in turns:
         if turn.record.coverage == "partial":
             why = turn.record.coverage_note or "the adapter gave no reason"
             return Finding(None, f"turn {turn.record.turn} may have lost events: {why}")
-    return Finding(1, unverified=any(turn.record.coverage != "complete" for turn in turns))
+    return None
+
+
+def absence(turns: Turns) -> Finding:
+    """The finding of a check that holds only because something was not seen."""
+    return lost(turns) or Finding(1, unverified=any(turn.record.coverage != "complete" for turn in turns))
 
 
 def exactly(turns: Turns, found: int, wanted: int, noun: str) -> Finding:
@@ -35,14 +42,14 @@ def exactly(turns: Turns, found: int, wanted: int, noun: str) -> Finding:
     return Finding(0, f"expected {counted(wanted, noun)}, got {found}")
 
 
-def none_of(turns: Turns, offenders: Sequence[object], verb: str) -> Finding:
+def none_of(turns: Turns, offenders: Sequence[Call], verb: str) -> Finding:
     """The finding of a check that fails on any of `offenders`, and otherwise rests on their absence."""
-    return Finding(0, f"{verb}: {_listed(map(_describe, offenders))}") if offenders else absence(turns)
+    return Finding(0, f"{verb}: {_listed(map(describe, offenders))}") if offenders else absence(turns)
 
 
 def _latest(turns: Turns) -> Iterable[Exchange]:
     """The last turn of each session."""
-    return {turn.record.session: turn for turn in turns}.values()
+    return {turn.record.session: turn for turn in turns if not turn.late}.values()
 
 
 def turn_failure(turn: Exchange) -> str:
@@ -62,12 +69,16 @@ def succeeded(turns: Turns) -> Finding:
 
 
 def parked(turns: Turns) -> Finding:
-    detail = f"nothing is waiting; the last turn is {turns[-1].record.status}"
+    detail = (
+        f"nothing is waiting; the last turn is {[each for each in turns if not each.late][-1].record.status}"
+    )
     for turn in _latest(turns):
         if turn.record.status == "waiting":
-            last = next(e for e in reversed(turn.events) if e.type not in ("thinking", "compaction"))
+            since = turns[turns.index(turn) :]
+            events = events_of([each for each in since if each.record.session in (turn.record.session, "")])
+            last = next(e for e in reversed(events) if e.type not in ("thinking", "compaction"))
             if last.type == "input.requested":
-                return HOLDS
+                return lost([turn]) or HOLDS
             detail = f"the agent asked for input and then went on, with {last.type}"
     return Finding(0, detail)
 
@@ -82,77 +93,46 @@ def replies(turns: Turns) -> list[str]:
     ]
 
 
+def last_reply(turns: Turns) -> str:
+    return next(reversed(replies(turns)), "")
+
+
 def message_includes(turns: Turns, part: Name) -> Finding:
     said = replies(turns)
     if any(has_text(text, part) for text in said):
         return HOLDS
     if not said:
         return Finding(0, "the agent said nothing")
-    return Finding(0, expected=show(part), actual=show(said[-1] if len(said) == 1 else said[-5:], 1000))
-
-
-def is_named(call: ToolCall | SubagentCall, name: Name) -> bool:
-    canonical = getattr(call, "tool", "unknown")
-    names = (call.name,) if canonical == "unknown" else (call.name, canonical)
-    return name in names if isinstance(name, str) else any(map(name.search, names))
-
-
-@dataclass(frozen=True, slots=True)
-class WantedCall:
-    """A tool or subagent call, by its name and whichever of its fields were given."""
-
-    name: Name
-    fields: dict[str, Any]
-
-    def mismatches(self, call: ToolCall | SubagentCall) -> list[str]:
-        """How the call differs from the wanted fields. Empty if it matches."""
-        found = []
-        for key, wanted in self.fields.items():
-            if key == "target" and isinstance(call, ToolCall):
-                if all(differences(wanted, target) for target in call.targets):
-                    found.append(f"target: expected {show(wanted, 200)}, got {show(call.targets, 200)}")
-            else:
-                bare = key == "input" and isinstance(wanted, dict)
-                found += differences(wanted, getattr(call, key), "" if bare else key)
-        return found
-
-    def among(self, calls: Sequence[ToolCall | SubagentCall]) -> list[ToolCall | SubagentCall]:
-        """The calls that match."""
-        return [call for call in calls if is_named(call, self.name) and not self.mismatches(call)]
-
-    def unknown_target(self, calls: Sequence[ToolCall | SubagentCall]) -> Finding | None:
-        """An unavailable finding, if a call matches but for a target that the adapter did not give."""
-        if "target" in self.fields:
-            rest = WantedCall(
-                self.name, {key: value for key, value in self.fields.items() if key != "target"}
-            )
-            for call in rest.among(calls):
-                if isinstance(call, ToolCall) and not call.targets:
-                    return Finding(None, f"the adapter gave no target for {_describe(call)}")
-        return None
+    detail = _lookalike(part, said[-5:]).removeprefix("; ") or None
+    return Finding(0, detail, show(part), show(said[-1] if len(said) == 1 else said[-5:], 1000))
 
 
 def not_called(turns: Turns, wanted: WantedCall) -> Finding:
-    calls = calls_in(turns)
-    finding = none_of(turns, wanted.among(calls), "it called")
-    return (finding.score and wanted.unknown_target(calls)) or finding
+    matching, doubt = wanted.split(calls_in(turns))
+    finding = none_of(turns, matching, "it called")
+    return Finding(None, doubt) if finding.score and doubt else finding
 
 
-def called(
-    turns: Turns, calls: Sequence[ToolCall | SubagentCall], wanted: WantedCall, n: int | None
-) -> Finding:
-    matching = wanted.among(calls)
+def called(turns: Turns, calls: Sequence[Call], wanted: WantedCall, n: int | None) -> Finding:
+    matching, doubt = wanted.split(calls)
     if n is not None:
         finding = exactly(turns, len(matching), n, "matching call")
         if matching or finding.score != 0:
-            return (finding.score and wanted.unknown_target(calls)) or finding
+            return Finding(None, doubt) if finding.score and doubt else finding
     if matching:
-        return HOLDS
-    named = [call for call in calls if is_named(call, wanted.name)]
+        # A call looks pending when its result is lost.
+        return (lost(turns) if wanted.fields.get("status") == "pending" else None) or HOLDS
+    named = [call for call in calls if wanted.names(call)]
     if not named:
-        return Finding(0, f"it called only: {_listed(call.name for call in calls)}" if calls else "no calls")
+        only = f"it called only: {_listed(call.name for call in calls)}" if calls else "no calls"
+        return Finding(0, only + _lookalike(wanted.name, {c.name for c in calls if not c.name.isascii()}))
     closest = min(named, key=lambda call: len(wanted.mismatches(call)))
-    return Finding(0, f"closest call: {_describe(closest)}   {'; '.join(wanted.mismatches(closest)[:3])}")
+    return Finding(0, f"closest call: {describe(closest)}   {'; '.join(wanted.mismatches(closest)[:3])}")
+
+
+def _lookalike(part: Name, texts: Iterable[str]) -> str:
+    found = (near_miss(part, text) for text in texts) if isinstance(part, str) else ()
+    return next((f"; {each}" for each in found if each), "")
 
 
 def at_most_calls(turns: Turns, limit: float) -> Finding:
@@ -173,14 +153,45 @@ def in_order(
     return HOLDS
 
 
+def tool_order(turns: Turns, wanted: Sequence[WantedCall]) -> Finding:
+    calls = calls_in(turns)
+    finding = in_order(calls, wanted, lambda call, each: each.names(call), (call.name for call in calls))
+    return _also_by_time(turns, finding, wanted, lambda e, each: e.type == "action.called" and each.names(e))
+
+
+def event_order(turns: Turns, types: Sequence[str]) -> Finding:
+    seen = [event.type for event in events_of(turns)]
+    finding = in_order(seen, types, str.__eq__, seen)
+    return _also_by_time(turns, finding, types, lambda event, kind: event.type == kind)
+
+
+def _also_by_time(
+    turns: Turns, finding: Finding, wanted: Sequence[Any], fits: Callable[[Any, Any], bool]
+) -> Finding:
+    """Withdraws an order that holds only because an event arrived later than it happened."""
+    if finding.score and any(turn.late and turn.events for turn in turns):
+        happened = sorted(events_of(turns), key=lambda event: event.time)
+        if not in_order(happened, wanted, fits, ()).score:
+            return Finding(None, "the events arrived in this order, but their times say otherwise")
+    return finding
+
+
 def no_failed_actions(turns: Turns) -> Finding:
-    calls: list[ToolCall | SubagentCall] = [*calls_in(turns), *subagents_in(turns)]
+    calls: list[Call] = [*calls_in(turns), *subagents_in(turns)]
     return none_of(turns, [call for call in calls if call.status == "failed"], "failed")
 
 
 def no_failed_shell_commands(turns: Turns) -> Finding:
-    shell = (call for call in calls_in(turns) if call.tool == "shell")
-    return none_of(turns, [call for call in shell if call.status == "failed" or call.code], "failed")
+    failed = [call for call in calls_in(turns) if call.status == "failed" or call.code]
+    finding = none_of(turns, [call for call in failed if call.tool == "shell"], "failed")
+    if finding.score and any(map(is_nameless, failed)):
+        return Finding(None, "a call failed, and the adapter gave no name for it")
+    return finding
+
+
+def events_satisfy(turns: Turns, predicate: Callable[[list[AgentEvent]], object]) -> Finding:
+    match = ask(predicate, deepcopy(events_of(turns)))
+    return (lost(turns) or HOLDS) if match.score else Finding(0, match.detail)
 
 
 def events_of(turns: Turns) -> list[AgentEvent]:
@@ -194,42 +205,54 @@ def event(turns: Turns, kind: str, n: int | None) -> Finding:
     return HOLDS if found else Finding(0, f"no {kind} event")
 
 
+def billed(turns: Turns) -> list[TurnRecord]:
+    """The records whose usage counts. A turn with none is unknown, but late events need none."""
+    return [turn.record for turn in turns if not turn.late or turn.record.usage]
+
+
 def max_tokens(turns: Turns, limit: float) -> Finding:
-    spends = [turn.record.spend(lambda _: None) for turn in turns]
+    records = billed(turns)
+    spends = [record.spend(lambda _: None) for record in records]
     usage = Spend.total(spends).usage
     used = usage.total_tokens or 0 if usage else 0
-    unknown = [turn for turn, spend in zip(turns, spends, strict=True) if not spend.usage_complete]
+    unknown = [record for record, spend in zip(records, spends, strict=True) if not spend.usage_complete]
     if used <= limit and unknown:
-        return Finding(None, f"turn {unknown[0].record.turn} reported no token counts")
+        some = any(each.total_tokens is not None for each in unknown[0].usage)
+        why = "reported only a part of its usage" if some else "reported no token counts"
+        return Finding(None, f"turn {unknown[0].turn} {why}")
     return Finding(used <= limit, f"used {used:,} tokens")
 
 
 def max_cost(turns: Turns, limit: float, price: Pricer) -> Finding:
-    spends = [turn.record.spend(price) for turn in turns]
-    cost = Spend.total(spends).cost or 0
-    unknown = [turn.record for turn, spend in zip(turns, spends, strict=True) if not spend.cost_complete]
-    if cost <= limit and unknown:
-        unpriced = [
-            each for each in unknown[0].usage if each.total_tokens is not None and price(each) is None
-        ]
-        why = (
-            f"has no price for {unpriced[0].model or 'an unnamed model'}" if unpriced else "reported no usage"
-        )
-        return Finding(None, f"turn {unknown[0].turn} {why}")
-    return Finding(cost <= limit, f"cost ${cost:.6g}")
+    records = billed(turns)
+    spends = [record.spend(price) for record in records]
+    total = Spend.total(spends)
+    cost, most = total.cost or 0, total.cost_at_most
+    if not reaches(limit, cost):
+        return Finding(0, f"cost ${cost:.10g}")
+    if most is None:
+        record = next(each for each, spend in zip(records, spends, strict=True) if spend.cost_at_most is None)
+        return Finding(None, f"turn {record.turn} {_why_unpriced(record, price)}")
+    if total.cost_complete:
+        return Finding(1, f"cost ${cost:.6g}")
+    between = f"cost between ${cost:.6g} and ${most:.6g}, since only the sum of its requests was reported"
+    return Finding(1 if reaches(limit, most) else None, between)
+
+
+def _why_unpriced(record: TurnRecord, price: Pricer) -> str:
+    counts = [each for each in record.usage if each.total_tokens is not None]
+    for each in counts:
+        if price(each) is None:
+            return f"has no price for {each.model or 'an unnamed model'}"
+    return "reported only a part of its usage" if counts else "reported no usage"
 
 
 def max_duration(turns: Turns, limit: float) -> Finding:
     seconds = sum(turn.record.duration_ms for turn in turns) / 1000
-    if seconds <= limit and any(turn.record.status == "running" for turn in turns):
+    within = reaches(limit, seconds)
+    if within and any(turn.record.status == "running" for turn in turns):
         return Finding(None, "a turn is still running")
-    return Finding(seconds <= limit, f"took {seconds:.3g} s")
-
-
-def _describe(item: object) -> str:
-    if isinstance(item, ToolCall):
-        return item.name if item.input is None else f"{item.name} {show(item.input, 200)}"
-    return item.name if isinstance(item, SubagentCall) else str(item)
+    return Finding(within, f"took {seconds:.3g} s")
 
 
 def _listed(names: Iterable[str], most: int = 8) -> str:

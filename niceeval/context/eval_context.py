@@ -10,17 +10,17 @@ from contextlib import contextmanager
 from numbers import Real
 from typing import Any, NoReturn, TypeVar
 
-from niceeval.context.handles import Finding, Handle, record
+from niceeval.context.handles import Handle
 from niceeval.context.history import read_history
 from niceeval.context.limits import Limits
+from niceeval.context.reads import check_value
 from niceeval.context.recorder import Agent, Recorder, awaited, group
 from niceeval.context.sandbox import EvalSandbox
 from niceeval.context.scope import Scope
 from niceeval.context.session import Sending, Session, StrPath
 from niceeval.expect.matcher import Matcher, require_matcher
 from niceeval.model import Exchange, ExperimentInfo, InputRequest, ModelUsage, UsageError
-from niceeval.model.text import as_json, show
-from niceeval.sandbox import CommandResult
+from niceeval.model.text import as_json
 
 T = TypeVar("T")
 
@@ -134,11 +134,7 @@ class EvalContext(Scope):
         """
         if inspect.isawaitable(value):
             raise UsageError("the value to check has not been awaited. Put `await` before it.")
-        match = require_matcher(matcher).match(value)
-        # A command's result reads better as its detail does.
-        actual = None if match.detail and isinstance(value, CommandResult) else show(value)
-        finding = Finding(match.score, match.detail, matcher.expected, actual)
-        return record(self._recorder, matcher.name, finding, None, matcher.threshold if match.applies else 1)
+        return check_value(self._recorder, value, require_matcher(matcher))
 
     def require(self, value: T, matcher: Matcher) -> T:
         """As `check`, but a failure stops the eval. Returns the value."""

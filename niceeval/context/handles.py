@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 from niceeval.context.recorder import Recorder
+from niceeval.expect.matcher import reaches
 from niceeval.expect.matchers import check_share
 from niceeval.model import Assertion, UsageError
 
@@ -100,6 +101,7 @@ class Handle:
 
     def _settle(self, finding: Finding) -> Self:
         assertion = self._assertion
+        assertion.outcome = "unavailable"
         assertion.score = None if finding.score is None else float(finding.score)
         assertion.detail, assertion.unverified = finding.detail, finding.unverified
         assertion.expected, assertion.actual = finding.expected, finding.actual
@@ -110,7 +112,7 @@ class Handle:
         if threshold is not None:
             self._passes_at = assertion.threshold = check_share(threshold, "a threshold")
         if assertion.score is not None:
-            assertion.outcome = "passed" if assertion.score >= self._passes_at else "failed"
+            assertion.outcome = "passed" if reaches(assertion.score, self._passes_at) else "failed"
         return self
 
 

@@ -8,6 +8,7 @@ from pydantic import NonNegativeFloat, NonNegativeInt
 
 from niceeval.context import checks
 from niceeval.context.handles import Finding, record
+from niceeval.context.late import timeline
 from niceeval.context.recorder import Recorder
 from niceeval.model import Options
 
@@ -16,7 +17,8 @@ class Limits(Options):
     """Limits on a whole attempt, checked as the agent's events arrive.
 
     Going over one cancels the turn and fails the attempt. A limit that cannot be checked, because usage is
-    missing or coverage is partial, errors the attempt. None means no limit.
+    missing or coverage is partial, errors the attempt. What arrives outside a turn counts too. None means no
+    limit.
     """
 
     tool_calls: NonNegativeInt | None = None
@@ -29,18 +31,23 @@ class Limits(Options):
 
 def breached(limits: Limits | None, recorder: Recorder) -> bool:
     """Whether the attempt is known to be over one of its limits."""
-    return limits is not None and any(finding.score == 0 for _, finding in _findings(limits, recorder))
+    if limits is None:
+        return False
+    turns = list(timeline(recorder.transcript))
+    # This runs for every message, so calls are listed only once there may be too many.
+    if limits.tool_calls is not None and sum(len(turn.tool_calls) for turn in turns) <= limits.tool_calls:
+        limits = limits.model_copy(update={"tool_calls": None})
+    return any(finding.score == 0 for _, finding in _findings(limits, turns, recorder))
 
 
 def record_limits(limits: Limits | None, recorder: Recorder) -> None:
     """Makes each limit a gate, so one that could not be watched is unavailable rather than kept."""
     if limits is not None and recorder.transcript.turns:
-        for name, finding in _findings(limits, recorder):
+        for name, finding in _findings(limits, list(timeline(recorder.transcript)), recorder):
             record(recorder, name, finding)
 
 
-def _findings(limits: Limits, recorder: Recorder) -> Iterator[tuple[str, Finding]]:
-    turns = recorder.transcript.turns
+def _findings(limits: Limits, turns: checks.Turns, recorder: Recorder) -> Iterator[tuple[str, Finding]]:
     if limits.tool_calls is not None:
         yield f"limits.tool_calls({limits.tool_calls})", checks.at_most_calls(turns, limits.tool_calls)
     if limits.tokens is not None:

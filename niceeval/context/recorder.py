@@ -66,6 +66,10 @@ class Recorder:
     skip_reason: str | None = None
     stopped: bool = False
     """The eval has stopped, so a task that it left behind may send nothing more."""
+    rechecks: list[Callable[[], None]] = field(default_factory=list)
+    """What to do after Teardown, in case evidence came too late for an assertion."""
+    reads: list[Any] = field(default_factory=list)
+    """The eval's latest readings of the evidence."""
     _coroutines: list[tuple[Coroutine[Any, Any, Any], str, str | None]] = field(default_factory=list)
 
     def here(self) -> str | None:

@@ -15,6 +15,7 @@ from typing import Any
 
 from niceeval.context import checks
 from niceeval.context.handles import HOLDS, Finding, Handle
+from niceeval.context.late import Sight, watch
 from niceeval.context.recorder import Recorder, awaited
 from niceeval.context.scope import ANY, assert_on
 from niceeval.expect.matchers import has_text
@@ -24,7 +25,7 @@ from niceeval.model.events import Command
 from niceeval.model.text import shorten
 from niceeval.results.o11y import behaviour
 from niceeval.sandbox import CommandResult, CommandTimeout, OutputTooLarge, SandboxError, Workspace
-from niceeval.sandbox.patch import added_lines, is_partial
+from niceeval.sandbox.patch import added_lines, hides_content
 
 RESULTS_FILE = "__niceeval__/results.json"
 
@@ -193,7 +194,7 @@ class EvalSandbox:
                     if has_text(text, pattern):
                         return Finding(0, f"{change.path} gained: {shorten(text, 300)}")
             for change in diff:
-                if change.change != "deleted" and is_partial(change.patch):
+                if change.change != "deleted" and hides_content(change.patch):
                     return Finding(None, f"the diff does not show what {change.path} gained")
             return HOLDS
 
@@ -201,8 +202,10 @@ class EvalSandbox:
 
     def no_failed_shell_commands(self) -> Handle:
         """Asserts that none of the agent's shell commands failed. The eval's own do not count."""
-        turns = self._recorder.transcript.turns
-        return assert_on(self._recorder, turns, "no_failed_shell_commands", checks.no_failed_shell_commands)
+        recorder, check = self._recorder, checks.no_failed_shell_commands
+        sight = Sight(recorder.transcript, recorder.transcript.turns)
+        handle = assert_on(recorder, sight.turns and sight.seen, "no_failed_shell_commands", check)
+        return watch(recorder, sight, check, handle)
 
     def _assert(self, method: str, check: Callable[[], Finding], argument: object) -> Handle:
         shown = os.fspath(argument) if isinstance(argument, os.PathLike) else argument

@@ -5,21 +5,25 @@ from __future__ import annotations
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from copy import deepcopy
-from typing import Any, Literal
+from dataclasses import replace
+from typing import Any, Literal, TypeVar
 
 from niceeval.context import checks
-from niceeval.context.checks import Name, WantedCall
+from niceeval.context.calls import Name, WantedCall
 from niceeval.context.handles import Finding, Handle, record
 from niceeval.context.judging import JudgeScope
+from niceeval.context.late import Sight, watch
+from niceeval.context.reads import read
 from niceeval.context.recorder import Recorder
-from niceeval.expect.matcher import call_predicate
+from niceeval.context.tool_names import mcp_servers
 from niceeval.model import AgentEvent, Exchange, ToolCall, Usage, UsageError
 from niceeval.model.base import hint
 from niceeval.model.events import AGENT_EVENT_TYPES
 from niceeval.model.text import shorten, show
 from niceeval.model.turns import calls_in, subagents_in
 from niceeval.model.usage import add_usage
+
+T = TypeVar("T")
 
 Status = Literal["pending", "completed", "failed", "rejected"]
 STATUSES = ("pending", "completed", "failed", "rejected")
@@ -38,28 +42,35 @@ class Scope(ABC):
     handle is `optional()` or a gate has failed. An assertion that would pass because something was not seen
     is unavailable if a turn's coverage is `partial`. If the adapter did not state its coverage, it passes and
     is marked unverified. An assertion that needs to see something, and does not, fails.
+
+    What arrives between or after turns counts for a session and for `t`. After Teardown each assertion is
+    checked again with it, which can turn a pass into a failure or make it unavailable, and never the reverse.
     """
 
     _recorder: Recorder
+    _counts_late = True
+    """Whether what arrives after one of its turns, and before the session's next, belongs to the scope."""
 
     @abstractmethod
     def _exchanges(self) -> list[Exchange]: ...
 
     @property
     def events(self) -> list[AgentEvent]:
-        """A copy of the agent's events, turn by turn. The eval's prompts are not among them."""
-        # Here and below, copies: what an eval does to them must not rewrite the evidence.
-        return deepcopy(checks.events_of(self._exchanges()))
+        """A copy of the agent's events, turn by turn. The eval's prompts are not among them.
+
+        Reading them is unavailable if coverage is partial, or if more arrive afterwards outside a turn.
+        """
+        return self._read("events", checks.events_of)
 
     @property
     def tool_calls(self) -> list[ToolCall]:
-        """A copy of the tool calls in order, those of subagents included."""
-        return deepcopy(calls_in(self._exchanges()))
+        """A copy of the tool calls in order, those of subagents included. See `events`."""
+        return self._read("tool_calls", calls_in)
 
     @property
     def usage(self) -> Usage | None:
         """The sum of the tokens that the agent reported, or None if it reported no usage."""
-        return add_usage(entry for turn in self._exchanges() for entry in turn.record.usage)
+        return self._read("usage", lambda turns: add_usage(e for turn in turns for e in turn.record.usage))
 
     @property
     def judge(self) -> JudgeScope:
@@ -100,10 +111,11 @@ class Scope(ABC):
 
         In `input`, `target` and `output`, a dict is matched by the keys that you give, and any value may be a
         compiled pattern, a matcher, a type or a predicate. An argument that is left out matches anything.
+        An input or output that arrived as JSON text is matched as JSON.
 
         Args:
             name: The agent's own name for the tool, or the canonical one such as "shell". Text must match
-                whole; a compiled pattern is searched for.
+                whole, with or without an MCP server's prefix; a compiled pattern is searched for.
             input: The call's arguments.
             target: Any one of the paths, commands or URLs that the call acted on.
             output: The call's result.
@@ -111,12 +123,16 @@ class Scope(ABC):
                 counts too.
             count: The exact number of matching calls; by default, one or more. With a count, the assertion is
                 unavailable if coverage is partial and too many were not seen, or if the count is met but a
-                call that might match has no target.
+                call that might match lacks what you ask about.
         """
-        wanted = _wanted(name, status, input=input, target=target, output=output)
+        wanted = self._wanted(name, status, input=input, target=target, output=output)
+
+        def check(turns: list[Exchange]) -> Finding:
+            return checks.called(turns, calls_in(turns), wanted, count)
+
         return self._assert(
             "called_tool",
-            lambda turns: checks.called(turns, calls_in(turns), wanted, count),
+            check if count is None else self._noting_lookalikes(wanted, check),
             name,
             **wanted.fields,
             **_count(count),
@@ -128,13 +144,13 @@ class Scope(ABC):
         """Asserts that the agent made no matching tool call. The arguments are those of `called_tool`.
 
         A failed or rejected call still counts as a call, unless you give `status`. With no match, the
-        assertion is unavailable if coverage is partial, or if you give `target` and the adapter gave none for
-        a call that otherwise matches.
+        assertion is unavailable if coverage is partial, or if a call might match but its name, or the
+        `input`, `target` or `output` that you ask about, is missing or cannot be read.
         """
-        wanted = _wanted(name, status, input=input, target=target, output=output)
+        wanted = self._wanted(name, status, input=input, target=target, output=output)
         return self._assert(
             "not_called_tool",
-            lambda turns: checks.not_called(turns, wanted),
+            self._noting_lookalikes(wanted, lambda turns: checks.not_called(turns, wanted)),
             name,
             **wanted.fields,
         )
@@ -156,12 +172,8 @@ class Scope(ABC):
         Args:
             *names: One or more names, as for `called_tool`. A name given twice needs two calls.
         """
-
-        def check(turns: list[Exchange]) -> Finding:
-            calls = calls_in(turns)
-            return checks.in_order(calls, names, checks.is_named, (call.name for call in calls))
-
-        return self._assert("tool_order", check, *map(_name, _not_empty(names)))
+        wanted = [self._wanted(name) for name in _not_empty(names)]
+        return self._assert("tool_order", lambda turns: checks.tool_order(turns, wanted), *names)
 
     def event_order(self, *types: str) -> Handle:
         """Asserts that events came in this order. Other events may come between them.
@@ -169,12 +181,11 @@ class Scope(ABC):
         Args:
             *types: One or more event types, as for `event`.
         """
-
-        def check(turns: list[Exchange]) -> Finding:
-            seen = [event.type for event in checks.events_of(turns)]
-            return checks.in_order(seen, types, str.__eq__, seen)
-
-        return self._assert("event_order", check, *map(_event_type, _not_empty(types)))
+        return self._assert(
+            "event_order",
+            lambda turns: checks.event_order(turns, types),
+            *map(_event_type, _not_empty(types)),
+        )
 
     def loaded_skill(self, name: Name) -> Handle:
         """Asserts that a `load_skill` call completed with `name`, text or a pattern, as its target."""
@@ -193,7 +204,7 @@ class Scope(ABC):
                 unavailable if coverage is partial and too many were not seen.
             remote_url: A remote subagent's URL: text, a compiled pattern, a matcher or a predicate.
         """
-        wanted = _wanted(name, status, remote_url=remote_url)
+        wanted = self._wanted(name, status, remote_url=remote_url)
         return self._assert(
             "called_subagent",
             lambda turns: checks.called(turns, subagents_in(turns), wanted, count),
@@ -232,15 +243,14 @@ class Scope(ABC):
     def events_satisfy(self, predicate: Callable[[list[AgentEvent]], object]) -> Handle:
         """Asserts that a function of your own returns true for the list of events.
 
-        Coverage is not checked, so this is never unavailable.
+        It is unavailable if the function returns true and coverage is partial.
 
         Args:
-            predicate: A plain function, not an async one. It is given a copy of `events`.
+            predicate: A plain function, not an async one. It is given a copy of `events`, and is
+                called again if more arrive outside a turn. Its result is read as by `satisfies`.
         """
         return self._assert(
-            "events_satisfy",
-            lambda _: Finding(bool(call_predicate(predicate, self.events))),
-            predicate,
+            "events_satisfy", lambda turns: checks.events_satisfy(turns, predicate), predicate
         )
 
     def max_tokens(self, n: int) -> Handle:
@@ -272,7 +282,39 @@ class Scope(ABC):
     def _assert(
         self, method: str, check: Callable[[list[Exchange]], Finding], /, *args: object, **details: object
     ) -> Handle:
-        return assert_on(self._recorder, self._exchanges(), method, check, *args, **details)
+        sight = self._sight()
+        handle = assert_on(self._recorder, sight.turns and sight.seen, method, check, *args, **details)
+        return watch(self._recorder, sight, check, handle)
+
+    def _sight(self) -> Sight:
+        return Sight(self._recorder.transcript, self._exchanges(), self._counts_late)
+
+    def _read(self, name: str, get: Callable[[list[Exchange]], T]) -> T:
+        return read(self._recorder, name, self._sight(), get)
+
+    def _wanted(self, name: Name, status: Status | None = None, **fields: Any) -> WantedCall:
+        if status is not None and status not in STATUSES:
+            raise UsageError(f"there is no status {status!r}. {hint(str(status), STATUSES)}")
+        servers = mcp_servers(self._recorder.transcript.evidence.manifest)
+        return WantedCall(_name(name), given(**fields, status=status or ANY), servers)
+
+    def _noting_lookalikes(
+        self, wanted: WantedCall, check: Callable[[list[Exchange]], Finding]
+    ) -> Callable[[list[Exchange]], Finding]:
+        """The check, with a warning if it passes over a call that may be the wanted one behind a prefix."""
+
+        def noting(turns: list[Exchange]) -> Finding:
+            finding = check(turns)
+            alike = next(filter(wanted.resembles, calls_in(turns)), None)
+            if alike is None or finding.score != 1:
+                return finding
+            self._recorder.transcript.warn(
+                f"{show(alike.name, 80)} was not counted as {wanted}. If it is that tool behind an MCP "
+                "server's prefix, use the full name, or list the server in the adapter's manifest."
+            )
+            return replace(finding, unverified=True)
+
+        return noting
 
 
 def assert_on(
@@ -298,12 +340,6 @@ def assert_on(
 def given(**fields: Any) -> dict[str, Any]:
     """The keyword arguments that were not left at `ANY`."""
     return {key: value for key, value in fields.items() if value is not ANY}
-
-
-def _wanted(name: Name, status: Status | None, **fields: Any) -> WantedCall:
-    if status is not None and status not in STATUSES:
-        raise UsageError(f"there is no status {status!r}. {hint(str(status), STATUSES)}")
-    return WantedCall(_name(name), given(**fields, status=status or ANY))
 
 
 def _name(name: object) -> Name:

@@ -64,7 +64,7 @@ class Session(Scope):
     @property
     def reply(self) -> str:
         """The last turn's message, or "" before the first turn."""
-        return Turn(self._recorder, self._turns[-1]).message if self._turns else ""
+        return Turn(self._recorder, self._turns[-1])._read("reply", checks.last_reply) if self._turns else ""
 
     @property
     def session_id(self) -> str | None:
@@ -195,9 +195,8 @@ class Session(Scope):
         return {request.id: request for request in self.pending_requests}
 
     def _nothing_pending(self) -> Finding:
-        return Finding(
-            0, "the agent is not waiting for input", actual=show(self.reply) if self.reply else None
-        )
+        reply = checks.last_reply(self._turns[-1:])
+        return Finding(0, "the agent is not waiting for input", actual=show(reply) if reply else None)
 
     def _start(
         self, name: str, text: str, files: list[Attachment], responses: list[InputResponse], may_fail: bool

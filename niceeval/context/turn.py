@@ -18,6 +18,8 @@ from niceeval.model.turns import TurnStatus
 class Turn(Scope):
     """The agent's response to one `send` or `respond`. Its assertions cover this turn alone."""
 
+    _counts_late = False
+
     def __init__(self, recorder: Recorder, exchange: Exchange) -> None:
         self._recorder = recorder
         self._exchange = exchange
@@ -33,7 +35,7 @@ class Turn(Scope):
     @property
     def message(self) -> str:
         """The turn's last assistant message outside subagents, or ""."""
-        return next(reversed(checks.replies([self._exchange])), "")
+        return self._read("message", checks.last_reply)
 
     @property
     def data(self) -> Any:

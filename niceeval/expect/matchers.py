@@ -12,8 +12,13 @@ from pydantic_core import to_json
 
 from niceeval.expect.compare import differences, same
 from niceeval.expect.matcher import Match, Matcher, call_predicate, wrong_kind
+from niceeval.expect.predicates import ask
+from niceeval.expect.text import first_difference, near_miss
 from niceeval.model import UsageError
 from niceeval.model.text import as_json, shorten, show
+
+# Wide enough for a score that was computed in 32-bit floats, as those of embeddings are.
+_ROUNDING = 1e-6
 
 
 def includes(part: Any) -> Matcher:
@@ -31,7 +36,9 @@ def includes(part: Any) -> Matcher:
         if isinstance(value, str):
             if not isinstance(part, str | re.Pattern):
                 return Match(0, f"text cannot hold a {type(part).__name__}; use str(...)", applies=False)
-            return Match(has_text(value, part))
+            if has_text(value, part):
+                return Match(1)
+            return Match(0, (isinstance(part, str) and near_miss(part, value)) or None)
         if isinstance(value, bytes) and isinstance(part, bytes):
             return Match(part in value)
         if isinstance(value, Collection) and not isinstance(value, bytes):
@@ -40,7 +47,7 @@ def includes(part: Any) -> Matcher:
             return Match(any(same(part, item) for item in value))
         return wrong_kind(value, "text or a collection")
 
-    return Matcher(f"includes({show(part, 80)})", match, expected=show(part))
+    return Matcher(f"includes({show(part, 80)})", match, expected=show(part), finds=True)
 
 
 def has_text(text: str, part: str | re.Pattern[str]) -> bool:
@@ -55,7 +62,7 @@ def excludes(part: Any) -> Matcher:
         found = opposite.match(value)
         return Match(0, f"it includes {show(part, 80)}") if found.applies and not found.score else found
 
-    return Matcher(f"excludes({show(part, 80)})", match)
+    return Matcher(f"excludes({show(part, 80)})", match, combines=True)
 
 
 def equals(expected: Any) -> Matcher:
@@ -64,19 +71,23 @@ def equals(expected: Any) -> Matcher:
     def match(value: Any) -> Match:
         found = differences(expected, value, exact=True)
         nested = isinstance(expected, Mapping | list | tuple)
+        if found and isinstance(expected, str) and isinstance(value, str):
+            return Match(0, first_difference(expected, value) or None)
         return Match(not found, "; ".join(found[:3]) if found and nested else None)
 
-    return Matcher(f"equals({show(expected, 80)})", match, expected=show(expected))
+    finds = isinstance(expected, str) and expected != ""
+    return Matcher(f"equals({show(expected, 80)})", match, expected=show(expected), finds=finds)
 
 
 def matches(pattern: str | re.Pattern[str]) -> Matcher:
     """Matches text in which the regular expression is found anywhere. A value that is not text fails."""
     compiled = re.compile(pattern)
+    finds = not compiled.search("")
 
     def match(value: Any) -> Match:
         return Match(has_text(value, compiled)) if isinstance(value, str) else wrong_kind(value, "text")
 
-    return Matcher(f"matches({show(compiled, 80)})", match, expected=show(compiled))
+    return Matcher(f"matches({show(compiled, 80)})", match, expected=show(compiled), finds=finds)
 
 
 def conforms(schema: Any) -> Matcher:
@@ -84,10 +95,11 @@ def conforms(schema: Any) -> Matcher:
 
     Args:
         schema: A type that pydantic can validate, such as a model or `list[int]`, or a JSON Schema as a dict.
-            A remote `$ref` is never fetched.
+            A remote `$ref` is never fetched. `format` is checked.
 
     Raises:
-        UsageError: The JSON Schema is not valid, or has keys but no keyword that checks anything.
+        UsageError: The JSON Schema is not valid, or has keys but no keyword that checks anything. The check
+            raises it for a `format` that it does not know.
     """
     problems = _schema_problems(schema) if isinstance(schema, Mapping) else _type_problems(schema)
 
@@ -102,6 +114,8 @@ def _schema_problems(schema: Mapping[str, Any]) -> Callable[[Any], list[str]]:
     import jsonschema
     from referencing import Registry
 
+    from niceeval.expect.formats import Formats
+
     kind = jsonschema.validators.validator_for(schema, default=jsonschema.Draft202012Validator)
     try:
         kind.check_schema(dict(schema))
@@ -110,7 +124,7 @@ def _schema_problems(schema: Mapping[str, Any]) -> Callable[[Any], list[str]]:
     if schema and not any(key in kind.VALIDATORS for key in schema):
         raise UsageError(f"{show(schema, 80)} has no JSON Schema keyword, so anything would conform.")
     # An empty registry keeps a `$ref` from being fetched.
-    validator = kind(schema, registry=Registry())
+    validator = kind(schema, registry=Registry(), format_checker=Formats())
     return lambda value: [f"{error.json_path}: {error.message}" for error in validator.iter_errors(value)]
 
 
@@ -153,7 +167,8 @@ def similarity(text: str, threshold: float = 0.6) -> Matcher:
         score = Levenshtein.normalized_similarity(text, value)
         return Match(score, f"the similarity is {score:.2f}")
 
-    return Matcher(f"similarity({show(text, 80)})", match, check_share(threshold, "a threshold"), show(text))
+    least = check_share(threshold, "a threshold")
+    return Matcher(f"similarity({show(text, 80)})", match, least, show(text), finds=bool(text))
 
 
 def satisfies(predicate: Callable[[Any], object], label: str | None = None) -> Matcher:
@@ -161,12 +176,11 @@ def satisfies(predicate: Callable[[Any], object], label: str | None = None) -> M
 
     Args:
         predicate: A plain function of the value. If it is async, or returns an iterator or a matcher, the
-            check raises `UsageError`, since those always count as true.
+            check raises `UsageError`, since those always count as true. It may return `(False, reason)`, or
+            a dict or object with a false verdict such as `{"pass": False, "reason": ...}`, which fails.
         label: The name to show in reports. By default, the function's.
     """
-    return Matcher(
-        f"satisfies({label or show(predicate)})", lambda value: Match(bool(call_predicate(predicate, value)))
-    )
+    return Matcher(f"satisfies({label or show(predicate)})", lambda value: ask(predicate, value))
 
 
 def make_assertion(name: str, score: Callable[[Any], float], threshold: float = 1.0) -> Matcher:
@@ -187,9 +201,9 @@ def make_assertion(name: str, score: Callable[[Any], float], threshold: float = 
 
 def check_share(value: object, what: str) -> float:
     """Returns a number from 0 to 1 as a float. For anything else, raises `UsageError` about `what`."""
-    if not isinstance(value, Real) or not 0 <= float(value) <= 1:
+    if not isinstance(value, Real) or not -_ROUNDING <= float(value) <= 1 + _ROUNDING:
         raise UsageError(f"{what} must be from 0 to 1, not {value!r}.")
-    return float(value)
+    return min(max(0.0, float(value)), 1.0)
 
 
 def _exited_with_zero(result: Any) -> Match:

@@ -131,7 +131,7 @@ class Transcript:
         return keys[0] if len(keys) == 1 else None
 
     def _batch(self, session: str | None) -> tuple[Exchange, dict[str, Any]]:
-        """The batch that takes a session's late evidence, and its stored form. One that was seen is closed."""
+        """The open batch for a session's late evidence, and its stored form. A look closes it."""
         known = [key for key in self._sessions if key]
         key = session or (known[0] if len(known) == 1 else "")
         if not self._unseen or self.late[-1].record.session != key:

@@ -14,7 +14,7 @@ def behaviour(turns: list[Exchange], spend: Spend) -> dict[str, Any]:
     calls = calls_in(turns)
     events = [event for turn in turns for event in turn.events]
     return {
-        "totalTurns": len(turns),
+        "totalTurns": sum(not turn.late for turn in turns),
         "toolCalls": dict(Counter(call.tool for call in calls)),
         "totalToolCalls": len(calls),
         "filesRead": _files(calls, "file_read"),

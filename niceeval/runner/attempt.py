@@ -10,7 +10,7 @@ from niceeval.client import AdapterDown, Busy
 from niceeval.context import Agent, EvalContext, EvalSandbox, Recorder
 from niceeval.model import AttemptResult
 from niceeval.runner.deadline import Deadline
-from niceeval.runner.evaluate import error_in_suite, run_eval, run_setup, wait_for_judges
+from niceeval.runner.evaluate import error_in_suite, recheck, run_eval, run_setup, wait_for_judges
 from niceeval.runner.plan import Job
 from niceeval.runner.services import Offer
 from niceeval.runner.verdict import add_closing_gates, conclude
@@ -53,6 +53,7 @@ async def run_attempt(job: Job, env: Environment) -> AttemptResult:
                     async with env.services() as offers, env.agent(fixture, offers) as agent:
                         t = EvalContext(recorder, agent, info, item.options.limits, fixture, sandbox)
                         await run_eval(item, t, recorder, deadline)
+                recheck(recorder)
                 await wait_for_judges(recorder, deadline)
                 env.review_assertions()
                 add_closing_gates(item.options, recorder)

@@ -11,6 +11,7 @@ from types import FrameType
 from typing import Any
 
 from niceeval.context import EvalContext, EvalSandbox, Recorder, StopEval
+from niceeval.expect.predicates import read_verdict
 from niceeval.model import Assertion, AttemptError, UsageError
 from niceeval.model.callers import suite_frames
 from niceeval.model.text import shorten
@@ -32,7 +33,7 @@ async def run_setup(item: Eval, sandbox: EvalSandbox | None, recorder: Recorder,
         raise AttemptError(
             "eval", "setup= needs a sandbox, and this experiment's agent is not a sandbox agent."
         )
-    if error := await _run(partial(item.options.setup, sandbox), recorder, deadline, "in setup"):
+    if error := await _run(partial(item.options.setup, sandbox), RunningEval(recorder, deadline), "in setup"):
         raise recorder.fatal_error or error_in_suite(recorder.root, next(_leaves(error)), "setup failed: ")
     if forgotten := recorder.forgotten_await():
         raise forgotten
@@ -40,16 +41,19 @@ async def run_setup(item: Eval, sandbox: EvalSandbox | None, recorder: Recorder,
 
 async def run_eval(item: Eval, t: EvalContext, recorder: Recorder, deadline: Deadline) -> None:
     """Runs the eval's function, and records how it ended."""
-    error = None
+    error, running = None, RunningEval(recorder, deadline)
     with recorder.recording_errors():
-        error = await _run(item.bound_to(t), recorder, deadline, "in the eval")
-    if error is None and not recorder.stopped:
+        error = await _run(item.bound_to(t), running, "in the eval")
+    returned = error is None and not recorder.stopped
+    if returned:
         for turn in recorder.transcript.turns:
             if turn.record.status == "running":
                 message = f"the eval ended while turn {turn.record.turn} was running. Await each send()."
                 recorder.record_error(AttemptError("eval", message))
     recorder.stopped = True
     recorder.record_error(recorder.forgotten_await())
+    if returned:
+        recorder.record_error(running.abandoned)
     for leaf in _leaves(error) if error else ():
         _record_exception(recorder, leaf)
 
@@ -64,6 +68,13 @@ async def wait_for_judges(recorder: Recorder, deadline: Deadline) -> None:
             task.cancel()
 
 
+def recheck(recorder: Recorder) -> None:
+    """Holds what the eval found against the evidence that came too late for it."""
+    rechecks, recorder.rechecks, recorder.reads = recorder.rechecks, [], []
+    for each in rechecks:
+        each()
+
+
 def error_in_suite(root: Path, error: BaseException, prefix: str = "") -> AttemptError:
     """Turns an exception in the suite's code into an error that names its line."""
     frames = suite_frames(root, traceback.extract_tb(error.__traceback__))
@@ -76,23 +87,29 @@ def error_in_suite(root: Path, error: BaseException, prefix: str = "") -> Attemp
 
 
 async def _run(
-    function: Callable[[], Awaitable[object]], recorder: Recorder, deadline: Deadline, doing: str
+    function: Callable[[], Awaitable[object]], running: RunningEval, doing: str
 ) -> BaseException | None:
     """Runs a function of the suite, and returns what it raised.
 
     It gets a task of its own, so that one which ignores cancellation can be abandoned.
     """
 
+    recorder, deadline = running.recorder, running.deadline
+
     async def caught() -> BaseException | None:
-        running_eval.set(running := RunningEval(recorder, deadline))
+        running_eval.set(running)
         errors = []
         try:
-            if await function() is False:
+            result = await function()
+            if result is False or (
+                isinstance(result, tuple | dict) and result and not read_verdict(result).score
+            ):
                 raise UsageError("it returned False, which decides nothing. Use t.check or assert.")
         except BaseException as error:
             errors.append(error)
         recorder.record_error(running.forgotten)
         errors += running.task_errors()
+        running.note_pending()
         return BaseExceptionGroup("", errors) if errors else None
 
     task = asyncio.create_task(caught())

@@ -22,6 +22,7 @@ from niceeval.model import (
 from niceeval.model.text import show
 from niceeval.results.redact import redact
 from niceeval.results.secrets import Secrets
+from niceeval.runner.late_replay import LateReplay
 
 PATIENCE_SECONDS = 2
 
@@ -37,6 +38,7 @@ class RecordedAgent:
         self._waiting: dict[str, deque[TurnRecord]] = defaultdict(deque)
         self._events: dict[int, list[AgentEvent]] = defaultdict(list)
         self._latest = 0
+        self.late = LateReplay(stored, transcript)
         for record in stored.turns:
             self._waiting[record.session].append(record)
         for event in stored.events:
@@ -63,8 +65,10 @@ class RecordedAgent:
             self._transcript.add(event.model_copy(update={"turn": asked.turn}), turn)
         for name in _ANSWER:
             setattr(asked, name, getattr(recorded, name))
-        if recorded.status not in ("completed", "failed", "waiting") and not enough():
-            raise AttemptError("replay", f"turn {recorded.turn} was cut short when it was recorded")
+        if recorded.status not in ("completed", "failed", "waiting"):
+            self.late.feed()  # That may be what broke a limit.
+            if not enough():
+                raise AttemptError("replay", f"turn {recorded.turn} was cut short when it was recorded")
 
     def skipped(self) -> AttemptError | None:
         """The error for a turn that is no longer sent, to which a later one may owe its answer."""

@@ -81,8 +81,9 @@ class ReplayedEnvironment(Environment):
         # The eval paid for its own calls in the run, perhaps inside a `record` that is now only replayed.
         own = self._answer_to(Question.OWN_USAGE)
         recorder.own_usage = [ModelUsage.model_validate(entry) for entry in own.value] if own else []
+        unplaced = agent.late.finish()
         if not recorder.has_failed(self.job.experiment.settings.strict):
-            recorder.record_error(agent.skipped())
+            recorder.record_error(agent.skipped() or unplaced)
 
     def review_assertions(self) -> None:
         item, experiment = self.job.eval, self.job.experiment

@@ -15,6 +15,7 @@ from niceeval.context import Recorder
 from niceeval.model import AttemptError
 from niceeval.model.callers import in_suite
 from niceeval.runner.deadline import Deadline
+from niceeval.runner.pending_checks import WRAPPERS, is_authors, may_check
 
 
 @dataclass(slots=True)
@@ -25,7 +26,24 @@ class RunningEval:
     deadline: Deadline
     forgotten: AttemptError | None = None
     """The error for the first coroutine that was dropped without being awaited."""
+    abandoned: AttemptError | None = None
+    """The error for the first task that was left pending, and that might still have checked something."""
     tasks: list[asyncio.Task[Any]] = field(default_factory=list)
+
+    def note_pending(self) -> None:
+        """Looks at the tasks that are still pending as the eval returns. One that it cancelled is fine."""
+        for task in self.tasks:
+            if not task.done() and not task.cancelling():
+                code = may_check(task.get_coro(), self.recorder.root)
+                if code is not None:
+                    file = in_suite(self.recorder.root, code.co_filename) or Path(code.co_filename).name
+                    place = f"{file}:{code.co_firstlineno}"
+                    message = (
+                        f"{place}: the eval returned while a task was still running {code.co_name}(), whose "
+                        "checks may not have run. Await the task or its gather(), or cancel it."
+                    )
+                    self.abandoned = AttemptError("eval", message)
+                    return
 
     def task_errors(self) -> list[BaseException]:
         """What its tasks raised that nothing has taken from them."""
@@ -56,8 +74,10 @@ def watch_for_unawaited(loop: asyncio.AbstractEventLoop) -> Iterator[None]:
     def make_task(_: object, coroutine: Coroutine[Any, Any, Any], **options: Any) -> asyncio.Task[Any]:
         task = asyncio.Task(coroutine, loop=loop, **options)
         running, code = running_eval.get(), getattr(coroutine, "cr_code", None)
-        if running and code and in_suite(running.recorder.root, code.co_filename):
-            running.tasks.append(task)
+        if running and code:
+            root = running.recorder.root
+            if is_authors(code, root) or (code in WRAPPERS and may_check(coroutine, root)):
+                running.tasks.append(task)
         return task
 
     loop.set_task_factory(make_task)  # type: ignore[arg-type]

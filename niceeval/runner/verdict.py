@@ -7,7 +7,9 @@ from typing import Any
 
 from niceeval.context import Recorder
 from niceeval.context.handles import Finding, record
+from niceeval.context.late import timeline
 from niceeval.context.limits import record_limits
+from niceeval.expect.matcher import reaches
 from niceeval.model import Answer, AttemptError, AttemptResult, Outcome, Question, Spend
 from niceeval.project.definitions import EvalOptions
 from niceeval.results.layout import attempt_dir
@@ -55,7 +57,7 @@ def conclude(key: Key, recorder: Recorder, strict: bool, **facts: Any) -> Attemp
     users = Spend.total([Spend.of(each.usage, recorder.price) for each in evidence.simulations if each.usage])
     earned, unknown, possible = _points(recorder)
     if transcript.turns:
-        evidence.o11y = behaviour(transcript.turns, spend)
+        evidence.o11y = behaviour(list(timeline(transcript)), spend)
     # diff.json holds the last one.
     last_diff = (Question.DIFF, len(transcript.turns))
     evidence.answers = [each for each in evidence.answers if (each.question, each.after_turn) != last_diff]
@@ -109,6 +111,7 @@ def _reaches(least: float, recorder: Recorder) -> Finding:
     earned, unknown, possible = _points(recorder)
     if not possible:
         return Finding(None, "no assertion has .points(n)")
-    if earned < least <= earned + unknown:
+    least = round(least, 9)
+    if not reaches(earned, least) and reaches(earned + unknown, least):
         return Finding(None, f"it scored {earned:g}, and {unknown:g} more points could not be judged")
-    return Finding(earned >= least, f"it scored {earned:g} of {possible:g}")
+    return Finding(reaches(earned, least), f"it scored {earned:g} of {possible:g}")

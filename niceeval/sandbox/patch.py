@@ -29,6 +29,11 @@ def is_partial(patch: str) -> bool:
     return f"\n{_NOT_SHOWN}" in patch
 
 
+def hides_content(patch: str) -> bool:
+    """Whether a file may have gained something that the patch does not show, as a binary one does."""
+    return not patch or is_partial(patch) or "\nBinary files " in patch
+
+
 def added_lines(patch: str) -> Iterator[str]:
     in_hunk = False
     for line in patch.split("\n"):
