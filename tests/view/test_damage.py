@@ -34,9 +34,7 @@ def test_with_no_results_it_says_how_to_get_some_and_shows_them_on_reload(tmp_pa
     store_run(tmp_path, "r1", attempts("P F"))
     expect(viewer.reload().locator(".rate strong")).to_have_text("50%")
     store_run(tmp_path, "r2", attempts("P P"))
-    expect(viewer.reload().locator(".rate strong")).to_have_text("0%")
-    viewer.page.get_by_role("link", name="Run r2").click()
-    expect(main.locator(".rate strong")).to_have_text("100%")
+    expect(viewer.reload().locator(".rate strong")).to_have_text("100%")
     shutil.rmtree(tmp_path / ".niceeval/r2")
     expect(viewer.reload().locator(".rate strong")).to_have_text("50%")
 
@@ -81,7 +79,9 @@ def test_a_run_that_goes_on_grows_on_reload_and_hides_no_full_run(tmp_path, view
     expect(main).to_contain_text("Run r2: It is still going on.")
     expect(main.locator(".rate strong")).to_have_text("0%")
     store.append(attempt("e0"))
-    expect(viewer.reload().locator(".rate strong")).to_have_text("100%")
+    expect(viewer.reload().locator(".rate strong")).to_have_text("0%")
+    viewer.page.get_by_role("link", name="Run r2").click()
+    expect(main.locator(".rate strong")).to_have_text("100%")
     store.close()
     expect(viewer.reload()).to_contain_text("Run r2: It was killed")
 
