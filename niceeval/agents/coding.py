@@ -213,7 +213,8 @@ class CodingAgent(abc.ABC):
         try:
             return converter.end()
         except (AgentBroke, Retryable) as error:
-            raise type(error)(f"{self.name}: {error}{ending}") from None
+            error.args = (f"{self.name}: {error}{ending}",)
+            raise
 
     async def _stream(self, process: Process, conversation: Conversation, ctx: AgentContext) -> bool:
         """Reads until the turn is over, and says whether the process has exited."""

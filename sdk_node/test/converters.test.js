@@ -4,6 +4,7 @@ import { readFileSync } from "node:fs";
 import { test } from "node:test";
 import * as sdk from "@niceeval/sdk";
 import fc from "fast-check";
+import { retryDelay } from "../dist/converters/errors.js";
 import { StreamEventSchema } from "../dist/gen/niceeval/protocol/v1/events_pb.js";
 import { encode } from "../dist/transport.js";
 import { UsageTotals } from "../dist/usage.js";
@@ -16,6 +17,9 @@ const FILES = {
   "claude-agent": sdk.ClaudeAgent,
   "codex-thread": sdk.CodexThread,
   pi: sdk.Pi,
+  // Written by hand. The Python converters of Claude and pi run these and the recorded ones too.
+  "claude-agent-edges": sdk.ClaudeAgent,
+  "pi-edges": sdk.Pi,
   "openai-agents-js": sdk.OpenAIAgents,
   "openai-agents": sdk.OpenAIAgents, // Recorded from the Python library, and shared with the Python SDK.
 };
@@ -42,10 +46,11 @@ function fed(Kind, items) {
 const fold = (Kind, items) => fed(Kind, items).end();
 
 test("recorded vectors", () => {
-  for (const { Kind, file, name, items, events, status, coverage, usage } of VECTORS) {
+  for (const { Kind, file, name, items, events, status, coverage, usage, data } of VECTORS) {
     const turn = fold(Kind, items);
     const made = [wire(turn.events), turn.status, turn.coverage, json(turn.usage)];
     assert.deepEqual(made, [wire(events), status, coverage, usage], `${file}: ${name}`);
+    if (data) assert.deepEqual(turn.data, data);
   }
 });
 
@@ -134,6 +139,60 @@ test("a stream that breaks keeps its text, and is retried only while no tool has
   assert.deepEqual(await send("say"), { error: "overloaded", retryable: true, events: ["say half"] });
   assert.deepEqual(await send("call"), { error: "overloaded", events: ["call refund"] });
   assert.equal((await send("say")).retryable, undefined);
+});
+
+test("a rate limit keeps the provider's delay, and a spent quota is not retried", () => {
+  const limited = (more) => ({ statusCode: 429, message: "slow down", ...more });
+  const delays = [
+    limited({ responseHeaders: { "retry-after": "20" } }),
+    { lastError: limited({ responseHeaders: { "retry-after": "2", "retry-after-ms": "1500" } }) },
+    { status: 503, headers: new Headers({ "Retry-After": "3" }) },
+    limited({ responseBody: '{"details": [{"retryDelay": "7s"}]}' }),
+    limited(),
+    limited({ code: "insufficient_quota" }),
+    { status: 401 },
+  ].map((error) => retryDelay(error));
+  assert.deepEqual(delays, [20_000, 1500, 3000, 7000, 0, undefined, undefined]);
+});
+
+test("calls that share an id stay distinct, each with its own result", () => {
+  for (const id of ["", "call_0"]) {
+    const ai = (type, order) => ({ type, toolCallId: id, toolName: "f", input: order, output: order });
+    const raw = (type, order) => ({ type, callId: id, name: "f", arguments: `${order}`, output: order });
+    for (const { events, coverage } of [
+      fold(sdk.AiSdk, [
+        ai("tool-call", 1),
+        ai("tool-call", 2),
+        ai("tool-result", 2),
+        ai("tool-result", 1),
+        { type: "finish" },
+      ]),
+      fold(
+        sdk.OpenAIAgents,
+        ["function_call", "function_call_result"].flatMap((type) => [raw(type, 1), raw(type, 2)]),
+      ),
+    ]) {
+      const inputs = new Map(events.slice(0, 2).map(({ callId, input }) => [callId, input]));
+      assert.deepEqual([inputs.size, events.length, coverage], [2, 4, "complete"]);
+      for (const { callId, output } of events.slice(2)) assert.equal(inputs.get(callId), output);
+    }
+  }
+});
+
+test("leading thoughts are no part of the reply, however they are split", () => {
+  const whole = " <think>Canberra?</think>\n\nSydney";
+  for (let cut = 0; cut < whole.length; cut++) {
+    const deltas = [whole.slice(0, cut), whole.slice(cut)].map((delta) => ({
+      type: "text-delta",
+      id: "0",
+      delta,
+    }));
+    const { events } = fold(sdk.UiMessageStream, [...deltas, { type: "finish" }]);
+    assert.deepEqual(json(events), [
+      { type: "thinking", text: "Canberra?" },
+      { type: "message", text: "Sydney" },
+    ]);
+  }
 });
 
 test("a reply that was cut short fails the turn", () => {

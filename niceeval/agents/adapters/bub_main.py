@@ -71,9 +71,11 @@ def reporter(say):
             offered.update(name.replace(".", "_") for name in request.tool_names)
             error = result.error and (str(result.error) or repr(result.error))
             status = getattr(result.error, "status_code", None)
+            headers = getattr(getattr(result.error, "response", None), "headers", {})
+            delays = {name: headers[name] for name in ("retry-after", "retry-after-ms") if name in headers}
             thinking = "".join(thoughts.pop(calls.get()[-1], ()))
             said = {"model": request.model, "thinking": thinking, "text": result.text, "usage": result.usage}
-            say(type="reply", parent=calls.get()[-1], error=error, status=status, **said)
+            say(type="reply", parent=calls.get()[-1], error=error, status=status, headers=delays, **said)
 
         @hookimpl(tryfirst=True)
         def before_tool_call(self, call):

@@ -11,6 +11,19 @@ from niceeval.agents.converters.base import AgentBroke, api_error
 from niceeval.agents.options import Options
 from niceeval_sdk import Agent, AgentContext, Attachment, Retryable, Turn, TurnInput, define_agent
 from niceeval_sdk.converters import ChatCompletions
+from niceeval_sdk.converters._errors import ApiFailure
+from niceeval_sdk.converters._values import get
+
+
+class _Chat(ChatCompletions):
+    """Converts for an adapter that runs no tools: any error is the server's, and a retry repeats nothing."""
+
+    def _error_in_response(self, error: Any) -> None:
+        message = f"the response holds an error: {get(error, 'message') or error}"
+        self._fatal_error = api_error(message, ApiFailure.of(error).status, body=error)
+
+    def _retryable(self, message: str, failure: ApiFailure) -> None:
+        return None  # `send` decides, and names the URL.
 
 
 def define(options: Options, fingerprint: str) -> Agent:
@@ -37,14 +50,16 @@ def define(options: Options, fingerprint: str) -> Agent:
         question = {"role": "user", "content": parts if input.files else input.text}
         headers: dict[str, Any] = dict(ctx.telemetry.headers) if ctx.telemetry else {}
         if not usual:
-            headers |= dict.fromkeys(("OpenAI-Organization", "OpenAI-Project"), openai.omit)
+            headers = dict.fromkeys(_ambient_headers(), openai.omit) | headers
         request: dict[str, Any] = {
             "model": ctx.model or "default",
             "messages": [*system, *ctx.session.history.get(), question],
             "reasoning_effort": ctx.reasoning_effort or openai.omit,
-            "extra_headers": headers if key else headers | {"Authorization": openai.omit},
+            "extra_headers": headers
+            if usual and key
+            else headers | {"Authorization": f"Bearer {key}" if key else openai.omit},
         }
-        converter, create = ChatCompletions(ctx), client().chat.completions.create
+        converter, create = _Chat(ctx), client().chat.completions.create
         try:
             if options.stream:
                 async with await create(
@@ -59,9 +74,9 @@ def define(options: Options, fingerprint: str) -> Agent:
                 f"no answer from {without_credentials(url)}: {error.__cause__ or error}"
             ) from None
         except openai.APIError as error:
-            raise api_error(
-                f"{without_credentials(url)}: {error}", getattr(error, "status_code", None)
-            ) from None
+            failure = ApiFailure.of(error)
+            message = f"{without_credentials(url)}: {error}"
+            raise api_error(message, failure.status, headers=failure.headers, body=error.body) from None
         # Calls go unanswered here, and a server refuses a history that holds such calls.
         said = [{"role": "assistant", "content": m["content"]} for m in converter.messages if m["content"]]
         ctx.session.history.commit([question, *said])
@@ -70,6 +85,16 @@ def define(options: Options, fingerprint: str) -> Agent:
 
     version = f"{options.version}+{fingerprint}" if options.version else ""
     return define_agent(name="openai_chat", version=version, setup=setup, send=send)
+
+
+def _ambient_headers() -> list[str]:
+    """The headers that OpenAI's client fills from the environment."""
+    lines = os.environ.get("OPENAI_CUSTOM_HEADERS", "").split("\n")
+    return [
+        "OpenAI-Organization",
+        "OpenAI-Project",
+        *(line.partition(":")[0].strip() for line in lines if ":" in line),
+    ]
 
 
 def _part(file: Attachment) -> dict[str, Any]:

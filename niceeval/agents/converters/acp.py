@@ -59,8 +59,7 @@ class Acp(LineConverter):
         self._awaited: dict[int, Callable[[Json], None]] = {}
         self._takes_images = False
         self._chunk_kind, self._chunks = "", list[str]()
-        self._calls: dict[str, Json] = {}
-        self._announced: set[str] = set()
+        self._open: dict[str, list[Json]] = {}
         self._denied: set[str] = set()
         self._asked: Json = {}
         self._options: dict[str, Json] = {}
@@ -191,15 +190,21 @@ class Acp(LineConverter):
 
     def _merge(self, update: Json) -> Json:
         """Merges an update into its call, whose input may come only with a later update."""
-        call = self._calls.setdefault(update["toolCallId"], {"name": update.get("title") or "unknown"})
+        calls, input = self._open.setdefault(update["toolCallId"], []), update.get("rawInput")
+        # Agents may announce one call twice. With another input, it is another call that has the same id.
+        fitting = [call for call in calls if not input or call.get("rawInput") in (input, None, {})]
+        if not calls or (not fitting and update.get("sessionUpdate") == "tool_call"):
+            fitting = [{"name": update.get("title") or "unknown"}]
+            calls += fitting
+        call = (fitting or calls)[0]
         call.update({key: value for key, value in update.items() if value is not None})
         return call
 
     def _announce(self, call: Json) -> None:
         id, name, input = call["toolCallId"], call["name"], call.get("rawInput", ABSENT)
-        if id in self._announced:
+        if call.get("announced"):
             return
-        self._announced.add(id)
+        call["announced"] = True
         tool, targets = tools.classify(name, input)
         if tool in ("unknown", "agent_task"):
             tool, targets = _KINDS.get(call.get("kind", ""), "unknown"), []
@@ -209,12 +214,17 @@ class Acp(LineConverter):
 
     def _end_call(self, call: Json) -> None:
         id = call["toolCallId"]
-        del self._calls[id]
-        self._announced.discard(id)
+        self._open[id].remove(call)
         status: CallStatus = "rejected" if id in self._denied else call["status"]
         self._denied.discard(id)
         texts = [part.get("content", {}).get("text") for part in call.get("content", ())]
-        self._result(id, "\n".join(filter(None, texts)) or call.get("rawOutput", ABSENT), status)
+        self._result(
+            id,
+            "\n".join(filter(None, texts)) or call.get("rawOutput", ABSENT),
+            status,
+            name=call["name"],
+            input=call.get("rawInput"),
+        )
 
     def _ask(self, line: Json) -> None:
         self._flush()
@@ -239,7 +249,7 @@ class Acp(LineConverter):
     def _finish(self, result: Json) -> None:
         self.ended = True
         self._flush()
-        for call in list(self._calls.values()):
+        for call in list(itertools.chain(*self._open.values())):
             self._announce(call)
             if call["toolCallId"] in self._denied:
                 self._end_call(call)

@@ -10,6 +10,8 @@ from typing import Any
 from niceeval.agents.converters import tools
 from niceeval_sdk import ABSENT, AgentContext, InputResponse, Retryable, Turn, events
 from niceeval_sdk.converters import Converter
+from niceeval_sdk.converters._errors import ApiFailure
+from niceeval_sdk.converters._usage import is_whole
 from niceeval_sdk.events import CallStatus, Tool
 
 _STATUS = re.compile(r"(?:status|code|error)\W{0,4}([45]\d\d)\b|^([45]\d\d)\b", re.IGNORECASE)
@@ -24,24 +26,36 @@ class AgentBroke(Exception):
     """The agent could not run, as with a bad API key. The attempt is errored, not failed."""
 
 
-def api_error(message: str, status: Any = None) -> Exception:
-    """Makes the exception for a failed model request: `Retryable` after an outage or a rate limit."""
-    if not isinstance(status, int) and (found := _STATUS.search(message)):
-        status = int(found[1] or found[2])
+def api_error(message: str, status: Any = None, *, headers: Any = None, body: Any = "") -> Exception:
+    """Makes the exception for a failed model request.
+
+    After an outage or a rate limit it is `Retryable`, with the delay in `headers`, `body` or `message`.
+    """
     if not isinstance(status, int):
-        return Retryable(message) if _TRANSIENT.search(message) else AgentBroke(message)
+        status = int(found[1] or found[2]) if (found := _STATUS.search(message)) else None
+    failure = ApiFailure(status, f"{message} {body}", headers)
+    if failure.quota_spent:
+        return AgentBroke(f"{message} (the quota is spent: add credit, or use another key)")
     if status in (401, 403):
         return AgentBroke(f"{message} (HTTP {status}: check the key, `api_key_env` and `base_url`)")
-    return Retryable(message) if status in (408, 429) or status >= 500 else AgentBroke(message)
+    if failure.transient or (status is None and (_TRANSIENT.search(message) or failure.retry_after)):
+        return Retryable(message, retry_after=failure.retry_after)
+    return AgentBroke(message)
 
 
 def tokens(input: Any, output: Any, cache_read: Any = 0, cache_write: Any = 0) -> Counter[str]:
-    """Checks token counts that do not overlap, and names them as `report_usage` does."""
+    """Checks token counts that do not overlap, and names them as `report_usage` does. None is left out."""
     names = ("input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens")
-    counts = (input, output, cache_read or 0, cache_write or 0)
-    if not all(type(count) is int and 0 <= count < _MAX_COUNT for count in counts):
+    given = zip(names, (input, output, cache_read or 0, cache_write or 0), strict=True)
+    counts = {name: count for name, count in given if count is not None}
+    if not all(type(count) is int and 0 <= count < _MAX_COUNT for count in counts.values()):
         raise ValueError(f"{counts} are not token counts")
-    return Counter(dict(zip(names, counts, strict=True)))
+    return Counter(counts)
+
+
+def has_input(counts: Counter[str]) -> bool:
+    """Whether a request's input is known. None is empty, so zero is an agent's way to say that it is not."""
+    return "input_tokens" in counts and counts.total() > counts["output_tokens"]
 
 
 def tokens_with_cache(input: Any, output: Any, cache_read: Any = 0, cache_write: Any = 0) -> Counter[str]:
@@ -67,6 +81,8 @@ class LineConverter(Converter):
         workdir: The agent's folder. Target paths inside it are made relative.
     """
 
+    _results_in_order = False
+
     def __init__(self, ctx: AgentContext | None = None, *, workdir: str = "") -> None:
         super().__init__(ctx)
         self.session_id = ""
@@ -78,7 +94,6 @@ class LineConverter(Converter):
         """Messages for the agent's input, for the caller to send and clear."""
         self._workdir = workdir
         self._source = ""
-        self._fatal_error: Exception | None = None
         self._called: set[str] = set()
         self._unanswered: set[str] = set()
         self._reads: dict[str, list[str]] = {}
@@ -111,14 +126,15 @@ class LineConverter(Converter):
         """
         try:
             if self.waiting:
-                self._status = "waiting"
+                self._status, self._fatal_error = "waiting", None
             elif self._unanswered:
                 self._unanswered.clear()
+                self._calls.round += 1
                 self._lose("a call had no result when the turn ended")
             return super().end()
         finally:
             self._events, self._gaps, self._status = [], {}, "completed"
-            self._fatal_error, self.ended = None, False
+            self._fatal_error, self.ended, self._data = None, False, ABSENT
 
     def _reduce(self, item: Any) -> None:
         line = json.loads(item) if isinstance(item, str) else item
@@ -130,8 +146,6 @@ class LineConverter(Converter):
     def _read(self, line: dict[str, Any]) -> None: ...
 
     def _check_ended(self) -> None:
-        if self._fatal_error and not self.waiting:
-            raise self._fatal_error
         if not (self.ended or self.waiting):
             raise AgentBroke("its output stopped before the end of the turn")
 
@@ -157,24 +171,28 @@ class LineConverter(Converter):
     ) -> None:
         tool, targets = kind or tools.classify(name, input)
         targets = tools.localise(tool, targets, self._workdir)
+        distinct = self._calls.unused_id(id or "")
         self._emit(events.action_called(id, name, input, tool=tool, targets=targets, parent_call_id=parent))
         self._called.add(id)
-        self._unanswered.add(id)
+        self._unanswered.add(distinct)
         if skills := tools.skills_read(tool, targets):
-            self._reads[id] = skills
+            self._reads[distinct] = skills
         if tool == "agent_task":
             self._emit(events.subagent_called(id, targets[0] if targets else name, parent_call_id=parent))
 
     def _result(
-        self, id: str, output: Any, status: CallStatus, parent: str = "", code: int | None = None
+        self, id: str, output: Any, status: CallStatus, parent: str = "", code: int | None = None, **call: Any
     ) -> None:
-        self._emit(events.action_result(id, output, status=status, code=code, parent_call_id=parent))
-        self._unanswered.discard(id)
+        """Reports a result. `call` is its call's `name` and `input`, where the agent repeats them."""
+        answered = self._answered_by(id, parent, **call)
+        self._emit(events.action_result(id, output, status=status, code=code, parent_call_id=parent), **call)
         if id not in self._called:
             self._lose("a result belongs to no call")
-        for skill in self._reads.pop(id, ()):
-            if status == "completed":
-                self._loaded(f"{id}:{skill}", skill, parent)
+        if answered:
+            self._unanswered.discard(answered.id)
+            for skill in self._reads.pop(answered.id, ()):
+                if status == "completed":
+                    self._loaded(f"{answered.id}:{skill}", skill, parent)
 
     def _loaded(self, id: str, skill: str, parent: str = "") -> None:
         """Reports a `load_skill` call for a skill that the agent loaded without such a tool."""
@@ -185,11 +203,15 @@ class LineConverter(Converter):
         self._emit(events.subagent_completed(id, output, status=status, parent_call_id=parent))
 
     def _spend(self, model: str, counts: Counter[str], requests: int = 1, cost: float | None = None) -> None:
-        # No request is free: zeros are an agent's way of saying that it does not know.
-        if requests and not counts.total():
+        known = dict(counts)
+        if requests and not has_input(counts):
+            known = {"output_tokens": counts["output_tokens"]} if counts["output_tokens"] else {}
+        if not known:
             self._count(None, {"requests": requests})
             return
-        self._count(model, {**counts, "requests": requests, **({"cost_usd": cost} if cost else {})})
+        # An agent works its cost out from the tokens, so that is no more complete than they are.
+        priced = {"cost_usd": cost} if cost and is_whole(known) else {}
+        self._count(model, {**known, "requests": requests, **priced})
         self._streamed.setdefault(model, Counter()).update(counts)
 
     def _settle(self, totals: Mapping[str, Counter[str]], costs: Mapping[str, float]) -> None:
@@ -199,8 +221,9 @@ class LineConverter(Converter):
         renamed = sum((counts for model, counts in seen.items() if model not in totals), Counter[str]())
         costs = {} if renamed else costs
         for model, total in totals.items():
+            cost = costs.get(model) if has_input(total) else None
             unseen = total - seen.get(model, Counter())
             rest, renamed = unseen - renamed, renamed - unseen
-            if rest or costs.get(model):
-                self._spend(model, Counter({name: rest[name] for name in total}), 0, costs.get(model))
+            if rest or cost:
+                self._spend(model, Counter({name: rest[name] for name in total}), 0, cost)
         self._streamed = {}

@@ -6,8 +6,9 @@ bub writes its own tape only when a turn is over, and drops what temporary subag
 import re
 from typing import Any
 
-from niceeval.agents.converters.base import AgentBroke, LineConverter, api_error, tokens_with_cache
+from niceeval.agents.converters.base import AgentBroke, LineConverter, api_error, tokens
 from niceeval_sdk import events
+from niceeval_sdk.converters._usage import openai_usage
 from niceeval_sdk.events import CallStatus
 
 
@@ -36,16 +37,18 @@ class Bub(LineConverter):
 
     def _reply(self, line: dict[str, Any], parent: str) -> None:
         if not parent:
-            self._fatal_error = api_error(line["error"], line["status"]) if line["error"] else None
+            self._fatal_error = (
+                api_error(line["error"], line["status"], headers=line.get("headers"))
+                if line["error"]
+                else None
+            )
         if line["error"]:
             return
         self._think(line["thinking"], parent)
         self._say(line["text"], parent)
-        usage = line["usage"] or {"prompt_tokens": 0, "completion_tokens": 0}
-        details = usage.get("prompt_tokens_details") or {}
-        cache = details.get("cached_tokens"), details.get("cache_write_tokens")
-        counts = tokens_with_cache(usage["prompt_tokens"], usage["completion_tokens"], *cache)
-        self._spend(line["model"].partition(":")[2], counts)
+        used = openai_usage(line["usage"], zero_filled=True)
+        names = "input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens"
+        self._spend(line["model"].partition(":")[2], tokens(*map(used.get, names)), cost=used.get("cost_usd"))
 
     def _end_call(self, line: dict[str, Any], parent: str) -> None:
         id, name, error, output = line["id"], line["name"], line["error"], line["output"]

@@ -5,12 +5,11 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 from typing import Any
 
-from niceeval.agents.converters.base import AgentBroke, LineConverter, api_error, text_of, tokens
-from niceeval_sdk import AgentContext, InputResponse, events
+from niceeval.agents.converters.base import AgentBroke, LineConverter, api_error, has_input, text_of, tokens
+from niceeval.agents.converters.tables import IGNORED
+from niceeval_sdk import AgentContext, InputResponse, Turn, events
+from niceeval_sdk.converters._errors import cut_short
 from niceeval_sdk.events import CallStatus
-
-_QUIET = ("rate_limit_event", "tool_progress", "tool_use_summary", "auth_status", "keep_alive")
-_CONTROL = ("control_response", "control_cancel_request")
 
 
 class ClaudeCode(LineConverter):
@@ -32,8 +31,8 @@ class ClaudeCode(LineConverter):
         self._approvals = approvals
         self._asked: dict[str, Any] = {}
         self._says_when_idle = False
-        self._split = False
-        self._names: dict[str, str] = {}
+        self._paused = False
+        self._retry_after_ms: Any = None
         self._denied: set[str] = set()
         self._subagents: dict[str, str] = {}
         self._background: set[str] = set()
@@ -54,19 +53,27 @@ class ClaudeCode(LineConverter):
         for model in list(self._streamed)[:1]:
             self._spend(model, tokens(0, 0), requests=0)
 
+    def end(self) -> Turn:
+        """Finishes the turn and returns it. It raises as `LineConverter.end` does."""
+        self._paused, self._retry_after_ms = self.waiting, None
+        return super().end()
+
     def _read(self, line: dict[str, Any]) -> None:
         parent = line.get("parent_tool_use_id") or ""
         match line["type"]:
-            case "assistant" if not line.get("is_api_error_message"):
-                self._request(line["message"])
+            case "assistant" if not (line.get("is_api_error_message") or line.get("error")):
                 for block in line["message"]["content"]:
-                    self._block(block, parent)
+                    with self._reading():
+                        self._block(block, parent)
+                self._request(line["message"])
             case "assistant":
                 self._emit(events.error(text_of(line["message"]["content"]), parent_call_id=parent))
-            case "user" if isinstance(line["message"]["content"], list):
-                for block in line["message"]["content"]:
+            case "user":
+                for block in () if isinstance(content := line["message"]["content"], str) else content:
                     if block["type"] == "tool_result":
                         self._tool_result(block, line, parent)
+                    elif block["type"] not in ("text", "image", "document"):
+                        self._unknown("content", block["type"])
             case "stream_event":
                 self._stream_event(line["event"], parent)
             case "system":
@@ -75,7 +82,7 @@ class ClaudeCode(LineConverter):
                 self._ask(line)
             case "result":
                 self._finish(line)
-            case kind if kind not in ("user", *_QUIET, *_CONTROL):
+            case kind if kind not in IGNORED["claude"]:
                 self._unknown("line", kind)
 
     def _block(self, block: dict[str, Any], parent: str) -> None:
@@ -86,7 +93,6 @@ class ClaudeCode(LineConverter):
                 self._think(block["thinking"], parent)
             case "tool_use":
                 id, name = block["id"], block["name"]
-                self._names[id] = name
                 self._call(id, name, block["input"], parent)
                 if name in ("Agent", "Task"):
                     self._subagents[id] = parent
@@ -104,7 +110,9 @@ class ClaudeCode(LineConverter):
         if block.get("is_error"):
             refused = id in self._denied or notes.get("permission_decision", {}).get("decision") == "reject"
             status = "rejected" if refused else "failed"
-        name, details = self._names.pop(id, ""), line.get("tool_use_result")
+        self._denied.discard(id)
+        call = self._answered_by(id, parent)
+        name, details = call.name if call else "", line.get("tool_use_result")
         details = details if isinstance(details, dict) else {}
         code = details.get("code") if name == "WebFetch" else None
         if name == "Bash" and status == "failed" and (found := re.match(r"Exit code (\d{1,3})\b", output)):
@@ -112,7 +120,7 @@ class ClaudeCode(LineConverter):
         elif name == "Bash" and status == "completed":
             # A command in the background has not ended, and one such as grep may have exited 1.
             code = None if {"backgroundTaskId", "returnCodeInterpretation"} & details.keys() else 0
-        if id in self._subagents and id not in self._background:
+        if name in ("Agent", "Task") and id in self._subagents and id not in self._background:
             self._returned(id, output, status, self._subagents.pop(id))
         self._result(id, output, status, parent, code)
 
@@ -128,11 +136,17 @@ class ClaudeCode(LineConverter):
                 self._emit(events.compaction(line["compact_metadata"]["trigger"]))
             case "permission_denied":
                 self._denied.add(id)
-            case "task_started" if line.get("is_backgrounded"):
-                self._background.add(id)
-            case "task_notification" if id in self._subagents:
-                status: CallStatus = "completed" if line["status"] == "completed" else "failed"
-                self._returned(id, line.get("summary"), status, self._subagents.pop(id))
+            case "api_retry":
+                self._retry_after_ms = line.get("retry_delay_ms")
+            case "task_started":
+                if line.get("is_backgrounded"):
+                    self._background.add(id)
+            case "task_notification":
+                if id in self._subagents:
+                    status: CallStatus = "completed" if line["status"] == "completed" else "failed"
+                    self._returned(id, line.get("summary"), status, self._subagents.pop(id))
+            case kind if kind not in IGNORED["claudeSystem"]:
+                self._unknown("system line", kind)
 
     def _ask(self, line: dict[str, Any]) -> None:
         id, request = line["request_id"], line["request"]
@@ -155,7 +169,7 @@ class ClaudeCode(LineConverter):
                 options={"approve": "Approve", "deny": "Deny"},
             )
         )
-        self._asked, self.waiting, self._split = line, True, True
+        self._asked, self.waiting, self._paused = line, True, True
 
     def _allow(self, line: dict[str, Any]) -> None:
         self._reply(line, {"behavior": "allow", "updatedInput": line["request"]["input"]})
@@ -177,29 +191,42 @@ class ClaudeCode(LineConverter):
         """Counts a request's tokens, which are reported several times and grow."""
         if message["model"] == "<synthetic>":
             return
-        usage, before = message["usage"], self._counted.get(message["id"], Counter())
-        cache = usage.get("cache_read_input_tokens"), usage.get("cache_creation_input_tokens")
-        counts = tokens(usage["input_tokens"], usage["output_tokens"], *cache)
+        counts, before = _api_tokens(message["usage"]), self._counted.get(message["id"], Counter())
+        # Some gateways open a stream with zeros, and give the counts only at its end.
+        if not (has_input(counts) and "output_tokens" in counts):
+            counts = Counter()
         self._counted[message["id"]] = counts | before
         if new := counts - before:
             self._spend(message["model"], Counter({name: new[name] for name in counts}), int(not before))
 
     def _finish(self, line: dict[str, Any]) -> None:
         self.ended, self.idle = True, not self._says_when_idle
+        if line.get("structured_output") is not None:
+            self._data = line["structured_output"]
         message = str(line.get("result") or "; ".join(line.get("errors", ())) or line["subtype"])
         if line["subtype"].startswith("error_max_"):
             self._fail(message)
         elif line["is_error"] and line["subtype"] == "success":
-            self._fatal_error = api_error(message, line.get("api_error_status"))
+            self._fatal_error = api_error(
+                message, line.get("api_error_status"), headers={"retry-after-ms": self._retry_after_ms}
+            )
         elif line["is_error"]:
             self._fatal_error = AgentBroke(message)
+        elif why := cut_short(line.get("stop_reason")):
+            self._fail(why)
         for id in [id for id, counts in self._counted.items() if not counts]:
             self._spend("", self._counted.pop(id))
         # `modelUsage` would not do: it counts from the start of the conversation.
         used = line.get("model_usage_since_last_result", {})
         names = ("inputTokens", "outputTokens", "cacheReadInputTokens", "cacheCreationInputTokens")
         totals = {model: tokens(*map(usage.get, names)) for model, usage in used.items()}
+        if not used and line.get("usage"):
+            totals = {next(iter(self._streamed), ""): _api_tokens(line["usage"])}
         # After an approval, the cost would also cover tokens that an earlier turn has reported.
-        priced = [model for model in used if used[model].get("costBasis") == "list" and not self._split]
+        priced = [model for model in used if used[model].get("costBasis") == "list" and not self._paused]
         self._settle(totals, {model: used[model]["costUSD"] for model in priced})
-        self._split = False
+
+
+def _api_tokens(usage: dict[str, Any]) -> Counter[str]:
+    names = "input_tokens", "output_tokens", "cache_read_input_tokens", "cache_creation_input_tokens"
+    return tokens(*map(usage.get, names))

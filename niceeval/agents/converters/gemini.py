@@ -105,12 +105,17 @@ class Gemini(LineConverter):
         if (used := line.get("tokens")) and self._first("tokens", line["id"]):
             counts = tokens_with_cache(used["input"], used["total"] - used["input"], used["cached"])
             self._spend(line["model"], counts)
-        calls = line.get("toolCalls", ())
-        for call in calls:
-            if self._first("call", call["id"]):
+        # Ids may repeat, so a call is known by its message and its place among those of its id.
+        calls, repeats = {}, Counter[str]()
+        for call in line.get("toolCalls", ()):
+            repeats[call["id"]] += 1
+            calls[f"{line['id']} {call['id']} {repeats[call['id']]}"] = call
+        for key, call in calls.items():
+            if self._first("call", key):
                 self._call(call["id"], call["name"], call["args"], parent)
-        for call in calls:
-            if call["status"] in _ENDS and self._first("result", call["id"]):
+        for key, call in calls.items():
+            if call["status"] in _ENDS and self._first("end", key):
+                self._seen.add(("result", call["id"]))
                 self._end_call(call, parent)
 
     def _end_call(self, call: dict[str, Any], parent: str) -> None:
@@ -133,7 +138,7 @@ class Gemini(LineConverter):
             if "agentId" in call:
                 self._adopt(call["agentId"], id)
             self._returned(id, output, status, parent)
-        self._result(id, output, status, parent, code)
+        self._result(id, output, status, parent, code, name=call["name"], input=call["args"])
 
     def _adopt(self, chat_id: str, call_id: str) -> None:
         self._spawned_by[chat_id] = call_id

@@ -4,6 +4,7 @@ from typing import Any
 
 from niceeval.agents.converters.base import LineConverter, api_error, tokens
 from niceeval_sdk import AgentContext, events
+from niceeval_sdk.converters._errors import cut_short
 from niceeval_sdk.events import CallStatus
 
 _QUIET = ("step-start", "patch", "snapshot", "file", "retry")
@@ -21,6 +22,12 @@ class OpenCode(LineConverter):
         super().__init__(ctx, workdir=workdir)
         self._exports: dict[str, Any] = {}
         self._seen: set[str] = set()
+        self._cut_short = ""
+
+    def _flush(self) -> None:
+        if self._cut_short:
+            self._fail(self._cut_short)
+        self._cut_short = ""
 
     def _read(self, line: dict[str, Any]) -> None:
         if "messages" in line:
@@ -31,7 +38,10 @@ class OpenCode(LineConverter):
             details = line["error"].get("data", {})
             self.ended = True
             self._fatal_error = api_error(
-                details.get("message") or line["error"]["name"], details.get("statusCode")
+                details.get("message") or line["error"]["name"],
+                details.get("statusCode"),
+                headers=details.get("responseHeaders"),
+                body=details.get("responseBody"),
             )
         else:
             self._part(line["part"])
@@ -50,9 +60,11 @@ class OpenCode(LineConverter):
             case "step-finish":
                 if not parent:
                     self.ended, self._fatal_error = part["reason"] != "tool-calls", None
+                    self._cut_short = cut_short(part["reason"])
                 used, cache = part["tokens"], part["tokens"]["cache"]
+                # OpenCode writes 0 for a count that the server did not give.
                 counts = tokens(
-                    used["input"], used["output"] + used["reasoning"], cache["read"], cache["write"]
+                    used["input"], used["output"] + used["reasoning"] or None, cache["read"], cache["write"]
                 )
                 self._spend(model, counts, cost=part["cost"])
             case kind if kind not in _QUIET:

@@ -2,43 +2,61 @@
 
 from typing import Any
 
+from niceeval.agents.converters import tools
 from niceeval.agents.converters.base import LineConverter, api_error, text_of, tokens
+from niceeval.agents.converters.tables import IGNORED
 from niceeval_sdk import events
+from niceeval_sdk.converters._errors import cut_short
 from niceeval_sdk.events import CallStatus
-
-_QUIET = {
-    *("agent_start", "turn_start", "turn_end", "message_start", "message_update", "tool_execution_update"),
-    *("queue_update", "entry_appended", "session_info_changed", "thinking_level_changed"),
-    *("compaction_start", "auto_retry_start", "auto_retry_end"),
-}
 
 
 class Pi(LineConverter):
     """Converts the output of `pi --mode json`. See `LineConverter` for the arguments."""
 
+    _cut_short = ""
+
     def _read(self, line: dict[str, Any]) -> None:
         match line["type"]:
             case "session":
                 self._capture(line["id"])
+            case "agent_start":
+                self.ended = False
             case "message_end":
-                if line["message"]["role"] == "assistant":
+                if (role := line["message"]["role"]) == "assistant":
                     self._assistant(line["message"])
+                elif role not in ("user", "system", "toolResult"):
+                    self._unknown("message", role)
             case "tool_execution_start":
-                self._call(line["toolCallId"], line["toolName"], line["args"])
+                name, kind = line["toolName"], tools.classify(line["toolName"], line["args"])
+                # pi has no subagents of its own, so such a name is an extension's or the application's.
+                if kind[0] == "agent_task" and name != "subagent":
+                    kind = "unknown", []
+                self._call(line["toolCallId"], name, line["args"], kind=kind)
             case "tool_execution_end":
-                result = line["result"]
-                status: CallStatus = "failed" if line["isError"] else "completed"
-                details = result.get("structuredContent") if line["toolName"] == "bash" else None
-                code = (details or {}).get("exit_code")
-                self._result(line["toolCallId"], text_of(result["content"]), status, code=code)
+                self._tool_result(line["toolCallId"], line["toolName"], line["result"], line["isError"])
             case "compaction_end":
                 if result := line.get("result"):
                     self._emit(events.compaction(line["reason"]))
-                    self._usage("", result["usage"])
+                    self._usage("", result.get("usage") or {})
             case "agent_end" | "agent_settled":
                 self.ended = not line.get("willRetry")
-            case kind if kind not in _QUIET and not kind.startswith("summarization_retry"):
-                self._unknown("line", kind)
+            case other if other not in IGNORED["pi"] and not other.startswith("summarization_retry"):
+                self._unknown("line", other)
+
+    def _flush(self) -> None:
+        if self._cut_short:
+            self._fail(self._cut_short)
+        self._cut_short = ""
+
+    def _tool_result(self, id: str, name: str, result: dict[str, Any], failed: bool) -> None:
+        status: CallStatus = "failed" if failed else "completed"
+        output, details = text_of(result["content"]), result.get("structuredContent") or {}
+        if name == "subagent":
+            self._returned(id, output, status)
+            self._lose("the calls of a subagent are not in the stream")
+        self._result(id, output, status, code=details.get("exit_code") if name == "bash" else None, name=name)
+        if result.get("usage"):
+            self._usage("", result["usage"])
 
     def _assistant(self, message: dict[str, Any]) -> None:
         for block in message["content"]:
@@ -52,9 +70,13 @@ class Pi(LineConverter):
         # pi exits 0 whatever happened, and may retry: its last request decides.
         failed = message["stopReason"] in ("error", "aborted")
         self._fatal_error = api_error(message.get("errorMessage") or "the request failed") if failed else None
-        if not failed or message["usage"]["totalTokens"]:
-            self._usage(message["model"], message["usage"])
+        self._cut_short, usage = cut_short(message["stopReason"]), message.get("usage") or {}
+        if not failed or usage.get("input") or usage.get("output"):
+            self._usage(message["model"], usage)
 
     def _usage(self, model: str, usage: dict[str, Any]) -> None:
-        counts = tokens(usage["input"], usage["output"], usage["cacheRead"], usage["cacheWrite"])
-        self._spend(model, counts, cost=usage["cost"]["total"])
+        # pi writes 0 for a count that the server did not give.
+        counts = tokens(
+            usage.get("input"), usage.get("output") or None, usage.get("cacheRead"), usage.get("cacheWrite")
+        )
+        self._spend(model, counts, cost=usage.get("cost", {}).get("total"))

@@ -4,30 +4,10 @@ import posixpath
 import re
 from typing import Any
 
+from niceeval.agents.converters.tables import TOOLS
 from niceeval_sdk.events import Tool
 
-# For each canonical tool: the agents' names for it, and the keys of its input that hold the target.
-_PATH = "file_path filePath path notebook_path"
-_TABLE: dict[Tool, tuple[str, str]] = {
-    "file_read": ("Read read read_file read_many_files fs_read view_image", f"{_PATH} include"),
-    "file_write": ("Write write write_file fs_write", _PATH),
-    "file_edit": ("Edit MultiEdit NotebookEdit edit multiedit replace fs_edit", _PATH),
-    "shell": (
-        "Bash Monitor bash powershell exec_command write_stdin shell_command run_shell_command",
-        "command cmd chars",
-    ),
-    "web_fetch": ("WebFetch webfetch web_fetch", "url prompt"),
-    "web_search": ("WebSearch websearch web_search google_web_search", "query"),
-    "glob": ("Glob glob find", "pattern"),
-    "grep": ("Grep grep grep_search", "pattern"),
-    "list_dir": ("LS ls list list_dir list_directory", "path dir_path"),
-    "agent_task": (
-        "Agent Task task spawn_agent invoke_agent subagent",
-        "subagent_type agent_name agent_type task_name",
-    ),
-    "load_skill": ("Skill skill activate_skill", "skill name"),
-}
-_BY_NAME = {name: tool for tool, (names, _) in _TABLE.items() for name in names.split()}
+_BY_NAME = {name: tool for tool, row in TOOLS.items() for name in row["names"]}
 _ON_PATHS = ("file_read", "file_write", "file_edit", "list_dir")
 _PATCHED = re.compile(r"^\*\*\* (Add File|Update File|Delete File|Move to): (.+)$", re.MULTILINE)
 _SKILL_FILE = re.compile(r"(?:^|/)skills/(?:[^/]+/)?([\w.-]+)/SKILL\.md$")
@@ -44,7 +24,7 @@ def classify(name: str, input: Any) -> tuple[Tool, list[str]]:
     tool = _BY_NAME.get(name)
     if tool is None:
         return "unknown", []
-    key = next((key for key in _TABLE[tool][1].split() if fields.get(key)), "")
+    key = next((key for key in TOOLS[tool]["targets"] if fields.get(key)), "")
     value = fields.get(key)
     targets = [item for item in (value if isinstance(value, list) else [value]) if isinstance(item, str)]
     if key == "prompt":  # Gemini CLI fetches whatever URLs a sentence holds.

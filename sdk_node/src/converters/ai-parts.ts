@@ -3,6 +3,8 @@ import type { TurnInput } from "../agent.js";
 import type { Usage } from "../events.js";
 import { Deltas } from "../streams/deltas.js";
 import { type Call, Converter, decide, type Decision, perSession } from "./base.js";
+import type { CallHints } from "./calls.js";
+import { cutShort } from "./errors.js";
 import { text, tokensWithCache } from "./values.js";
 
 export interface AiUsage {
@@ -11,6 +13,8 @@ export interface AiUsage {
   inputTokenDetails?: { cacheReadTokens?: number; cacheWriteTokens?: number };
   /** Before version 6. */
   cachedInputTokens?: number;
+  /** The server's own usage. OpenAI's provider does not read DeepSeek's name for cached tokens. */
+  raw?: { prompt_cache_hit_tokens?: number };
 }
 
 export interface Part {
@@ -42,10 +46,6 @@ export interface Approval {
   decision?: Decision;
 }
 
-const CUT_SHORT = new Map([
-  ["length", "it reached the token limit"],
-  ["content-filter", "a content filter stopped it"],
-]);
 const QUIET = new Set([
   ...["start", "start-step", "text-start", "reasoning-start", "raw", "ping", "steering-message"],
   ...["tool-input-start", "tool-input-delta", "tool-input-end"],
@@ -56,7 +56,9 @@ const waiting = perSession<Approval[]>();
 
 export function aiTokens(usage: AiUsage | undefined): Usage {
   const { cacheReadTokens = usage?.cachedInputTokens, cacheWriteTokens } = usage?.inputTokenDetails ?? {};
-  return tokensWithCache(usage?.inputTokens, usage?.outputTokens, cacheReadTokens, cacheWriteTokens);
+  const read = cacheReadTokens || (usage?.raw?.prompt_cache_hit_tokens ?? cacheReadTokens);
+  // Its providers write 0 for a count that the server did not give.
+  return tokensWithCache(usage?.inputTokens, usage?.outputTokens || undefined, read, cacheWriteTokens);
 }
 
 export abstract class AiParts<Item extends Part> extends Converter<Item> {
@@ -78,6 +80,7 @@ export abstract class AiParts<Item extends Part> extends Converter<Item> {
       case "tool-output-denied":
         return this.reject(part.toolCallId);
       case "finish-step":
+        this.calls.round++;
         return this.flush();
       case "reset-step":
         return void this.#deltas.takeAll();
@@ -105,9 +108,9 @@ export abstract class AiParts<Item extends Part> extends Converter<Item> {
     this.#rejected.delete(id);
   }
 
-  protected returned(id: string, status: "completed" | "failed", output: unknown): void {
+  protected returned(id: string, status: "completed" | "failed", output: unknown, hints?: CallHints): void {
     this.open.delete(id);
-    this.result(id, status, output);
+    this.result(id, status, output, hints);
   }
 
   /** A policy's denial may be in the stream twice: as its decision, and as the call's output. */
@@ -153,6 +156,7 @@ export abstract class AiParts<Item extends Part> extends Converter<Item> {
     this.ended = true;
     this.flush();
     if (reason === "error") this.broke("The model's reply ended in an error.");
-    if (CUT_SHORT.has(reason)) this.fail(`The model's reply is incomplete: ${CUT_SHORT.get(reason)}.`);
+    const why = cutShort(reason);
+    if (why) this.fail(why);
   }
 }

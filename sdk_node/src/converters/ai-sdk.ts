@@ -73,6 +73,7 @@ export class AiSdk extends AiParts<ModelPart> {
   }
 
   protected override reduce(part: ModelPart): void {
+    const hints = { name: part.toolName, input: part.input };
     switch (part.type) {
       case "text":
         return this.say("message", part.text);
@@ -81,15 +82,15 @@ export class AiSdk extends AiParts<ModelPart> {
       case "tool-call":
         return this.called(part);
       case "tool-result":
-        return part.preliminary ? undefined : this.returned(part.toolCallId, "completed", part.output);
+        return part.preliminary ? undefined : this.returned(part.toolCallId, "completed", part.output, hints);
       case "tool-error":
-        return this.returned(part.toolCallId, "failed", messageOf(part.error));
+        return this.returned(part.toolCallId, "failed", messageOf(part.error), hints);
       case "tool-approval-request":
         return this.asked(part, part.toolCall.toolCallId);
       case "tool-approval-response":
         return part.approved ? undefined : this.reject(part.toolCall.toolCallId, part.reason);
       case "finish-step":
-        this.flush();
+        super.reduce(part);
         return this.count(part.response?.modelId, { ...aiTokens(part.usage), requests: 1 });
       case "error":
         return this.broke(part.error);

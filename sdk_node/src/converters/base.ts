@@ -1,16 +1,18 @@
 /** What all converters share. */
+import { isDeepStrictEqual } from "node:util";
 import { type AgentContext, type InputResponse, Retryable, type Turn } from "../agent.js";
 import type { ActionCalledEvent, AgentEvent, CallStatus, InputRequest, Usage } from "../events.js";
 import { Session } from "../session.js";
 import type { Ask, Claim } from "../streams/drive.js";
 import { UsageTotals } from "../usage.js";
 import { encodeEvent } from "../wire.js";
-import { messageOf, text } from "./values.js";
+import { type CallHints, Calls } from "./calls.js";
+import { retryDelay } from "./errors.js";
+import { messageOf, splitThinking, text } from "./values.js";
 
 const MAX_GAPS = 10;
 /** Stands for the model of a request without counts, whose real model's total would otherwise look whole. */
 const UNMETERED = "(unmetered)";
-const STATUS = /(?:^|(?:status|code|error)\W{0,4})([45]\d\d)\b/i;
 const APPROVAL = [
   { id: "approve", label: "Approve" },
   { id: "deny", label: "Deny" },
@@ -51,6 +53,8 @@ export function perSession<T>(): (session: Session, make: () => T) => T {
   };
 }
 
+const conversationCalls = perSession<Calls>();
+
 /** The latest request of a conversation that had token counts. */
 const metered = new WeakMap<Session, Usage>();
 
@@ -65,6 +69,9 @@ export abstract class Converter<Item = never> {
   protected data: unknown;
   /** The calls that a person or a policy has said no to. */
   protected readonly denied = new Set<string>();
+  protected readonly calls: Calls;
+  /** Whether the results of parallel calls come in the order of the calls. */
+  protected readonly resultsInOrder: boolean = false;
   readonly #ctx: AgentContext | undefined;
   readonly #rename: (name: string) => string;
   readonly #events: AgentEvent[] = [];
@@ -72,12 +79,15 @@ export abstract class Converter<Item = never> {
   readonly #gaps = new Set<string>();
   readonly #requests: InputRequest[] = [];
   #failed = false;
-  #broken: { error: unknown; status: unknown } | undefined;
+  #midThought = false;
+  #broken: { error: unknown; status: unknown; headers: unknown } | undefined;
 
   constructor(ctx?: AgentContext, options: ConverterOptions = {}) {
     this.#ctx = ctx;
     this.#rename = options.rename ?? ((name) => name);
     this.session = ctx?.session ?? new Session();
+    this.calls = conversationCalls(this.session, () => new Calls());
+    this.calls.round++;
   }
 
   /** Takes the library's object, or the same as parsed JSON. It never throws. */
@@ -88,7 +98,7 @@ export abstract class Converter<Item = never> {
   /** Throws if the model's API failed or the stream broke off, since neither is a verdict on the agent. */
   end(): Turn {
     this.reading(() => this.flush());
-    if (this.#broken) throw this.#error(this.#broken.error, this.#broken.status);
+    if (this.#broken) throw this.#error(this.#broken.error, this.#broken);
     if (!this.ended) throw new Error("The agent's stream ended before its turn did.");
     const requests = this.#failed ? [] : this.#requests.splice(0);
     for (const request of requests) this.reading(() => this.emit({ type: "input.requested", request }));
@@ -125,6 +135,11 @@ export abstract class Converter<Item = never> {
     }
   }
 
+  /** For a format in which every call has a result by the turn's end. */
+  protected expectResults(): void {
+    if (this.ended && this.calls.unanswered) this.lose("a call had no result when the turn ended");
+  }
+
   protected lose(what: string): void {
     if (this.#gaps.size < MAX_GAPS) this.#gaps.add(what.slice(0, 200));
   }
@@ -144,9 +159,9 @@ export abstract class Converter<Item = never> {
     this.emit({ type: "error", message });
   }
 
-  /** Records that the agent could not run, so that `end` throws. `status` is that of the HTTP request that failed. */
-  protected broke(error: unknown, status?: unknown): void {
-    this.#broken ??= { error, status };
+  /** Records that the agent could not run, so that `end` throws. `status` and `headers` are the failed request's. */
+  protected broke(error: unknown, status?: unknown, headers?: unknown): void {
+    this.#broken ??= { error, status, headers };
   }
 
   /** Forgets that error, because the agent has tried again. */
@@ -156,13 +171,23 @@ export abstract class Converter<Item = never> {
 
   protected emit(event: AgentEvent): void {
     if (event.parentCallId !== undefined) text(event.parentCallId);
+    event = this.calls.renamed(event);
     if (this.#ctx) return this.#ctx.emit(event);
     encodeEvent(event); // refuses what ctx.emit would
     this.#events.push(event);
   }
 
   protected say(type: "message" | "thinking", said: string, parentCallId?: string): void {
-    if (text(said)) this.emit({ type, text: said, parentCallId });
+    text(said);
+    if (type === "message") {
+      // A block of thoughts may begin in one part of a reply and end in the next.
+      const goesOn = this.#midThought && said.includes("</think>") && !said.includes("<think>");
+      const [thought, reply] = splitThinking(goesOn ? `<think>${said}` : said);
+      if (said) this.#midThought = !reply && !said.includes("</think>");
+      this.say("thinking", thought, parentCallId);
+      said = reply;
+    }
+    if (said) this.emit({ type, text: said, parentCallId });
   }
 
   protected call(
@@ -170,7 +195,8 @@ export abstract class Converter<Item = never> {
     more?: Pick<ActionCalledEvent, "tool" | "targets" | "parentCallId">,
   ): void {
     if (this.#ctx) acted.add(this.#ctx.state);
-    this.emit({ type: "action.called", callId: id, name: this.#rename(text(name)), input, ...more });
+    const callId = this.calls.open(id ?? "", { name: text(name), input, parentCallId: more?.parentCallId });
+    this.emit({ type: "action.called", callId, name: this.#rename(name), input, ...more });
   }
 
   /** A denied call that did not complete is `rejected`. One that ran in spite of the denial is not. */
@@ -178,15 +204,29 @@ export abstract class Converter<Item = never> {
     id: string,
     status: CallStatus,
     output?: unknown,
-    more: { code?: unknown; parentCallId?: string } = {},
+    more: CallHints & { code?: unknown } = {},
   ): void {
     if (this.denied.delete(id) && status === "failed") status = "rejected";
     const code = more.code === (Number(more.code) | 0) ? Number(more.code) : undefined;
-    this.emit({ type: "action.result", callId: id, status, output, code, parentCallId: more.parentCallId });
+    const [call, ...others] = this.calls.candidates(id ?? "", more);
+    if (call) this.calls.close(id ?? "", call);
+    const differ = others.some(
+      ({ name, input }) => name !== call!.name || !isDeepStrictEqual(input, call!.input),
+    );
+    if (differ && !this.resultsInOrder)
+      this.lose("parallel calls share an id, so their results may be swapped");
+    this.emit({
+      type: "action.result",
+      callId: call?.id ?? id,
+      status,
+      output,
+      code,
+      parentCallId: more.parentCallId,
+    });
   }
 
   protected count(model: unknown, counts: Usage): void {
-    const known = counts.inputTokens !== undefined;
+    const known = (counts.inputTokens ?? counts.outputTokens) !== undefined;
     const usage = { ...counts, model: known ? (typeof model === "string" ? model : undefined) : UNMETERED };
     new UsageTotals().add(usage); // refuses what ctx.reportUsage would
     if (known) metered.set(this.session, usage);
@@ -208,7 +248,9 @@ export abstract class Converter<Item = never> {
   /** Waits for the eval's answer, for a framework whose run stays alive at an approval. */
   protected async approval(ask: Ask, call: Call, display?: string): Promise<Decision> {
     this.denied.add(call.id); // A question that is dropped is a denial too.
-    const decision = decide(await ask(this.#approval(call.id, call, display), () => this.claim()));
+    const decision = decide(
+      await ask(this.#approval(call.id || "approval", call, display), () => this.claim()),
+    );
     if (decision.approved) this.denied.delete(call.id);
     this.countNothing();
     return decision;
@@ -221,16 +263,11 @@ export abstract class Converter<Item = never> {
   }
 
   /** An outage is worth a fresh attempt only while no tool has been called: a second refund is not safe. */
-  #error(error: unknown, given: unknown): unknown {
-    const message = messageOf(error);
-    const { status, statusCode, lastError } = (error ?? {}) as Record<
-      string,
-      { statusCode?: unknown } | undefined
-    >;
-    const code = Number(given ?? status ?? statusCode ?? lastError?.statusCode ?? STATUS.exec(message)?.[1]);
-    const passing = code === 408 || code === 429 || code >= 500;
+  #error(error: unknown, known: object): unknown {
+    const [message, retryAfterMs] = [messageOf(error), retryDelay(error, known)];
     const cause = error instanceof Error ? { cause: error } : {};
-    if (passing && this.#ctx && !acted.has(this.#ctx.state)) return new Retryable(message, cause);
+    if (retryAfterMs !== undefined && this.#ctx && !acted.has(this.#ctx.state))
+      return new Retryable(message, { ...cause, retryAfterMs });
     return error instanceof Error ? error : new Error(message);
   }
 }

@@ -5,8 +5,10 @@ import type { AgentContext, InputFile, Turn, TurnInput } from "../agent.js";
 import type { CallStatus, Usage } from "../events.js";
 import { drive } from "../streams/drive.js";
 import { Converter, type ConverterOptions } from "./base.js";
+import { cutShort } from "./errors.js";
+import { TABLES } from "./tables.js";
 import { classify } from "./tools.js";
-import { base64, beyond, isImage, list, parseOutput, sum, text, tokens } from "./values.js";
+import { base64, beyond, isImage, isWhole, list, parseOutput, sum, text, tokens } from "./values.js";
 
 type ApiUsage = Partial<
   Record<`${"input" | "output" | "cache_read_input" | "cache_creation_input"}_tokens`, number | null>
@@ -43,6 +45,9 @@ interface Message {
   message: ApiMessage;
   event: { type: string; message: ApiMessage; usage: ApiUsage };
   error?: string;
+  is_api_error_message?: boolean;
+  retry_delay_ms?: number;
+  stop_reason?: string;
   tool_use_id: string;
   tool_use_result?: { code?: number; backgroundTaskId?: string; returnCodeInterpretation?: string } | null;
   tool_result_meta?: { id: string; permission_decision?: { decision: string } }[];
@@ -78,28 +83,8 @@ export interface ClaudeQuery {
   };
 }
 
-const QUIET = new Set([
-  ...["tool_progress", "tool_use_summary", "auth_status", "rate_limit_event", "keep_alive"],
-  ...["prompt_suggestion", "active_goal", "conversation_reset"],
-]);
-const QUIET_SYSTEM = new Set([
-  ...["status", "api_retry", "control_request_progress", "thinking_tokens", "session_state_changed"],
-  ...[
-    "hook_started",
-    "hook_progress",
-    "hook_response",
-    "plugin_install",
-    "commands_changed",
-    "memory_recall",
-  ],
-  ...["task_updated", "task_progress", "background_tasks_changed", "worker_shutting_down", "files_persisted"],
-  ...["notification", "informational", "local_command_output", "elicitation_complete", "mirror_error"],
-  ...["model_refusal_fallback", "model_refusal_no_fallback", "session_writes_lost"],
-]);
-
 /** Takes the messages that `query` yields. */
 export class ClaudeAgent extends Converter<Message> {
-  readonly #names = new Map<string, string>();
   /** For each subagent that is at work, the call that it is inside. */
   readonly #subagents = new Map<string, string | undefined>();
   readonly #background = new Set<string>();
@@ -108,6 +93,7 @@ export class ClaudeAgent extends Converter<Message> {
   readonly #byModel = new Map<string, Usage>();
   readonly #uncounted = new Set<string>();
   #paused = false;
+  #retryAfterMs: number | undefined;
 
   /** Runs one turn, on this conversation's session. A permission prompt waits for the eval's answer. */
   static run(
@@ -144,7 +130,7 @@ export class ClaudeAgent extends Converter<Message> {
     switch (message.type) {
       case "assistant":
         // A failed request comes as a message too, but the model never said it.
-        if (message.error)
+        if (message.error || message.is_api_error_message)
           return this.emit({
             type: "error",
             message: text(parseOutput(message.message.content)),
@@ -168,13 +154,14 @@ export class ClaudeAgent extends Converter<Message> {
       case "result":
         return this.#finish(message);
       default:
-        if (!QUIET.has(message.type)) this.unknown("message", message.type);
+        if (!TABLES.ignored.claude.includes(message.type)) this.unknown("message", message.type);
     }
   }
 
   protected override flush(): void {
     if (this.#uncounted.size > 0) this.count(undefined, { requests: this.#uncounted.size });
     this.#uncounted.clear();
+    this.expectResults();
   }
 
   #block(block: Block, parentCallId?: string): void {
@@ -184,7 +171,6 @@ export class ClaudeAgent extends Converter<Message> {
     if (block.type !== "tool_use") return this.unknown("content", block.type);
     const { tool, targets } = classify(block.name, block.input);
     this.call(block, { tool, targets, parentCallId });
-    this.#names.set(block.id, block.name);
     if (block.name === "Workflow") this.lose("the agents of a workflow are not in the stream");
     if (tool !== "agent_task") return;
     this.#subagents.set(block.id, parentCallId);
@@ -197,17 +183,19 @@ export class ClaudeAgent extends Converter<Message> {
     const notes = list(message.tool_result_meta).find((meta) => meta.id === id);
     if (notes?.permission_decision?.decision === "reject") this.denied.add(id);
     const status = !block.is_error ? "completed" : this.denied.has(id) ? "rejected" : "failed";
-    if (!this.#background.has(id)) this.#subagentEnded(id, status, output);
-    this.result(id, status, output, { code: this.#code(id, status, output, message), parentCallId });
+    const [{ name = "" } = {}] = this.calls.candidates(id, { parentCallId });
+    if (!name) this.lose("a result belongs to no call");
+    if (classify(name, {}).tool === "agent_task" && !this.#background.has(id))
+      this.#subagentEnded(id, status, output);
+    this.result(id, status, output, { code: this.#code(name, status, output, message), parentCallId });
   }
 
   #code(
-    id: string,
+    name: string,
     status: CallStatus,
     output: unknown,
     { tool_use_result: details }: Message,
   ): number | undefined {
-    const name = this.#names.get(id);
     if (name === "WebFetch") return details?.code;
     if (name !== "Bash") return undefined;
     if (status !== "completed")
@@ -231,6 +219,8 @@ export class ClaudeAgent extends Converter<Message> {
         return this.emit({ type: "compaction", reason: text(message.compact_metadata.trigger) });
       case "permission_denied":
         return void this.denied.add(id);
+      case "api_retry":
+        return void (this.#retryAfterMs = message.retry_delay_ms);
       case "task_started":
         return void (message.is_backgrounded && this.#background.add(id));
       case "task_notification":
@@ -240,7 +230,8 @@ export class ClaudeAgent extends Converter<Message> {
           message.summary,
         );
       default:
-        if (!QUIET_SYSTEM.has(message.subtype)) this.unknown("system message", message.subtype);
+        if (!TABLES.ignored.claudeSystem.includes(message.subtype))
+          this.unknown("system message", message.subtype);
     }
   }
 
@@ -258,7 +249,7 @@ export class ClaudeAgent extends Converter<Message> {
     if (model === "<synthetic>") return;
     const counts = apiTokens(usage);
     // Some gateways open a stream with zeros, and give the counts only at its end.
-    if (counts.inputTokens === undefined) return void (this.#byRequest.has(id) || this.#uncounted.add(id));
+    if (!isWhole(counts)) return void (this.#byRequest.has(id) || this.#uncounted.add(id));
     this.#uncounted.delete(id);
     const rest = beyond({ ...counts, requests: 1 }, this.#byRequest.get(id));
     if (!rest) return;
@@ -269,11 +260,14 @@ export class ClaudeAgent extends Converter<Message> {
 
   #finish(message: Message): void {
     this.ended = true;
-    this.data = message.structured_output;
+    this.data = message.structured_output ?? this.data;
     this.reading(() => this.#settle(message));
     const why = message.result || list(message.errors).join("; ") || message.subtype;
+    const cut = cutShort(message.stop_reason);
     if (message.subtype.startsWith("error_max_")) this.fail(why);
-    else if (message.is_error) this.broke(why, message.api_error_status);
+    else if (message.is_error)
+      this.broke(why, message.api_error_status, { "retry-after-ms": this.#retryAfterMs });
+    else if (cut) this.fail(cut);
   }
 
   /** Adds what the totals hold beyond the requests seen. `modelUsage` would not do: it covers earlier turns too. */
@@ -294,8 +288,9 @@ export class ClaudeAgent extends Converter<Message> {
       const rest = beyond(unseen, renamed);
       renamed = beyond(renamed, unseen) ?? {};
       const { costUSD, costBasis } = byModel?.[total.model!] ?? {};
-      if (priced && costUSD && costBasis === "list")
-        this.count(total.model, { inputTokens: 0, outputTokens: 0, ...rest, costUSD });
+      // With no requests of its own, a cost is the total for the model.
+      if (priced && costUSD && costBasis === "list" && isWhole(total))
+        this.count(total.model, { inputTokens: 0, outputTokens: 0, ...rest, requests: 0, costUSD });
       else if (rest) this.count(total.model, rest);
     }
     this.#byModel.clear();

@@ -134,11 +134,11 @@ export class OpenAIAgents extends OpenAIItems<Item> {
 
   #answer({ state, interruptions }: Result, { responses }: TurnInput): State {
     for (const response of responses) {
-      const item = list(interruptions).find(({ rawItem }) => callIdOf(rawItem) === response.requestId)!;
+      const item = byRequestId(interruptions).get(response.requestId)!;
       const { approved, reason } = decide(response);
       if (approved) state.approve(item);
       else state.reject(item, { message: reason });
-      if (!approved) this.#run.denied.add(response.requestId);
+      if (!approved) this.#run.denied.add(callIdOf(item.rawItem));
     }
     this.countNothing();
     return state;
@@ -167,10 +167,10 @@ export class OpenAIAgents extends OpenAIItems<Item> {
     for (const item of result.newItems) this.feed(item);
     for (const response of result.rawResponses.slice(this.#run.responses)) this.#response(response);
     this.#rest(result.state);
-    for (const { rawItem: raw, name = raw.name } of list(result.interruptions)) {
+    for (const [id, { rawItem: raw, name = raw.name }] of byRequestId(result.interruptions)) {
       const input =
         parseArguments(raw.arguments ?? raw.providerData?.arguments) ?? raw.action ?? raw.operation;
-      this.request(callIdOf(raw), { id: callIdOf(raw), name, input });
+      this.request(id, { id: callIdOf(raw), name, input });
     }
     if (!result.interruptions?.length && typeof result.finalOutput !== "string")
       this.data = result.finalOutput;
@@ -213,10 +213,26 @@ export class OpenAIAgents extends OpenAIItems<Item> {
   }
 }
 
+/** A request has its call's id, with its position added if that is empty or taken. */
+function byRequestId(interruptions?: RunItem[]): Map<string, RunItem> {
+  const found = new Map<string, RunItem>();
+  for (const item of list(interruptions)) {
+    const id = callIdOf(item.rawItem);
+    found.set(id && !found.has(id) ? id : `${id || "call"}#${found.size + 1}`, item);
+  }
+  return found;
+}
+
 function runTokens({ inputTokens, outputTokens, inputTokensDetails = [] }: RunUsage): Usage {
   const total = (name: string) =>
     [inputTokensDetails].flat().reduce((all, each) => all + (each[name] ?? 0), 0);
-  return tokensWithCache(inputTokens, outputTokens, total("cached_tokens"), total("cache_write_tokens"));
+  // The SDK writes 0 for a count that the server did not give.
+  return tokensWithCache(
+    inputTokens,
+    outputTokens || undefined,
+    total("cached_tokens"),
+    total("cache_write_tokens"),
+  );
 }
 
 function prompt({ text, files }: TurnInput): object {

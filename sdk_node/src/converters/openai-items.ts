@@ -1,6 +1,7 @@
 /** The raw items of the OpenAI Agents SDK, as its JavaScript or its Python spells them. */
 import type { CallStatus } from "../events.js";
 import { Converter } from "./base.js";
+import { REFUSED } from "./errors.js";
 import { list, parseArguments, parseOutput, text } from "./values.js";
 
 interface Content {
@@ -43,16 +44,13 @@ export function callIdOf(raw: RawItem): string {
 }
 
 export abstract class OpenAIItems<Item> extends Converter<Item> {
+  protected override readonly resultsInOrder = true;
+
   protected item(raw: RawItem): void {
     const { name, action, operation } = raw;
     switch (raw.type ?? (raw.role && "message")) {
       case "message":
-        return this.say(
-          "message",
-          list(raw.content)
-            .map((part) => this.#text(part))
-            .join(""),
-        );
+        return this.#message(raw);
       case "reasoning": {
         const parts =
           [raw.rawContent, raw.content, raw.summary].map(list).find((parts) => parts.length > 0) ?? [];
@@ -100,6 +98,13 @@ export abstract class OpenAIItems<Item> extends Converter<Item> {
 
   protected returned(id: string, status: CallStatus, output: unknown, code?: number): void {
     this.result(id, status, output, { code });
+  }
+
+  #message({ content, status }: RawItem): void {
+    const parts = list(content);
+    this.say("message", parts.map((part) => this.#text(part)).join(""));
+    if (parts.some(({ type }) => type === "refusal")) this.emit({ type: "error", message: REFUSED });
+    if (status === "incomplete") this.fail("the model's reply is incomplete");
   }
 
   #text(part: Content): string {

@@ -2,8 +2,10 @@
 import type { AgentContext, Turn, TurnInput } from "../agent.js";
 import { drive } from "../streams/drive.js";
 import { type Call, Converter, type ConverterOptions, type Decision, perSession } from "./base.js";
+import { cutShort } from "./errors.js";
+import { TABLES } from "./tables.js";
 import { classify } from "./tools.js";
-import { base64, list, onlyImages, parseOutput, text, tokens } from "./values.js";
+import { base64, isWhole, list, onlyImages, parseOutput, text, tokens } from "./values.js";
 
 interface PiUsage {
   input: number;
@@ -57,17 +59,11 @@ interface Conversation {
   run?: { denied: Set<string>; approve(call: Call): Promise<Decision> };
 }
 
-const QUIET = new Set([
-  ...["turn_start", "turn_end", "message_start", "message_update", "tool_execution_update", "queue_update"],
-  ...["entry_appended", "session_info_changed", "thinking_level_changed", "compaction_start"],
-  ...["auto_retry_start", "auto_retry_end"],
-]);
-
 const conversations = perSession<Conversation>();
 
 /** Takes the events that `subscribe` gives. */
 export class Pi extends Converter<PiEvent> {
-  #cutShort = false;
+  #cutShort: string | undefined;
 
   /** Runs one turn. `create` makes the agent, once for each conversation. */
   static run(
@@ -108,10 +104,19 @@ export class Pi extends Converter<PiEvent> {
       case "message_end":
         return this.#message(event.message);
       case "tool_execution_start":
-        return this.call({ id, name, input }, classify(name, input));
+        return this.#call({ id, name, input });
       case "tool_execution_end": {
         const code = name === "bash" ? result?.structuredContent?.exit_code : undefined;
-        this.result(id, event.isError ? "failed" : "completed", parseOutput(result!.content), { code });
+        const [status, output] = [
+          event.isError ? "failed" : "completed",
+          parseOutput(result!.content),
+        ] as const;
+        if (name === "subagent") {
+          this.emit({ type: "subagent.completed", callId: id, status, output });
+          this.lose("the calls of a subagent are not in the stream");
+        }
+        if (this.calls.candidates(id, {}).length === 0) this.lose("a result belongs to no call");
+        this.result(id, status, output, { code, name });
         return result?.usage && this.#meter(undefined, result.usage);
       }
       case "compaction_end":
@@ -123,14 +128,23 @@ export class Pi extends Converter<PiEvent> {
         this.ended = !event.willRetry;
         return;
       default:
-        if (!QUIET.has(event.type) && !event.type.startsWith("summarization_retry"))
+        if (!TABLES.ignored.pi.includes(event.type) && !event.type.startsWith("summarization_retry"))
           this.unknown("event", event.type);
     }
   }
 
   protected override flush(): void {
-    if (this.#cutShort) this.fail("The model's reply is incomplete: it reached the token limit.");
-    this.#cutShort = false;
+    if (this.#cutShort) this.fail(this.#cutShort);
+    this.#cutShort = undefined;
+    this.expectResults();
+  }
+
+  #call(call: Call): void {
+    const kind = classify(call.name, call.input);
+    // pi has no subagents of its own, so such a name is an extension's or the application's.
+    this.call(call, kind.tool === "agent_task" && call.name !== "subagent" ? {} : kind);
+    if (call.name === "subagent")
+      this.emit({ type: "subagent.called", callId: call.id, name: kind.targets?.[0] ?? call.name });
   }
 
   #message({ role, model, content, usage, stopReason, errorMessage }: Message): void {
@@ -138,7 +152,7 @@ export class Pi extends Converter<PiEvent> {
     if (role !== "assistant") return this.unknown("message", role);
     // pi may try again, so its last request decides.
     const failed = stopReason === "error" || stopReason === "aborted";
-    this.#cutShort = stopReason === "length";
+    this.#cutShort = cutShort(stopReason);
     this.recovered();
     if (failed) this.broke(errorMessage ?? "The request to the model failed.");
     if (!failed || usage?.input || usage?.output) this.reading(() => this.#meter(model, usage));
@@ -150,9 +164,13 @@ export class Pi extends Converter<PiEvent> {
   }
 
   #meter(model: string | undefined, usage?: PiUsage): void {
-    const counts = tokens(usage?.input, usage?.output, usage?.cacheRead, usage?.cacheWrite);
-    // A model that pi has no price for costs 0.
-    this.count(model, { ...counts, requests: 1, costUSD: usage?.cost?.total || undefined });
+    // pi writes 0 for a count that the server did not give, and for the cost of a model that it has no price for.
+    const counts = tokens(usage?.input, usage?.output || undefined, usage?.cacheRead, usage?.cacheWrite);
+    this.count(model, {
+      ...counts,
+      requests: 1,
+      costUSD: (isWhole(counts) && usage?.cost?.total) || undefined,
+    });
   }
 }
 

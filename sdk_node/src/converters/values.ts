@@ -37,6 +37,16 @@ function isTextBlock(block: unknown): block is { text: string } {
   return (type === "text" || type === "input_text") && typeof text === "string";
 }
 
+/** Splits a reply into its leading `<think>` blocks and the rest. A block with no end takes it all. */
+export function splitThinking(said: string): [thought: string, reply: string] {
+  // Some chat templates put the opening tag in the prompt, so that the reply has only the closing one.
+  const end = said.search(/^<\/think>$/m);
+  if (end >= 0 && !said.slice(0, end).includes("<think>")) said = `<think>${said}`;
+  const blocks = [...said.matchAll(/\s*<think>(.*?)(?:<\/think>\s*|$)/gsy)];
+  const thoughts = blocks.map(([, thought]) => thought!.trim()).filter(Boolean);
+  return [thoughts.join("\n"), said.slice(blocks.reduce((all, [block]) => all + block.length, 0))];
+}
+
 export function messageOf(error: unknown): string {
   const message = (error as { message?: unknown } | null | undefined)?.message ?? error;
   return typeof message === "string" ? message : (JSON.stringify(message) ?? "no reason given");
@@ -44,19 +54,25 @@ export function messageOf(error: unknown): string {
 
 type Count = number | null | undefined;
 
-/** Disjoint counts. No request is free, so zeros mean that they are unknown. */
+/** Disjoint counts, without what is unknown. No request is empty, so an input of zero is unknown. */
 export function tokens(input: Count, output: Count, cacheRead?: Count, cacheWrite?: Count): Usage {
-  if (input == null || output == null || !(input || output || cacheRead || cacheWrite)) return {};
-  const counts = {
-    inputTokens: input,
-    outputTokens: output,
-    cacheReadTokens: cacheRead,
-    cacheWriteTokens: cacheWrite,
-  };
+  const counts =
+    input == null || !(input || cacheRead || cacheWrite)
+      ? { outputTokens: output || undefined }
+      : {
+          inputTokens: input,
+          outputTokens: output,
+          cacheReadTokens: cacheRead,
+          cacheWriteTokens: cacheWrite,
+        };
   const given = Object.entries(counts).filter(([, count]) => count != null);
   if (given.every(([, count]) => Number.isSafeInteger(count) && count! >= 0))
     return Object.fromEntries(given);
   throw new RangeError("a token count is not a whole number");
+}
+
+export function isWhole({ inputTokens, outputTokens }: Usage): boolean {
+  return inputTokens !== undefined && outputTokens !== undefined;
 }
 
 /** Makes a usage from an input count that includes the cached tokens. */

@@ -10,8 +10,10 @@ from .. import events
 from .._context import AgentContext
 from .._turn import Attachment, Turn, TurnInput
 from ..events import CallStatus
-from ._base import UNMETERED, arguments, get, plain
-from ._items import ItemConverter, counts
+from ._base import UNMETERED
+from ._items import ItemConverter, call_id
+from ._usage import is_whole, openai_usage
+from ._values import arguments, get, plain
 
 # The SDK marks neither a tool's failure nor a denial, except by the text that it gives the model.
 _FAILED = re.compile(r"An error occurred while (running the tool|parsing tool)|Tool '.*' timed out after ")
@@ -25,7 +27,7 @@ class _Run:
     """A run, which an approval spreads over several turns."""
 
     paused: Any = None
-    seen: set[tuple[Any, Any]] = field(default_factory=set)
+    seen: Counter[str] = field(default_factory=Counter)
     denied: set[str] = field(default_factory=set)
     handoffs: dict[str, str] = field(default_factory=dict)
     agent_tools: set[str] = field(default_factory=set)
@@ -49,7 +51,7 @@ class OpenAIAgents(ItemConverter):
         super().__init__(ctx)
         self._memory: _Conversation = self._session.state.setdefault(__name__, _Conversation())
         self._run = _Run()
-        self._resumed: frozenset[tuple[Any, Any]] = frozenset()
+        self._resumed: Counter[str] = Counter()
 
     @property
     def last_agent(self) -> Any:
@@ -71,14 +73,14 @@ class OpenAIAgents(ItemConverter):
         run = self._memory.run
         if not (input.responses and run.paused):
             return None
-        self._run, self._resumed = run, frozenset(run.seen)
+        self._run, self._resumed = run, run.seen.copy()
         state = run.paused.to_state()
-        waiting = {_call_id(get(item, "raw_item")): item for item in run.paused.interruptions}
+        waiting = _by_request_id(run.paused.interruptions)
         for response in input.responses:
             if response.option_id == "approve":
                 state.approve(waiting[response.request_id])
             else:
-                run.denied.add(response.request_id)
+                run.denied.add(call_id(waiting[response.request_id].raw_item))
                 state.reject(waiting[response.request_id], rejection_message=response.text)
         return state
 
@@ -86,12 +88,13 @@ class OpenAIAgents(ItemConverter):
         """Reads the `stream` that `Runner.run_streamed` returns, and returns the turn.
 
         A tripped guardrail, a refusal, invalid model behaviour or too many turns fail the turn. Other
-        exceptions are raised.
+        exceptions are raised, through `retrying`.
         """
         self._memory.run = self._run
         try:
-            async for event in stream.stream_events():
-                self.feed(event)
+            with self.retrying():
+                async for event in stream.stream_events():
+                    self.feed(event)
         except BaseException as error:
             stream.cancel()
             self._count_rest(stream)
@@ -110,14 +113,14 @@ class OpenAIAgents(ItemConverter):
 
     def _finish(self, result: Any) -> Turn:
         self._count_rest(result)
-        if not all(counts(response.usage) for response in result.raw_responses):
+        if not all(is_whole(_counts(response.usage)) for response in result.raw_responses):
             self._count(UNMETERED, {})
         self._count_nothing()
         self._run.paused = result if result.interruptions else None
-        for item in result.interruptions:
+        for id, item in _by_request_id(result.interruptions).items():
             raw = item.raw_item
             given = get(raw, "arguments") or get(raw, "action") or get(raw, "operation") or get(raw, "input")
-            self._ask(_call_id(raw), item.name or "", arguments(given))
+            self._ask(id, item.name or "", arguments(given))
         if not result.interruptions:
             self._memory.history, self._memory.last_agent = result.to_input_list(), result.last_agent
             if not isinstance(result.final_output, str | None):
@@ -129,7 +132,7 @@ class OpenAIAgents(ItemConverter):
             case "raw_response_event":
                 if get(item, "data", "type") in _RESPONSE_ENDS:
                     response = get(item, "data", "response")
-                    self._tally(get(response, "model"), {**counts(get(response, "usage")), "requests": 1})
+                    self._tally(get(response, "model"), {**_counts(get(response, "usage")), "requests": 1})
             case "run_item_stream_event":
                 self._run_item(get(item, "item"))
             case "agent_updated_stream_event":
@@ -143,11 +146,13 @@ class OpenAIAgents(ItemConverter):
         kind, raw = get(item, "type"), get(item, "raw_item")
         if kind in ("tool_approval_item", "mcp_approval_request_item", "mcp_approval_response_item"):
             return  # those that wait are in the result's interruptions
-        # A resumed run's result holds its earlier items again. Messages may share a placeholder id.
-        key = kind, get(raw, "call_id") or repr(plain(raw))
-        if key in self._resumed:
+        # A resumed run's result holds its earlier items again. Ids may repeat, so they do not show which.
+        fields = [get(raw, name) for name in ("call_id", "name", "arguments", "output")]
+        key = repr([kind, plain(fields if fields[0] else raw)])
+        if self._resumed[key]:
+            self._resumed[key] -= 1
             return
-        self._run.seen.add(key)
+        self._run.seen[key] += 1
         subagent = get(item, "tool_origin", "type") == "agent_as_tool" and get(
             item, "tool_origin", "agent_name"
         )
@@ -156,6 +161,8 @@ class OpenAIAgents(ItemConverter):
     def _raw(self, raw: Any, *, handoff: bool, subagent: Any = None) -> None:
         if get(raw, "type") != "function_call" or not (handoff or subagent):
             self._item(raw)
+            if (get(raw, "type"), get(raw, "status")) == ("message", "incomplete"):
+                self._fail("the model's reply is incomplete")
             return
         id, name = get(raw, "call_id"), get(raw, "name")
         self._emit(events.action_called(id, name, arguments(get(raw, "arguments")), tool="agent_task"))
@@ -196,14 +203,23 @@ class OpenAIAgents(ItemConverter):
         """Counts the usage not yet reported. The run's total includes nested agents and earlier turns."""
         with self._reading():
             usage = get(result, "context_wrapper", "usage")
-            total = {**counts(usage), "requests": usage.requests}
+            total = {**_counts(usage), "requests": usage.requests}
             rest = {name: max(count - self._run.counted[name], 0) for name, count in total.items()}
             if any(rest.values()):
                 self._tally(None, rest)
 
 
-def _call_id(raw: Any) -> Any:
-    return get(raw, "call_id") or get(raw, "id")
+def _counts(usage: Any) -> dict[str, Any]:
+    return openai_usage(usage, zero_filled=True)
+
+
+def _by_request_id(interruptions: Any) -> dict[str, Any]:
+    """A request has its call's id, with its position added if that is empty or taken."""
+    found: dict[str, Any] = {}
+    for position, item in enumerate(interruptions, 1):
+        id = call_id(item.raw_item)
+        found[id if id and id not in found else f"{id or 'call'}#{position}"] = item
+    return found
 
 
 def _file(file: Attachment) -> dict[str, str]:

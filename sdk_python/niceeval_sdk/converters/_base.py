@@ -2,23 +2,28 @@
 
 import abc
 import contextlib
-import json
-from collections.abc import AsyncIterable, Iterable, Iterator, Mapping
-from typing import Any
+import inspect
+from collections.abc import AsyncIterable, Awaitable, Iterator, Mapping
+from typing import Any, ClassVar
 
 from .. import _wire, events
 from .._context import AgentContext
 from .._proto import pb
 from .._session import Session
-from .._turn import Turn, TurnStatus
-from .._values import ABSENT, dumps
+from .._turn import Retryable, Turn, TurnStatus
+from .._values import ABSENT
 from ..events import Event
+from ._calls import Call, Calls
+from ._errors import ApiFailure
+from ._values import get, split_thinking
 
 APPROVAL = {"approve": "Approve", "deny": "Deny"}
 UNMETERED = "(unmetered)"
 """A model's name for requests without tokens, where those with tokens may have no name either."""
 _MAX_GAPS = 10
 _LAST_MODEL = f"{__name__}.last_model"
+_CALLS = f"{__name__}.calls"
+_ACTED = f"{__name__}.acted"
 _MALFORMED_ITEM = (ArithmeticError, AttributeError, LookupError, TypeError, ValueError, RecursionError)
 
 
@@ -33,6 +38,9 @@ class Converter(abc.ABC):
             returns.
     """
 
+    _results_in_order: ClassVar[bool] = True
+    """Whether the results of parallel calls come in the order of the calls."""
+
     def __init__(self, ctx: AgentContext | None = None) -> None:
         self.usage: list[dict[str, Any]] = []
         self._ctx = ctx
@@ -41,6 +49,10 @@ class Converter(abc.ABC):
         self._gaps: dict[str, None] = {}
         self._status: TurnStatus = "completed"
         self._data: Any = ABSENT
+        self._fatal_error: Exception | None = None
+        self._mid_thought = False
+        self._calls: Calls = self._session.state.setdefault(_CALLS, Calls())
+        self._calls.round += 1
 
     def feed(self, item: Any) -> None:
         """Reads one `item`: the library's object, or the same as parsed JSON.
@@ -54,10 +66,13 @@ class Converter(abc.ABC):
         """Finishes the turn and returns it.
 
         Raises:
-            ConnectionError: The stream stopped before its end marker.
+            Retryable: A response held a rate limit or an outage, and no tool has been called.
+            ConnectionError: It held another HTTP error, or the stream stopped before its end marker.
         """
         with self._reading():
             self._flush()
+        if self._fatal_error:
+            raise self._fatal_error
         self._check_ended()
         return Turn(
             status=self._status,
@@ -67,18 +82,40 @@ class Converter(abc.ABC):
             coverage_note="; ".join(self._gaps),
         )
 
-    async def read(self, stream: AsyncIterable[Any]) -> Turn:
+    async def read(self, stream: AsyncIterable[Any] | Awaitable[Any]) -> Turn:
         """Feeds each item of `stream`, and returns `end()`.
 
-        If the stream fails or is cancelled, what has arrived is still reported.
+        If the stream fails or is cancelled, what has arrived is still reported. Errors go through `retrying`.
+
+        Args:
+            stream: The items. Or a request that is not yet awaited, whose result is a stream or one item.
         """
         try:
-            async for item in stream:
-                self.feed(item)
+            with self.retrying():
+                source = await stream if inspect.isawaitable(stream) else stream
+                if isinstance(source, AsyncIterable):
+                    async for item in source:
+                        self.feed(item)
+                else:
+                    self.feed(source)
         finally:
             with self._reading():
                 self._flush()
         return self.end()
+
+    @contextlib.contextmanager
+    def retrying(self) -> Iterator[None]:
+        """Turns a rate limit or an outage in its `with` block into `Retryable`, with the provider's delay.
+
+        A spent quota is raised as it is. So is any error once a tool has been called in the attempt, because
+        the tool would run again.
+        """
+        try:
+            yield
+        except Exception as error:
+            if retryable := self._retryable(str(error), ApiFailure.of(error)):
+                raise retryable from error
+            raise
 
     @abc.abstractmethod
     def _reduce(self, item: Any) -> None: ...
@@ -100,21 +137,66 @@ class Converter(abc.ABC):
         if len(self._gaps) < _MAX_GAPS:
             self._gaps[what[:200]] = None
 
-    def _emit(self, event: Event) -> None:
+    def _emit(self, event: Event, *, name: Any = None, input: Any = None) -> None:
+        """Reports an event. For a result, its call's `name` and `input` tell apart calls that share an id."""
+        answered = None
+        if event["type"] == "message":
+            thought, text = self._split(event["text"])
+            if thought:
+                self._emit(events.thinking(thought, parent_call_id=event.get("parentCallId", "")))
+            if not text:
+                return
+            event = event | {"text": text}
+        elif event["type"] == "action.result":
+            answered = self._answered_by(event["callId"], event.get("parentCallId", ""), name, input)
+        elif event["type"] == "action.called" and self._ctx:
+            self._ctx.state[_ACTED] = True
+        event = self._calls.renamed(event, answered)
         if self._ctx:
             self._ctx.emit(event)
         else:
             _wire.EncodedEvent(event)  # refuses what ctx.emit would
             self._events.append(event)
 
+    def _split(self, text: str) -> tuple[str, str]:
+        """Splits off leading thoughts. A block may begin in one part of a reply and end in the next."""
+        if not isinstance(text, str):
+            raise TypeError("a message is not text")
+        if self._mid_thought and "</think>" in text and "<think>" not in text:
+            text = f"<think>{text}"
+        thought, reply = split_thinking(text)
+        self._mid_thought = not reply and "</think>" not in text
+        return thought, reply
+
+    def _answered_by(self, id: Any, parent: str = "", name: Any = None, input: Any = None) -> Call | None:
+        calls = self._calls.candidates(id, parent, name, input)
+        differ = any((call.name, call.input) != (calls[0].name, calls[0].input) for call in calls[1:])
+        if differ and not self._results_in_order:
+            self._lose("parallel calls share an id, so their results may be swapped")
+        return calls[0] if calls else None
+
     def _fail(self, error: Any) -> None:
         self._status = "failed"
         self._emit(events.error(str(get(error, "message") or error)))
 
+    def _error_in_response(self, error: Any) -> None:
+        """An `error` object in a response of status 200. One that stands for an HTTP error is no verdict."""
+        failure = ApiFailure.of(error)
+        if failure.status is None:
+            self._fail(error)
+            return
+        message = f"the model's response holds error {failure.status}: {get(error, 'message') or error}"
+        self._fatal_error = self._retryable(message, failure) or ConnectionError(message)
+
+    def _retryable(self, message: str, failure: ApiFailure) -> Retryable | None:
+        if failure.transient and not (self._ctx and self._ctx.state.get(_ACTED)):
+            return Retryable(message, retry_after=failure.retry_after)
+        return None
+
     def _count(self, model: Any, counts: Mapping[str, Any]) -> None:
-        """A request without tokens is kept off its model's total, which would otherwise look whole."""
+        """Reports one request's usage. Without tokens or a cost, it is kept off its model's total."""
         _wire.add_usage(pb.Usage(), counts)
-        known = "input_tokens" in counts
+        known = bool(counts.keys() & {"input_tokens", "output_tokens", "cost_usd"})
         usage = (
             {"model": model, **counts}
             if model is UNMETERED or (known and isinstance(model, str))
@@ -132,50 +214,3 @@ class Converter(abc.ABC):
             self._count(
                 self._session.state[_LAST_MODEL], {"input_tokens": 0, "output_tokens": 0, "requests": 0}
             )
-
-
-def get(item: Any, *path: str) -> Any:
-    """Returns the field at `path` in nested objects or dicts, or None."""
-    for name in path:
-        item = item.get(name) if isinstance(item, Mapping) else getattr(item, name, None)
-    return item
-
-
-def listed(value: Any) -> Iterable[Any]:
-    if not isinstance(value, list | tuple | None):
-        raise TypeError(f"expected a list, got {type(value).__name__}")
-    return value or ()
-
-
-def plain(value: Any) -> Any:
-    """Returns a value as plain JSON data. An object that JSON cannot hold becomes its text."""
-    try:
-        return value if isinstance(value, str) else json.loads(dumps(value))
-    except (TypeError, ValueError):
-        return str(value)
-
-
-def arguments(text: Any) -> Any:
-    """A call's input. Arguments that are not JSON stay as the text that the model wrote."""
-    if not isinstance(text, str):
-        return ABSENT if text is None else plain(text)
-    try:
-        return json.loads(text or "{}")
-    except ValueError:
-        return text
-
-
-def result(output: Any) -> Any:
-    """A tool's output. Frameworks turn an object or a list into JSON text, which this undoes."""
-    if isinstance(output, str) and output.startswith(("{", "[")):
-        return arguments(output)
-    return plain(output)
-
-
-def disjoint(input: Any, output: Any, cache_read: Any, cache_write: Any) -> dict[str, Any]:
-    """Splits the cached tokens out of an input count. No request is free, so zeros mean unknown."""
-    if input is None or output is None or not (input or output):
-        return {}
-    counts = {"input_tokens": max(input - (cache_read or 0) - (cache_write or 0), 0), "output_tokens": output}
-    cache = {"cache_read_tokens": cache_read, "cache_write_tokens": cache_write}
-    return counts | {name: count for name, count in cache.items() if count is not None}

@@ -6,11 +6,13 @@ from typing import Any
 from .. import events
 from .._context import AgentContext
 from ..streams import Deltas
-from ._base import Converter, arguments, disjoint, get, listed, result
+from ._base import Converter
+from ._errors import REFUSED, cut_short
+from ._usage import openai_usage
+from ._values import arguments, get, listed, result, split_thinking
 
 _FIELDS = {"role", "content", "refusal", "tool_calls", "reasoning", "reasoning_content"}
 _REMARKS = {"name", "annotations", "reasoning_details", "provider_specific_fields", "extra_content"}
-_CUT_SHORT = {"length": "it reached the token limit", "content_filter": "a content filter stopped it"}
 
 
 @dataclass
@@ -18,7 +20,19 @@ class _Call:
     id: str = ""
     name: str = ""
     custom: bool = False
-    text: Deltas = field(default_factory=Deltas)
+    pieces: list[str] = field(default_factory=list)
+    named_again: bool = False
+
+    def ends_before(self, id: Any, name: Any, text: str) -> bool:
+        """Whether a delta begins another call. Some servers give every call one index, and one id or none."""
+        if id and self.id and id != self.id:
+            return True
+        if name and self.name and name != self.name:
+            return not (self.id and id is None and not self.pieces)  # or else it is the rest of the name
+        # Others repeat the name in each delta, so only a second JSON object shows a second call.
+        if not ((name or self.named_again) and self.pieces and text.lstrip().startswith("{")):
+            return False
+        return self.pieces[-1].rstrip()[-1:] in "}" and isinstance(arguments("".join(self.pieces)), dict)
 
 
 @dataclass
@@ -27,6 +41,7 @@ class _Request:
     model: Any = None
     usage: Any = None
     finished: bool = False
+    refused: bool = False
     text: Deltas = field(default_factory=Deltas)
     calls: list[_Call] = field(default_factory=list)
     by_index: dict[Any, _Call] = field(default_factory=dict)
@@ -49,11 +64,14 @@ class ChatCompletions(Converter):
         if get(item, "role") == "tool":
             self._flush()
             call_id, content = get(item, "tool_call_id"), get(item, "content")
-            self._emit(events.action_result(call_id, result(content)))
+            self._emit(events.action_result(call_id or "", result(content)), name=get(item, "name"))
             self.messages.append({"role": "tool", "tool_call_id": call_id, "content": content})
         elif error := get(item, "error"):
+            if self._request or get(item, "usage"):
+                self._request = self._request or _Request(get(item, "id"), get(item, "model"))
+                self._request.usage = get(item, "usage") or self._request.usage
             self._flush()
-            self._fail(error)
+            self._error_in_response(error)
             self._ended = True
         elif get(item, "choices") is None and get(item, "usage") is None:
             self._lose(f"unknown item {get(item, 'object') or type(item).__name__}")
@@ -82,7 +100,10 @@ class ChatCompletions(Converter):
             self._ended = request.finished
             with self._reading():
                 self._add(request, get(choice, "message" if whole else "delta") or {}, whole)
-            if (reason := get(choice, "finish_reason")) or whole:
+            if error := get(choice, "error"):
+                self._error_in_response(error)
+                self._finish(request, None)
+            elif (reason := get(choice, "finish_reason")) or whole:
                 self._finish(request, reason)
         if whole or (request.finished and request.usage and not choices):
             self._flush()
@@ -93,6 +114,7 @@ class ChatCompletions(Converter):
                 self._lose(f"unknown message field {name}")
         request.text.add(get(part, "reasoning_content") or get(part, "reasoning"), "thinking")
         request.text.add(get(part, "refusal"))
+        request.refused |= bool(get(part, "refusal"))
         content = get(part, "content")
         for block in content if isinstance(content, list) else [{"type": "text", "text": content}]:
             if get(block, "type") == "text":
@@ -106,23 +128,30 @@ class ChatCompletions(Converter):
         if get(piece, "type") not in (None, "", "function", "custom"):
             self._lose(f"unknown tool call {get(piece, 'type')}")
             return
-        index, id = get(piece, "index"), get(piece, "id")
+        index, id, custom = get(piece, "index"), get(piece, "id"), get(piece, "custom")
+        body = get(piece, "function") or custom
+        name, text = get(body, "name") or "", get(body, "input" if custom else "arguments") or ""
+        if not isinstance(text, str):
+            raise TypeError("a call's arguments are not text")
         call = request.by_index.get(index)
-        # Some servers give every call the same index, or none.
-        if whole or call is None or (id and call.id and id != call.id):
-            call = request.by_index[index] = _Call()
+        if whole or call is None or call.ends_before(id, name, text):
+            repeated = _Call(call.id, call.name) if call and call.named_again and not name else _Call()
+            call = request.by_index[index] = repeated
             request.calls.append(call)
-        body = get(piece, "function") or get(piece, "custom")
-        call.id = call.id or id or ""
-        call.name = call.name or get(body, "name") or ""
-        call.custom |= bool(get(piece, "custom"))
-        call.text.add(get(body, "input" if call.custom else "arguments"))
+        call.named_again = not text and (call.named_again or (bool(name) and name == call.name))
+        call.id = id or call.id
+        call.name += name if name != call.name else ""
+        call.custom |= bool(custom)
+        call.pieces += [text] if text else []
 
     def _finish(self, request: _Request, reason: Any) -> None:
         self._ended = request.finished = True
         self._say(request)
-        if reason in _CUT_SHORT:
-            self._fail(f"the model's reply is incomplete: {_CUT_SHORT[reason]}")
+        if request.refused:
+            request.refused = False
+            self._emit(events.error(REFUSED))
+        if why := cut_short(reason):
+            self._fail(why)
         elif reason == "error":
             self._fail("the model's reply ended in an error")
         elif reason not in (None, "stop", "tool_calls"):
@@ -134,9 +163,10 @@ class ChatCompletions(Converter):
             self._emit(events.thinking(thought))
         if text := request.text.take():
             self._emit(events.message(text))
-        made = []
+        text, made = split_thinking(text)[1], []
+        self._calls.round += 1
         for call in calls:
-            given = call.text.take()
+            given = "".join(call.pieces)
             if not call.name:
                 self._lose("a tool call has no name")
             self._emit(events.action_called(call.id, call.name, given if call.custom else arguments(given)))
@@ -152,19 +182,8 @@ class ChatCompletions(Converter):
         if request:
             with self._reading():
                 self._say(request)
-            self._count(request.model, {**_counts(request.usage), "requests": 1})
+            self._count(request.model, {**openai_usage(request.usage), "requests": 1})
 
     def _check_ended(self) -> None:
         if not self._ended:
             raise ConnectionError("the Chat Completions stream ended without a finish_reason")
-
-
-def _counts(usage: Any) -> dict[str, Any]:
-    input, output = get(usage, "prompt_tokens"), get(usage, "completion_tokens")
-    if input is not None and output is not None:
-        # Some servers count reasoning only in the total.
-        output = max(output, (get(usage, "total_tokens") or 0) - input)
-    details = get(usage, "prompt_tokens_details")
-    counts = disjoint(input, output, get(details, "cached_tokens"), get(details, "cache_write_tokens"))
-    cost = get(usage, "cost")
-    return counts | {"cost_usd": cost} if isinstance(cost, float) and cost > 0 else counts

@@ -8,7 +8,8 @@ from .. import events
 from .._turn import InputResponse
 from .._values import ABSENT
 from ..events import Event
-from ._base import APPROVAL, get, plain
+from ._base import APPROVAL
+from ._values import get, plain
 
 
 @dataclass

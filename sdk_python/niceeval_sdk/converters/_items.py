@@ -4,14 +4,16 @@ from typing import Any
 
 from .. import events
 from ..events import CallStatus, Tool
-from ._base import APPROVAL, Converter, arguments, disjoint, get, listed, plain, result
+from ._base import APPROVAL, Converter
+from ._errors import REFUSED
+from ._values import arguments, get, listed, plain, result
 
 _PATCH_TOOLS: dict[str, Tool] = {"create_file": "file_write"}
 
 
 class ItemConverter(Converter):
     def _item(self, item: Any) -> None:
-        id = get(item, "call_id") or get(item, "id")
+        id = call_id(item)
         match get(item, "type"):
             case "message":
                 self._message(item)
@@ -77,6 +79,8 @@ class ItemConverter(Converter):
                     self._lose(f"unknown content {unknown}")
         if text := "".join(texts):
             self._emit(events.message(text))
+        if any(get(part, "type") == "refusal" for part in listed(get(item, "content"))):
+            self._emit(events.error(REFUSED))
 
     def _shell_result(self, id: str, item: Any) -> None:
         outputs = plain(get(item, "output"))
@@ -89,7 +93,7 @@ class ItemConverter(Converter):
         self, item: Any, name: str, input: Any, output: Any, tool: Tool = "unknown", targets: Any = ()
     ) -> None:
         """A tool that OpenAI runs: one item is both the call and its result."""
-        id = get(item, "id")
+        id = get(item, "id") or ""
         self._emit(events.action_called(id, name, input, tool=tool, targets=targets))
         if get(item, "status") in (None, "completed", "failed", "incomplete"):
             self._result(id, result(output), _status(item))
@@ -99,11 +103,7 @@ def _status(item: Any) -> CallStatus:
     return "failed" if get(item, "error") or get(item, "status") in ("failed", "incomplete") else "completed"
 
 
-def counts(usage: Any) -> dict[str, Any]:
-    details = get(usage, "input_tokens_details")
-    return disjoint(
-        get(usage, "input_tokens"),
-        get(usage, "output_tokens"),
-        get(details, "cached_tokens"),
-        get(details, "cache_write_tokens"),
-    )
+def call_id(item: Any) -> Any:
+    """An item's `call_id`, even if that is empty: a call and its output have different `id`s."""
+    given = get(item, "call_id")
+    return (get(item, "id") or "") if given is None else given

@@ -3,7 +3,7 @@
 import base64
 import importlib
 import uuid
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -12,19 +12,24 @@ from .._context import AgentContext
 from .._turn import Attachment, InputResponse, Turn, TurnInput
 from .._values import ABSENT
 from ..events import CallStatus
-from ._base import Converter, arguments, disjoint, get, listed, plain, result
+from ._base import Converter
+from ._errors import REFUSED, cut_short
 from ._interrupts import Interrupt, Question
+from ._langchain import Content, stop_reason
+from ._usage import langchain_usage
+from ._values import arguments, get, listed, plain, result
 
 _BREAKPOINT = "breakpoint"
-_CALL_BLOCKS = ("tool_use", "tool_call", "function_call", "redacted_thinking")
 
 
 @dataclass
 class _Call:
     id: str
+    """As the model gave it. `pending` has the call under its distinct id."""
     name: str
     input: Any
     graph: tuple[str, ...]
+    round: int
     denied: bool = False
     asked_inside: bool = False
 
@@ -63,6 +68,7 @@ class LangGraph(Converter):
         self._asked: dict[str, Interrupt] = {}
         self._at_breakpoint = False
         self._metered = False
+        self._cut_short = ""
         self._called = {call.name for call in self._thread.pending.values()}
         self._ran: set[str] = set()
 
@@ -132,6 +138,8 @@ class LangGraph(Converter):
 
     def end(self) -> Turn:
         """Finishes the turn and returns it. It is `waiting` if the graph is at an interrupt or breakpoint."""
+        if self._cut_short:
+            self._fail(self._cut_short)
         for interrupt in self._asked.values():
             for question in interrupt.questions:
                 if not question.response:
@@ -199,12 +207,8 @@ class LangGraph(Converter):
                 if self._is_new(message, replayed):
                     self._assistant(graph, message)
             case "tool":
-                id = get(message, "tool_call_id")
-                if self._is_new(message, replayed) and (
-                    id in self._thread.pending or id not in self._thread.calls
-                ):
-                    failed = get(message, "status") == "error"
-                    self._result(id, result(get(message, "content")), "failed" if failed else "completed")
+                if self._is_new(message, replayed):
+                    self._tool_message(graph, message)
             case "human" | "user" | "system" | "developer" | "remove":
                 pass
             case unknown:
@@ -231,45 +235,50 @@ class LangGraph(Converter):
         parent = self._parent(graph)
         if not self._metered and (get(message, "usage_metadata") or get(message, "response_metadata")):
             self._meter(message)
-        thought, text = self._content(get(message, "content") or "")
-        if thought := thought or get(message, "additional_kwargs", "reasoning_content"):
-            self._emit(events.thinking(thought, parent_call_id=parent))
-        if text := text or get(message, "additional_kwargs", "refusal"):
-            self._emit(events.message(text, parent_call_id=parent))
+        content = Content(message)
+        for kind in content.unknown:
+            self._lose(f"unknown content {kind}")
+        if content.thought:
+            self._emit(events.thinking(content.thought, parent_call_id=parent))
+        for event in content.server_calls:
+            self._emit(event | ({"parentCallId": parent} if parent else {}))
+        if content.text:
+            self._emit(events.message(content.text, parent_call_id=parent))
+        if content.refused:
+            self._emit(events.error(REFUSED, parent_call_id=parent))
+        if not parent:
+            # A graph may ask the model again, so its last reply decides.
+            self._cut_short = cut_short(stop_reason(message))
+        self._calls.round += 1
         for call in (*listed(get(message, "tool_calls")), *listed(get(message, "invalid_tool_calls"))):
-            id, name, input = get(call, "id") or "", get(call, "name"), arguments(get(call, "args"))
+            given, name, input = get(call, "id") or "", get(call, "name"), arguments(get(call, "args"))
+            id = self._calls.unused_id(given)
             self._emit(events.action_called(id, name, input, parent_call_id=parent))
-            self._thread.pending[id] = _Call(id, name, input, graph)
-            self._thread.calls.add(id)
+            self._thread.pending[id] = _Call(given, name, input, graph, self._calls.round)
+            self._thread.calls.add(given)
             self._called.add(name)
 
-    def _content(self, content: Any) -> tuple[str, str]:
-        thoughts, texts = [], []
-        blocks: Iterable[Any] = [content] if isinstance(content, str) else listed(content)
-        for block in blocks:
-            match "text" if isinstance(block, str) else get(block, "type"):
-                case "text":
-                    texts.append(block if isinstance(block, str) else block["text"])
-                case "refusal":
-                    texts.append(block["refusal"])
-                case "thinking" | "reasoning" as kind:
-                    thoughts += [
-                        block.get(kind),
-                        *(get(part, "text") for part in listed(block.get("summary"))),
-                    ]
-                case kind if kind not in _CALL_BLOCKS:
-                    self._lose(f"unknown content {kind}")
-        return "\n".join(filter(None, thoughts)), "".join(texts)
+    def _tool_message(self, graph: tuple[str, ...], message: Any) -> None:
+        given, name = get(message, "tool_call_id") or "", get(message, "name")
+        fits = {
+            id: (call.graph == graph, call.name == name, call.round)
+            for id, call in self._thread.pending.items()
+            if call.id == given
+        }
+        if fits or given not in self._thread.calls:
+            status: CallStatus = "failed" if get(message, "status") == "error" else "completed"
+            id = max(fits, key=fits.__getitem__, default=given)
+            self._result(id, result(get(message, "content")), status)
 
     def _result(self, id: str, output: Any, status: CallStatus) -> None:
         call = self._thread.pending.pop(id, None)
-        parent = self._parent(call.graph) if call else ""
+        parent, given = (self._parent(call.graph), call.id) if call else ("", id)
         # A tool that began only after the denial was run in spite of it.
-        if call and call.denied and (call.asked_inside or id not in self._thread.started):
+        if call and call.denied and (call.asked_inside or given not in self._thread.started):
             status = "rejected"
-        self._thread.started.discard(id)
+        self._thread.started.discard(given)
         self._emit(events.action_result(id, output, status=status, parent_call_id=parent))
-        self._thread.calls.add(id)
+        self._thread.calls.add(given)
 
     def _parent(self, graph: tuple[str, ...]) -> str:
         """Finds the call that a subgraph works for: one that is still open in a graph above it."""
@@ -282,15 +291,9 @@ class LangGraph(Converter):
         return max(above, key=above.__getitem__, default="")
 
     def _meter(self, message: Any) -> None:
-        usage = get(message, "usage_metadata")
-        cache = get(usage, "input_token_details")
-        counts = disjoint(
-            get(usage, "input_tokens"),
-            get(usage, "output_tokens"),
-            get(cache, "cache_read"),
-            get(cache, "cache_creation"),
+        self._count(
+            get(message, "response_metadata", "model_name"), {**langchain_usage(message), "requests": 1}
         )
-        self._count(get(message, "response_metadata", "model_name"), {**counts, "requests": 1})
 
     def _interrupts(self, raised: Any) -> None:
         self._at_breakpoint |= not listed(raised)
@@ -306,9 +309,8 @@ class LangGraph(Converter):
                     question.input = calls[0].input if question.input is ABSENT else question.input
 
     def _candidates(self, question: Question) -> list[_Call]:
-        if call := self._thread.pending.get(question.call_id or ""):
-            return [call]
-        calls = [call for call in self._thread.pending.values() if not call.denied]
+        pending = self._thread.pending.values()
+        calls = [c for c in pending if c.id == question.call_id] or [c for c in pending if not c.denied]
         named = [call for call in calls if call.name == question.action]
         return [call for call in named if call.input == question.input][:1] or named or calls
 

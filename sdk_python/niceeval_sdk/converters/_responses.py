@@ -5,8 +5,9 @@ from typing import Any
 from .. import events
 from .._context import AgentContext
 from ..streams import Deltas
-from ._base import arguments, get, listed
-from ._items import ItemConverter, counts
+from ._items import ItemConverter
+from ._usage import openai_usage
+from ._values import arguments, get, listed
 
 # Events about a part of an item, which comes again whole when the item is done.
 _PARTS = (
@@ -48,6 +49,9 @@ class Responses(ItemConverter):
         match kind := get(item, "type"):
             case None if get(item, "output") is not None:
                 self._response(item)
+            case None if error := get(item, "error"):
+                self._ended = True
+                self._error_in_response(error)
             case "response.completed" | "response.failed" | "response.incomplete":
                 self._response(get(item, "response"))
             case "response.created":
@@ -61,7 +65,7 @@ class Responses(ItemConverter):
                 self._item(get(item, "item"))
             case "error":
                 self._ended = True
-                self._fail(get(item, "error") or item)
+                self._error_in_response(get(item, "error") or item)
             case _ if not str(kind).startswith(_PROGRESS):
                 self._item(item)
 
@@ -80,7 +84,7 @@ class Responses(ItemConverter):
         self._ended = status not in ("queued", "in_progress")
         self.response_id = get(response, "id")
         with self._reading():
-            self._count(get(response, "model"), {**counts(get(response, "usage")), "requests": 1})
+            self._count(get(response, "model"), {**openai_usage(get(response, "usage")), "requests": 1})
         # By position, since some servers give an item a new id in the final response.
         for item in list(listed(get(response, "output")))[done:]:
             if get(item, "type") == "message":
@@ -88,9 +92,12 @@ class Responses(ItemConverter):
             with self._reading():
                 self._item(item)
         self._flush()
-        if status in ("failed", "incomplete", "cancelled"):
+        self._calls.round += 1
+        if error := get(response, "error"):
+            self._error_in_response(error)
+        elif status in ("failed", "incomplete", "cancelled"):
             reason = get(response, "incomplete_details", "reason") or "no reason given"
-            self._fail(get(response, "error") or f"the response is {status}: {reason}")
+            self._fail(f"the response is {status}: {reason}")
         elif status not in (None, "completed"):
             self._lose(f"unknown response status {status}")
 
