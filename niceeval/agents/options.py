@@ -14,6 +14,7 @@ from niceeval.agents.bundles import without_credentials
 from niceeval.agents.extensions import McpServer, Plugin, Skill
 from niceeval.model import UsageError
 from niceeval.project.paths import from_caller
+from niceeval.results.secret_names import secrets_in, secrets_in_command
 
 VARIABLE = "NICEEVAL_AGENT_OPTIONS"
 
@@ -111,9 +112,12 @@ class Options(BaseModel):
         return [_requirement(plugin) for plugin in plugins] if isinstance(plugins, list | tuple) else plugins
 
     def secrets(self) -> list[str]:
-        """The values, in `env` and the MCP servers' own, of variables that are named like secrets."""
+        """The secrets in `env` and in the MCP servers' settings: values named like one, and passwords in URLs."""
         envs = [self.env, *(server.env or {} for server in self.mcp_servers)]
-        return [value for env in envs for name, value in env.items() if value and _SECRET.search(name)]
+        named = [value for env in envs for name, value in env.items() if value and _SECRET.search(name)]
+        inside = [secret for env in envs for secret in secrets_in(env)]
+        given = [secret for server in self.mcp_servers for secret in secrets_in_command(server.args)]
+        return list(dict.fromkeys([*named, *inside, *given]))
 
     def fingerprint(self, *more: object) -> str:
         """Hashes the options that may change behaviour, and `more`: the skills' and plugins' contents."""

@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from niceeval_sdk import Retryable, events
-from niceeval_sdk.converters import ChatCompletions, LangGraph, OpenAIAgents, Responses
+from niceeval_sdk.converters import ChatCompletions, LangGraph, OpenAIAgents, Responses, request_usage
 from niceeval_sdk.converters._errors import ApiFailure
 
 
@@ -177,6 +177,18 @@ def test_langchain_s_names_for_cached_tokens(details, raw, cached):
     message = {"type": "ai", "usage_metadata": COUNTED | {"input_token_details": details}}
     [usage] = fold(LangGraph, [update(message | {"response_metadata": {"token_usage": raw}})])[1]
     assert [usage.get(f"{name}_tokens") for name in ("input", "cache_read", "cache_write")] == [40, *cached]
+
+
+def test_anthropic_s_input_count_leaves_out_the_cache():
+    cache = {"cache_read_input_tokens": 7, "cache_creation_input_tokens": 3}
+    usage = COUNTED | cache | {"cache_creation": {"ephemeral_1h_input_tokens": 2}}
+    assert request_usage(usage) == COUNTED | {
+        "cache_read_tokens": 7,
+        "cache_write_tokens": 3,
+        "cache_write_1h_tokens": 2,
+    }
+    assert request_usage(TOKENS | cache)["input_tokens"] == 90
+    assert request_usage(None) == {}
 
 
 def test_langgraph_reads_bedrock_s_thoughts_and_anthropic_s_own_tools():

@@ -9,6 +9,7 @@ import openai
 from niceeval.agents.bundles import without_credentials
 from niceeval.agents.converters.base import AgentBroke, api_error
 from niceeval.agents.options import Options
+from niceeval.llm.credentials import PROVIDERS, find_credentials
 from niceeval_sdk import Agent, AgentContext, Attachment, Retryable, Turn, TurnInput, define_agent
 from niceeval_sdk.converters import ChatCompletions
 from niceeval_sdk.converters._errors import ApiFailure
@@ -27,11 +28,8 @@ class _Chat(ChatCompletions):
 
 
 def define(options: Options, fingerprint: str) -> Agent:
-    # The usual key and the usual URL go only with each other.
-    usual = options.api_key_env == "OPENAI_API_KEY" or not (options.api_key_env or options.base_url)
-    variable = "OPENAI_API_KEY" if usual else options.api_key_env
-    key = os.environ.get(variable or "")
-    url = options.base_url or (usual and os.environ.get("OPENAI_BASE_URL")) or "https://api.openai.com/v1"
+    found = find_credentials("openai", base_url=options.base_url, api_key_env=options.api_key_env)
+    key, url = found.key, found.url or ""
 
     @functools.cache
     def client() -> openai.AsyncOpenAI:
@@ -41,22 +39,26 @@ def define(options: Options, fingerprint: str) -> Agent:
     def setup(ctx: AgentContext) -> None:
         if key:
             ctx.mask(key)
-        elif variable and not (usual and os.environ.get("OPENAI_BASE_URL")):
-            raise AgentBroke(f"{variable} is not set. Put the key there, or name another with `api_key_env`.")
+        # A server that `OPENAI_BASE_URL` names may need no key.
+        elif found.missing and (url == PROVIDERS["openai"].url or found.key_variable != "OPENAI_API_KEY"):
+            raise AgentBroke(
+                f"{found.key_variable} is not set. Put the key there, or name another with `api_key_env`."
+            )
 
     async def send(input: TurnInput, ctx: AgentContext) -> Turn:
         system = [{"role": "system", "content": options.system}] if options.system else []
         parts = [{"type": "text", "text": input.text}, *map(_part, input.files)]
         question = {"role": "user", "content": parts if input.files else input.text}
         headers: dict[str, Any] = dict(ctx.telemetry.headers) if ctx.telemetry else {}
-        if not usual:
+        if not found.usual:
             headers = dict.fromkeys(_ambient_headers(), openai.omit) | headers
+        ctx.session.history.commit(ChatCompletions.history(input))
         request: dict[str, Any] = {
             "model": ctx.model or "default",
             "messages": [*system, *ctx.session.history.get(), question],
             "reasoning_effort": ctx.reasoning_effort or openai.omit,
             "extra_headers": headers
-            if usual and key
+            if found.usual and key
             else headers | {"Authorization": f"Bearer {key}" if key else openai.omit},
         }
         converter, create = _Chat(ctx), client().chat.completions.create
@@ -84,7 +86,7 @@ def define(options: Options, fingerprint: str) -> Agent:
         return dataclasses.replace(turn, coverage="unspecified") if turn.coverage == "complete" else turn
 
     version = f"{options.version}+{fingerprint}" if options.version else ""
-    return define_agent(name="openai_chat", version=version, setup=setup, send=send)
+    return define_agent(name="openai_chat", version=version, setup=setup, send=send, accepts_history=True)
 
 
 def _ambient_headers() -> list[str]:

@@ -8,7 +8,7 @@ from typing import Any
 
 from niceeval.agents.converters.base import AgentBroke, LineConverter, api_error, tokens
 from niceeval_sdk import events
-from niceeval_sdk.converters._usage import openai_usage
+from niceeval_sdk.converters import request_usage
 from niceeval_sdk.events import CallStatus
 
 
@@ -46,7 +46,7 @@ class Bub(LineConverter):
             return
         self._think(line["thinking"], parent)
         self._say(line["text"], parent)
-        used = openai_usage(line["usage"], zero_filled=True)
+        used = request_usage(line["usage"], zero_filled=True)
         names = "input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens"
         self._spend(line["model"].partition(":")[2], tokens(*map(used.get, names)), cost=used.get("cost_usd"))
 

@@ -229,4 +229,7 @@ class ClaudeCode(LineConverter):
 
 def _api_tokens(usage: dict[str, Any]) -> Counter[str]:
     names = "input_tokens", "output_tokens", "cache_read_input_tokens", "cache_creation_input_tokens"
-    return tokens(*map(usage.get, names))
+    counts = tokens(*map(usage.get, names))
+    if for_an_hour := (usage.get("cache_creation") or {}).get("ephemeral_1h_input_tokens"):
+        counts["cache_write_1h_tokens"] = for_an_hour
+    return counts

@@ -79,4 +79,6 @@ class Pi(LineConverter):
         counts = tokens(
             usage.get("input"), usage.get("output") or None, usage.get("cacheRead"), usage.get("cacheWrite")
         )
+        if usage.get("cacheWrite1h"):
+            counts["cache_write_1h_tokens"] = usage["cacheWrite1h"]
         self._spend(model, counts, cost=usage.get("cost", {}).get("total"))

@@ -13,7 +13,7 @@ const CUT_SHORT = new Map([
 const STATUS = /(?:^|(?:status|code|error)\W{0,4})([45]\d\d)\b/i;
 // Gemini says "exceeded your current quota" of a minute's limit too, so those words alone do not decide.
 const SPENT =
-  /insufficient_quota|exceeded your current quota.{0,200}openai\.com|Quota exceeded\. Check your plan|credit balance is too low|hit your usage limit|quotaId\W+\w*PerDay|exhausted your daily quota/;
+  /insufficient_quota|exceeded your current quota.{0,200}openai\.com|Quota exceeded\. Check your plan|billing_hard_limit|billing_error|budget_exceeded|reached your specified API usage limits|credit balance is too low|hit your usage limit|quotaId\W+\w*PerDay|exhausted your daily quota/;
 const DELAY = /(?:retryDelay\W+|(?:retry|try again) in )(?:(\d+)m(?=\d))?(\d+(?:\.\d+)?) ?(ms|s)/i;
 
 /** The fields of OpenAI's and Anthropic's errors, and of the AI SDK's. */

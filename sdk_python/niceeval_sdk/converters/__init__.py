@@ -5,5 +5,6 @@ from ._base import Converter
 from ._chat import ChatCompletions
 from ._langgraph import LangGraph
 from ._responses import Responses
+from ._usage import request_usage
 
-__all__ = ["ChatCompletions", "Converter", "LangGraph", "OpenAIAgents", "Responses"]
+__all__ = ["ChatCompletions", "Converter", "LangGraph", "OpenAIAgents", "Responses", "request_usage"]

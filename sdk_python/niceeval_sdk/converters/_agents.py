@@ -12,7 +12,8 @@ from .._turn import Attachment, Turn, TurnInput
 from ..events import CallStatus
 from ._base import UNMETERED
 from ._items import ItemConverter, call_id
-from ._usage import is_whole, openai_usage
+from ._responses import Responses
+from ._usage import is_whole, request_usage
 from ._values import arguments, get, plain
 
 # The SDK marks neither a tool's failure nor a denial, except by the text that it gives the model.
@@ -59,9 +60,14 @@ class OpenAIAgents(ItemConverter):
         return self._memory.last_agent
 
     def input(self, input: TurnInput) -> Any:
-        """Returns the input for `Runner`: the paused run with the answers, or the history and new message."""
+        """Returns the input for `Runner`: the paused run with the answers, or the history and new message.
+
+        The history begins with `input.history`, if the eval gave one.
+        """
         if state := self.resume(input):
             return state
+        if input.history:
+            self._memory.history = Responses.history(input)
         parts = [{"type": "input_text", "text": input.text}, *map(_file, input.files)]
         return [*self._memory.history, {"role": "user", "content": parts if input.files else input.text}]
 
@@ -210,7 +216,7 @@ class OpenAIAgents(ItemConverter):
 
 
 def _counts(usage: Any) -> dict[str, Any]:
-    return openai_usage(usage, zero_filled=True)
+    return request_usage(usage, zero_filled=True)
 
 
 def _by_request_id(interruptions: Any) -> dict[str, Any]:

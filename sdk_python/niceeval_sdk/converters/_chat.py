@@ -5,10 +5,12 @@ from typing import Any
 
 from .. import events
 from .._context import AgentContext
+from .._history import chat_messages
+from .._turn import TurnInput
 from ..streams import Deltas
 from ._base import Converter
 from ._errors import REFUSED, cut_short
-from ._usage import openai_usage
+from ._usage import request_usage
 from ._values import arguments, get, listed, result, split_thinking
 
 _FIELDS = {"role", "content", "refusal", "tool_calls", "reasoning", "reasoning_content"}
@@ -59,6 +61,11 @@ class ChatCompletions(Converter):
         self.messages: list[dict[str, Any]] = []
         self._request: _Request | None = None
         self._ended = False
+
+    @staticmethod
+    def history(input: TurnInput) -> list[dict[str, Any]]:
+        """Converts `input.history` to messages, for `ctx.session.history.commit`. Empty if there is none."""
+        return chat_messages(input.history)
 
     def _reduce(self, item: Any) -> None:
         if get(item, "role") == "tool":
@@ -135,7 +142,11 @@ class ChatCompletions(Converter):
             raise TypeError("a call's arguments are not text")
         call = request.by_index.get(index)
         if whole or call is None or call.ends_before(id, name, text):
-            repeated = _Call(call.id, call.name) if call and call.named_again and not name else _Call()
+            repeated = (
+                _Call(call.id, call.name)
+                if call and call.named_again and name in ("", call.name)
+                else _Call()
+            )
             call = request.by_index[index] = repeated
             request.calls.append(call)
         call.named_again = not text and (call.named_again or (bool(name) and name == call.name))
@@ -182,7 +193,7 @@ class ChatCompletions(Converter):
         if request:
             with self._reading():
                 self._say(request)
-            self._count(request.model, {**openai_usage(request.usage), "requests": 1})
+            self._count(request.model, {**request_usage(request.usage), "requests": 1})
 
     def _check_ended(self) -> None:
         if not self._ended:

@@ -33,6 +33,7 @@ _STATUS_OF_CODE = {
 # Gemini says "exceeded your current quota" of a minute's limit too, so those words alone do not decide.
 _SPENT = re.compile(
     r"insufficient_quota|exceeded your current quota.{0,200}openai\.com|Quota exceeded\. Check your plan"
+    r"|billing_hard_limit|billing_error|budget_exceeded|reached your specified API usage limits"
     r"|credit balance is too low|hit your usage limit|quotaId\W+\w*PerDay|exhausted your daily quota"
 )
 _DELAY = re.compile(

@@ -1,8 +1,11 @@
-"""The content of a LangChain message, whose blocks are in its provider's own format."""
+"""LangChain's messages, whose content blocks are in their provider's own format."""
 
+import uuid
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from .. import events
+from .._history import HistoryMessage, chat_messages
 from .._values import ABSENT
 from ..events import Event, Tool
 from ._values import arguments, get, listed, plain
@@ -64,6 +67,17 @@ class Content:
         self.server_calls.append(
             events.action_result(id, output, status="failed" if failed else "completed", code=code)
         )
+
+
+def earlier_messages(history: Sequence[HistoryMessage]) -> Iterator[dict[str, Any]]:
+    """Converts a history to what LangChain reads as messages. Each has an id, by which it is known later."""
+    failed = {
+        call.call_id for message in history for call in message.tool_calls if call.status != "completed"
+    }
+    for message in chat_messages(history):
+        if message.get("tool_call_id") in failed:
+            message["status"] = "error"
+        yield message | {"id": str(uuid.uuid4()), "content": message["content"] or ""}
 
 
 def stop_reason(message: Any) -> Any:

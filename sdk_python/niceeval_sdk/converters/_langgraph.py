@@ -15,7 +15,7 @@ from ..events import CallStatus
 from ._base import Converter
 from ._errors import REFUSED, cut_short
 from ._interrupts import Interrupt, Question
-from ._langchain import Content, stop_reason
+from ._langchain import Content, earlier_messages, stop_reason
 from ._usage import langchain_usage
 from ._values import arguments, get, listed, plain, result
 
@@ -37,6 +37,7 @@ class _Call:
 @dataclass
 class _Thread:
     seen: set[str] = field(default_factory=set)
+    seeded: set[str] = field(default_factory=set)
     without_id: list[str] = field(default_factory=list)
     calls: set[str] = field(default_factory=set)
     started: set[str | None] = field(default_factory=set)
@@ -81,15 +82,19 @@ class LangGraph(Converter):
     def input(self, input: TurnInput, state: Mapping[str, Any] | None = None) -> Any:
         """Returns the graph's input: `state` with the new message, or a `Command` with the answers.
 
+        `input.history` goes before the new message.
         It is None if the turn has answers but they complete no interrupt, as at a breakpoint.
         """
         if not input.responses:
             self._thread.pending.clear()
             self._thread.interrupts.clear()
             parts = [{"type": "text", "text": input.text}, *map(_file, input.files)]
+            earlier = list(earlier_messages(input.history))
+            # A subgraph returns its whole state, where these must not pass for the agent's work.
+            self._thread.seeded.update(message["id"] for message in earlier)
             return {
                 **(state or {}),
-                self._key: [{"role": "user", "content": parts if input.files else input.text}],
+                self._key: [*earlier, {"role": "user", "content": parts if input.files else input.text}],
             }
         responses = {response.request_id: response for response in input.responses}
         values = {}
@@ -217,7 +222,7 @@ class LangGraph(Converter):
     def _is_new(self, message: Any, replayed: bool) -> bool:
         """Whether a message is new. Replayed nodes and subgraphs that return their state repeat them."""
         thread, id = self._thread, get(message, "id")
-        if id in thread.seen:
+        if id in thread.seen or id in thread.seeded:
             return False
         # One that has no id yet gets it later, in the state.
         mark = repr([get(message, "content"), get(message, "tool_call_id"), bool(get(message, "tool_calls"))])

@@ -4,9 +4,11 @@ from typing import Any
 
 from .. import events
 from .._context import AgentContext
+from .._history import chat_messages
+from .._turn import TurnInput
 from ..streams import Deltas
 from ._items import ItemConverter
-from ._usage import openai_usage
+from ._usage import request_usage
 from ._values import arguments, get, listed
 
 # Events about a part of an item, which comes again whole when the item is done.
@@ -44,6 +46,20 @@ class Responses(ItemConverter):
         self._done = 0
         self._text = Deltas()
         self._ended = False
+
+    @staticmethod
+    def history(input: TurnInput) -> list[dict[str, Any]]:
+        """Converts `input.history` to items, for the start of a request's `input`. Empty if there is none."""
+        items: list[dict[str, Any]] = []
+        for message in chat_messages(input.history):
+            if message["role"] == "tool":
+                output = {"call_id": message["tool_call_id"], "output": message["content"]}
+                items.append({"type": "function_call_output", **output})
+            elif message["content"]:
+                items.append({"role": message["role"], "content": message["content"]})
+            calls = message.get("tool_calls", ())
+            items += [{"type": "function_call", "call_id": call["id"], **call["function"]} for call in calls]
+        return items
 
     def _reduce(self, item: Any) -> None:
         match kind := get(item, "type"):
@@ -84,7 +100,7 @@ class Responses(ItemConverter):
         self._ended = status not in ("queued", "in_progress")
         self.response_id = get(response, "id")
         with self._reading():
-            self._count(get(response, "model"), {**openai_usage(get(response, "usage")), "requests": 1})
+            self._count(get(response, "model"), {**request_usage(get(response, "usage")), "requests": 1})
         # By position, since some servers give an item a new id in the final response.
         for item in list(listed(get(response, "output")))[done:]:
             if get(item, "type") == "message":

@@ -5,7 +5,7 @@ from typing import Any
 from ._values import get
 
 
-def disjoint(input: Any, output: Any, cache_read: Any, cache_write: Any) -> dict[str, Any]:
+def disjoint(input: Any, output: Any, cache_read: Any, cache_write: Any, for_an_hour: Any) -> dict[str, Any]:
     """Splits the cached tokens out of an input count, and leaves out what is unknown.
 
     No request is empty, so an input of zero is unknown, and so is an output of zero beside it.
@@ -17,6 +17,7 @@ def disjoint(input: Any, output: Any, cache_read: Any, cache_write: Any) -> dict
         "output_tokens": output,
         "cache_read_tokens": cache_read,
         "cache_write_tokens": cache_write,
+        "cache_write_1h_tokens": min(for_an_hour or 0, cache_write or 0) or None,
     }
     return {name: count for name, count in counts.items() if count is not None}
 
@@ -25,19 +26,31 @@ def is_whole(counts: Any) -> bool:
     return "input_tokens" in counts and "output_tokens" in counts
 
 
-def openai_usage(usage: Any, *, zero_filled: bool = False) -> dict[str, Any]:
-    """Reads the `usage` of Chat Completions or Responses, as OpenAI and the servers that copy it write it.
+def request_usage(usage: Any, *, zero_filled: bool = False) -> dict[str, Any]:
+    """Converts one request's `usage` to keyword arguments for `ctx.report_usage`.
 
-    `zero_filled` says that a framework has put 0 where the server gave no count.
+    What is unknown is left out, so the result may be empty. A count that is not a number raises TypeError.
+
+    Args:
+        usage: An object or a dict, from Chat Completions, Responses or Anthropic's Messages, or from a server
+            that copies one of them. DeepSeek's cache hits and OpenRouter's cost are read too.
+        zero_filled: Whether a framework has put 0 for an output count that the server did not give.
     """
+    read, written = _cached(usage)
     input = _first(get(usage, "prompt_tokens"), get(usage, "input_tokens"))
     output = _first(get(usage, "completion_tokens"), get(usage, "output_tokens"))
+    # Only Anthropic's input count leaves out the cached tokens.
+    if input is not None and not any(get(usage, name) for name in ("prompt_tokens", "input_tokens_details")):
+        input += (get(usage, "cache_read_input_tokens") or 0) + (
+            get(usage, "cache_creation_input_tokens") or 0
+        )
     # Some servers count reasoning only in the total.
     if input and (rest := (get(usage, "total_tokens") or 0) - input) > (output or 0):
         output = rest
     if zero_filled:
         output = output or None
-    return disjoint(input, output, *_cached(usage)) | _cost(usage)
+    for_an_hour = get(usage, "cache_creation", "ephemeral_1h_input_tokens")
+    return disjoint(input, output, read, written, for_an_hour) | _cost(usage)
 
 
 def langchain_usage(message: Any) -> dict[str, Any]:
@@ -54,15 +67,25 @@ def langchain_usage(message: Any) -> dict[str, Any]:
     by_lifetime = total("ephemeral_5m_input_tokens", "ephemeral_1h_input_tokens")
     read = _first(total("cache_read"), raw_read)
     written = _first(total("cache_creation"), by_lifetime, raw_written)
-    counts = disjoint(get(usage, "input_tokens"), get(usage, "output_tokens") or None, read, written)
+    counts = disjoint(
+        get(usage, "input_tokens"),
+        get(usage, "output_tokens") or None,
+        read,
+        written,
+        total("ephemeral_1h_input_tokens"),
+    )
     return counts | _cost(raw)
 
 
 def _cached(usage: Any) -> tuple[Any, Any]:
-    """The tokens read from the cache and written to it. DeepSeek and LiteLLM have names of their own."""
+    """The tokens read from the cache and written to it. DeepSeek and Anthropic have names of their own."""
     details = get(usage, "prompt_tokens_details") or get(usage, "input_tokens_details")
     return (
-        _first(get(details, "cached_tokens"), get(usage, "prompt_cache_hit_tokens")),
+        _first(
+            get(details, "cached_tokens"),
+            get(usage, "prompt_cache_hit_tokens"),
+            get(usage, "cache_read_input_tokens"),
+        ),
         _first(get(details, "cache_write_tokens"), get(usage, "cache_creation_input_tokens")),
     )
 
