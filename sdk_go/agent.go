@@ -16,7 +16,7 @@ import (
 )
 
 // revision is the revision of the contract that this package implements.
-const revision = 1
+const revision = 2
 
 // An Agent says how to drive one agent. Name and Send are required. Its functions are called from
 // many goroutines at once. An error or a panic in one of them errors that attempt and no other.
@@ -31,6 +31,9 @@ type Agent struct {
 	MaxConcurrency int
 	// Tracing is set when the agent exports OpenTelemetry traces.
 	Tracing *Tracing
+	// AcceptsHistory says that Send continues from [Input.History]. Without it, an eval that starts
+	// a session from earlier messages is errored.
+	AcceptsHistory bool
 
 	// Setup prepares an attempt. A cleanup that it returns runs once, even beside an error.
 	Setup func(ctx context.Context, c *AgentContext) (cleanup Hook, err error)
@@ -82,6 +85,14 @@ func (a *Agent) validate() error {
 	return nil
 }
 
+// features names the optional parts of the contract that the agent has.
+func (a *Agent) features() (names []string) {
+	if a.AcceptsHistory {
+		names = append(names, "history")
+	}
+	return names
+}
+
 func (a *Agent) describe() *pb.DescribeResponse {
 	description := &pb.DescribeResponse{
 		Name:           a.Name,
@@ -89,6 +100,7 @@ func (a *Agent) describe() *pb.DescribeResponse {
 		Kind:           pb.AgentKind_AGENT_KIND_REMOTE,
 		MaxConcurrency: uint32(a.MaxConcurrency),
 		Revision:       revision,
+		Features:       a.features(),
 	}
 	if a.Sandbox {
 		description.Kind = pb.AgentKind_AGENT_KIND_SANDBOX

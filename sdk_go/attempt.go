@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -44,9 +45,12 @@ type attempt struct {
 	teardown atomic.Pointer[writer[*pb.TeardownResponse]]
 	// warning is what went wrong in the closing hooks. It is set before done is closed.
 	warning error
+	// warned is for the first report that came too late. A stray goroutine may report without end.
+	warned sync.Once
 
 	mu        sync.Mutex
 	ready     bool
+	tornDown  bool
 	manifest  string
 	slots     map[string]*turnSlot
 	turns     map[uint32]*turn
@@ -117,7 +121,7 @@ func (a *attempt) open() error {
 	}
 	a.mu.Lock()
 	a.ready = true
-	ready := &pb.AttemptReady{ManifestJson: a.manifest, Version: a.agent.Version}
+	ready := &pb.AttemptReady{ManifestJson: a.manifest, Version: a.agent.Version, Revision: revision, Features: a.agent.features()}
 	a.mu.Unlock()
 	return a.lease.write(&pb.SetupResponse{Kind: &pb.SetupResponse_Ready{Ready: ready}})
 }
@@ -140,6 +144,9 @@ func (a *attempt) close() {
 		cancel()
 	}
 	a.warning = errors.Join(a.warning, a.takeRefused())
+	a.mu.Lock()
+	a.tornDown = true
+	a.mu.Unlock()
 	if lost := len(a.takePostponed()); lost > 0 {
 		a.warning = errors.Join(a.warning, fmt.Errorf("%d reports of usage or attachments were lost, since no turn followed them", lost))
 	}
@@ -173,7 +180,10 @@ func (a *attempt) tolerate(what string, err error) {
 
 // send serves one turn, and returns when its last message is written.
 func (a *attempt) send(request *pb.SendRequest, stream pb.AgentService_SendServer) error {
-	t := &turn{request: request, out: newOutbox(), secrets: &a.secrets}
+	if len(request.History) > 0 && !a.agent.AcceptsHistory {
+		return status.Error(codes.FailedPrecondition, "this agent lacks the feature `history`")
+	}
+	t := &turn{request: request, call: stream.Context(), out: newOutbox(), secrets: &a.secrets}
 	t.ctx, t.cancel = context.WithCancelCause(context.WithValue(a.ctx, turnKey{}, request.Turn))
 	slot, err := a.enter(t)
 	if err != nil {
@@ -198,7 +208,7 @@ func (a *attempt) enter(t *turn) (*turnSlot, error) {
 	}
 	key, number := t.request.SessionKey, t.request.Turn
 	if a.slots[key] == nil {
-		a.slots[key] = &turnSlot{session: newSession()}
+		a.slots[key] = &turnSlot{key: key, session: newSession()}
 	}
 	if a.overtaken[number] {
 		delete(a.overtaken, number)
@@ -231,10 +241,32 @@ func (a *attempt) cancelTurn(number uint32) {
 }
 
 // emit sends an event that belongs to no turn.
-func (a *attempt) emit(event *pb.StreamEvent) {
-	if w := a.teardown.Load(); w == nil || w.write(&pb.TeardownResponse{Kind: &pb.TeardownResponse_Event{Event: event}}) != nil {
-		a.lease.write(&pb.SetupResponse{Kind: &pb.SetupResponse_Event{Event: event}})
+func (a *attempt) emit(event *pb.StreamEvent, session string) {
+	a.report(
+		&pb.TeardownResponse{Kind: &pb.TeardownResponse_Event{Event: event}, SessionKey: session},
+		&pb.SetupResponse{Kind: &pb.SetupResponse_Event{Event: event}, SessionKey: session},
+	)
+}
+
+// spend sends usage that belongs to no turn.
+func (a *attempt) spend(usage *pb.Usage, session string) {
+	a.report(
+		&pb.TeardownResponse{Kind: &pb.TeardownResponse_Usage{Usage: usage}, SessionKey: session},
+		&pb.SetupResponse{Kind: &pb.SetupResponse_Usage{Usage: usage}, SessionKey: session},
+	)
+}
+
+// report sends one form of a report: on the Teardown stream while that is open, else on the lease.
+func (a *attempt) report(inTeardown *pb.TeardownResponse, onLease *pb.SetupResponse) {
+	if w := a.teardown.Load(); (w == nil || w.write(inTeardown) != nil) && a.lease.write(onLease) != nil {
+		a.warnOfLoss()
 	}
+}
+
+func (a *attempt) warnOfLoss() {
+	a.warned.Do(func() {
+		fmt.Fprintln(os.Stderr, "niceeval: events, usage or attachments came after their attempt had ended. Wait for that work in Teardown")
+	})
 }
 
 // log sends a line that belongs to no turn.
@@ -258,6 +290,10 @@ func (a *attempt) setManifest(text string) error {
 func (a *attempt) postpone(report func(*AgentContext)) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
+	if a.tornDown {
+		a.warnOfLoss()
+		return
+	}
 	a.postponed = append(a.postponed, report)
 }
 

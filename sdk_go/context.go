@@ -71,7 +71,7 @@ func (c *AgentContext) Telemetry() (Telemetry, bool) {
 // AttemptContext ends when the attempt's teardown begins. Use it for work that outlives a call.
 func (c *AgentContext) AttemptContext() context.Context { return c.attempt.ctx }
 
-// Emit sends events now. Outside a turn they reach the transcript, but no assertion sees them.
+// Emit sends events now. After their turn has ended, they still count for the session.
 func (c *AgentContext) Emit(events ...Event) {
 	for _, event := range events {
 		message, err := sendable(event)
@@ -79,22 +79,28 @@ func (c *AgentContext) Emit(events ...Event) {
 			c.refuse(err)
 			continue
 		}
-		inTurn := c.slot.withTurn(func(t *turn) {
+		inTurn := c.slot.withOpenTurn(func(t *turn) {
 			t.asked = t.asked || message.GetInputRequested() != nil
 			t.put(&pb.SendResponse{Events: []*pb.StreamEvent{message}})
 		})
 		if !inTurn {
-			c.attempt.emit(message)
+			c.attempt.emit(message, c.slot.key)
 		}
 	}
 }
 
-// ReportUsage adds to the turn's total for that model. Report as the work happens, so that a turn
-// that is cancelled or breaks is still counted. Outside a turn, it goes to the attempt's next.
+// ReportUsage reports one request to a model. Report as the work happens, so that a turn that is
+// cancelled or breaks is still counted. Outside a turn, as in Setup, it is billed to the attempt.
 func (c *AgentContext) ReportUsage(usage Usage) {
-	_, err := plus(nil, usage)
-	if err == nil && !c.slot.withTurn(func(t *turn) { err = t.spend(usage) }) {
-		c.attempt.postpone(func(next *AgentContext) { next.ReportUsage(usage) })
+	alone, err := plus(nil, usage)
+	switch {
+	case err != nil:
+	case c.attempt.start.Revision < 2:
+		if !c.slot.withOpenTurn(func(t *turn) { err = t.sumUsage(usage) }) {
+			c.attempt.postpone(func(next *AgentContext) { next.ReportUsage(usage) })
+		}
+	case !c.slot.withOpenTurn(func(t *turn) { t.put(&pb.SendResponse{AddedUsage: alone}) }):
+		c.attempt.spend(alone[0], c.slot.key)
 	}
 	if err != nil {
 		c.refuse(err)
@@ -105,7 +111,7 @@ func (c *AgentContext) ReportUsage(usage Usage) {
 // joined. Outside a turn, it goes with the attempt's next.
 func (c *AgentContext) Attach(name, mimeType string, data []byte) {
 	data = bytes.Clone(data)
-	inTurn := c.slot.withTurn(func(t *turn) {
+	inTurn := c.slot.withOpenTurn(func(t *turn) {
 		for _, piece := range pieces(data) {
 			t.put(repaired(&pb.SendResponse{Artifacts: []*pb.Attachment{{Name: name, MimeType: mimeType, Data: piece}}}))
 		}
@@ -118,7 +124,7 @@ func (c *AgentContext) Attach(name, mimeType string, data []byte) {
 // Log adds a line to the attempt's log. It is cut at 1 MiB.
 func (c *AgentContext) Log(text string) {
 	text = cut(text)
-	if !c.slot.withTurn(func(t *turn) { t.put(repaired(&pb.SendResponse{Logs: []string{text}})) }) {
+	if !c.slot.withOpenTurn(func(t *turn) { t.put(repaired(&pb.SendResponse{Logs: []string{text}})) }) {
 		c.attempt.log(text)
 	}
 }

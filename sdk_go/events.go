@@ -23,6 +23,8 @@ type Role string
 const (
 	RoleAssistant Role = "assistant"
 	RoleUser      Role = "user"
+	// RoleSystem occurs only in a [History].
+	RoleSystem Role = "system"
 )
 
 // A Tool is a canonical tool, for assertions that hold across agents.
@@ -151,6 +153,9 @@ func (e amended) wire() (*pb.StreamEvent, error) {
 
 func (e Message) wire() (*pb.StreamEvent, error) {
 	role, err := enum(pb.Role_value, "ROLE", e.Role, pb.Role_ROLE_ASSISTANT)
+	if role == pb.Role_ROLE_SYSTEM {
+		err = errors.New("a Message is the assistant's or the user's; only a History has system messages")
+	}
 	return &pb.StreamEvent{Kind: &pb.StreamEvent_Message{Message: &pb.ChatMessage{Role: role, Text: e.Text}}}, err
 }
 

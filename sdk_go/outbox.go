@@ -43,6 +43,7 @@ func (o *outbox) put(part *pb.SendResponse) {
 	batch.Logs = append(batch.Logs, part.Logs...)
 	batch.Artifacts = append(batch.Artifacts, part.Artifacts...)
 	batch.Secrets = append(batch.Secrets, part.Secrets...)
+	batch.AddedUsage = append(batch.AddedUsage, part.AddedUsage...)
 	if len(part.Usage) > 0 {
 		batch.Usage = part.Usage
 	}

@@ -16,6 +16,10 @@ type Input struct {
 	Files []File
 	// Responses is empty unless the turn answers input requests.
 	Responses []InputResponse
+	// History is the messages before Text, if the eval started the session from some. Only the
+	// session's first turn has them, and only with [Agent.AcceptsHistory]. Give them to the model, as
+	// with [History.ChatMessages]. Do not run their calls, or emit them as events.
+	History History
 }
 
 // A File comes with a prompt.
@@ -77,6 +81,8 @@ var (
 
 // A turnSlot holds a session's running turn. A session runs one turn at a time.
 type turnSlot struct {
+	// key is the session's name on the wire. That of the hooks has none.
+	key     string
 	session *Session
 	mu      sync.Mutex
 	running *turn
@@ -90,6 +96,16 @@ func (slot *turnSlot) withTurn(f func(*turn)) bool {
 		f(slot.running)
 	}
 	return slot.running != nil
+}
+
+// withOpenTurn is withTurn, except that a turn which the runner has hung up on counts as none.
+func (slot *turnSlot) withOpenTurn(f func(*turn)) (open bool) {
+	slot.withTurn(func(t *turn) {
+		if open = t.call.Err() == nil; open {
+			f(t)
+		}
+	})
+	return open
 }
 
 // begin starts the turn, and returns false if its session is in another one.
@@ -114,6 +130,8 @@ type turnKey struct{}
 // A turn is one Send in progress. Its slot's lock guards the last four fields.
 type turn struct {
 	request *pb.SendRequest
+	// call is the Send call's context, and ctx the one that the agent gets.
+	call    context.Context
 	ctx     context.Context
 	cancel  context.CancelCauseFunc
 	out     *outbox
@@ -135,7 +153,8 @@ func (t *turn) put(part *pb.SendResponse) {
 	t.out.put(part)
 }
 
-func (t *turn) spend(usage Usage) error {
+// sumUsage sends the totals by model, which is all that a runner of revision 1 takes.
+func (t *turn) sumUsage(usage Usage) error {
 	totals, err := plus(t.usage, usage)
 	if err == nil {
 		t.usage = totals
@@ -213,7 +232,7 @@ func (t Turn) wire() (*pb.TurnEnd, error) {
 }
 
 func input(request *pb.SendRequest) Input {
-	in := Input{Text: request.Text}
+	in := Input{Text: request.Text, History: history(request.History)}
 	for _, file := range request.Files {
 		in.Files = append(in.Files, File{Name: file.Name, MIMEType: file.MimeType, Data: file.Data})
 	}

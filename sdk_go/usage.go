@@ -20,8 +20,11 @@ type Usage struct {
 	OutputTokens     *int
 	CacheReadTokens  *int
 	CacheWriteTokens *int
-	Requests         *int
-	// CostUSD is a cost that the provider reported. It wins over any price table.
+	// CacheWrite1hTokens is the part of CacheWriteTokens that is kept for an hour.
+	CacheWrite1hTokens *int
+	Requests           *int
+	// CostUSD is a cost that the provider reported. It wins over any price table, for this report
+	// alone. With Requests of 0, or with no counts at all, it is the model's total for the turn.
 	CostUSD *float64
 }
 
@@ -41,6 +44,7 @@ func plus(totals []*pb.Usage, usage Usage) ([]*pb.Usage, error) {
 		add(&total.OutputTokens, usage.OutputTokens, "OutputTokens", math.MaxInt64),
 		add(&total.CacheReadTokens, usage.CacheReadTokens, "CacheReadTokens", math.MaxInt64),
 		add(&total.CacheWriteTokens, usage.CacheWriteTokens, "CacheWriteTokens", math.MaxInt64),
+		add(&total.CacheWrite_1HTokens, usage.CacheWrite1hTokens, "CacheWrite1hTokens", math.MaxInt64),
 		add(&total.Requests, usage.Requests, "Requests", math.MaxInt32),
 		add(&total.CostUsd, usage.CostUSD, "CostUSD", math.MaxFloat64),
 	)

@@ -25,6 +25,8 @@ CANCEL_SECONDS = 3
 TEARDOWN_SECONDS = 60
 # Teardown waits for what still runs, which is no use when that has ignored a cancellation already.
 HURRIED_TEARDOWN_SECONDS = 5
+# The lease may lag behind Teardown, with events and usage still on it.
+LAST_REPORTS_SECONDS = 5
 
 
 class Busy(Exception):
@@ -98,7 +100,9 @@ class Lease:
             if not self._reader.done():
                 await self._teardown()
                 self._outgoing.put_nowait(None)
-                await asyncio.wait([self._reader], timeout=1)
+                await asyncio.wait(
+                    [self._reader], timeout=LAST_REPORTS_SECONDS if self._reports_late() else 1
+                )
         finally:
             self._outgoing.put_nowait(None)
             self._setup.cancel()
@@ -134,6 +138,9 @@ class Lease:
             error = None if not task.done() or task.cancelled() else task.exception()
         if error is not None:
             raise error
+
+    def _reports_late(self) -> bool:
+        return wire.revision(self._served_by) >= 2 and not self._hurry
 
     def _cancel(self, number: int) -> asyncio.Task[None]:
         async def cancel(task: asyncio.Task[None]) -> None:
@@ -238,8 +245,13 @@ class Lease:
         elif message.HasField("usage"):
             usage = wire.usage(message.usage, self._start.experiment.model or "")
             self._transcript.add_usage([usage], session)
-        elif message.HasField("event") and (event := wire.event(message.event, session)):
-            self._transcript.add(event)
+        elif message.HasField("event"):
+            if event := wire.event(message.event, session):
+                self._transcript.add(event)
+            else:
+                self._transcript.warn(
+                    "outside a turn, the adapter sent an event that this niceeval does not know"
+                )
 
     async def _teardown(self) -> None:
         seconds = HURRIED_TEARDOWN_SECONDS if self._hurry else TEARDOWN_SECONDS

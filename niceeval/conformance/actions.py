@@ -11,6 +11,7 @@ from typing import Any
 import grpc
 from google.protobuf.json_format import ParseDict
 
+from niceeval.client.wire import REVISION
 from niceeval.conformance.adapter_under_test import AdapterUnderTest
 from niceeval.conformance.attempt import Attempt, from_newer_runner
 from niceeval.conformance.plain import Miss, plain
@@ -42,7 +43,7 @@ class Actions:
         stack.push_async_callback(self._channel.close, None)
         self._attempts: dict[str, Attempt] = {}
 
-    async def describe(self, revision: int = 1, newer: bool = False, token: str = "right") -> Seen:
+    async def describe(self, revision: int = REVISION, newer: bool = False, token: str = "right") -> Seen:
         request = from_newer_runner(pb.DescribeRequest(revision=revision), newer).SerializeToString()
         describe: Any = self._channel.unary_unary(f"{SERVICE}/Describe")
         try:
@@ -78,7 +79,12 @@ class Actions:
             provider = host() if self._settings.scripted else None
             opening.workspace = await self._stack.enter_async_context(open_workspace(provider))
         self._stack.push_async_callback(opening.close, self._settings.timeout)
-        fields = {"model": self._settings.model, "flags": self._settings.flags, **fields}
+        fields = {
+            "revision": REVISION,
+            "model": self._settings.model,
+            "flags": self._settings.flags,
+            **fields,
+        }
         for name in {"flags", "fixture"} & fields.keys():
             fields[f"{name}Json"] = json.dumps(fields.pop(name))
         asker = dict.fromkeys(["suite", "experimentId", "runId", "evalId"], "conformance")
@@ -160,6 +166,13 @@ class Actions:
 
     async def teardown(self, attempt: str = "a", token: str = "right", newer: bool = False) -> Seen:
         return await self._attempt(attempt).teardown(token, newer)
+
+    async def outside(self, attempt: str = "a") -> Seen:
+        """The events and usage that have come outside turns, on the lease and then in Teardown."""
+        streams = self._attempt(attempt).outside_turns
+        return {
+            part: [each for stream in streams for each in stream.seen[part]] for part in ("events", "usage")
+        }
 
     async def hang_up(self, attempt: str = "a") -> None:
         self._attempt(attempt).open_lease.hang_up()

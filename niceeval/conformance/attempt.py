@@ -11,7 +11,7 @@ from google.protobuf.message import Message
 from niceeval.client.sandbox_calls import SandboxCalls
 from niceeval.conformance.plain import Miss
 from niceeval.conformance.relay import Relay
-from niceeval.conformance.streams import Lease, Teardown, Turn
+from niceeval.conformance.streams import Lease, Stream, Teardown, Turn
 from niceeval.protocol.v1 import agent_pb2 as pb
 from niceeval.protocol.v1.agent_pb2_grpc import AgentServiceStub
 from niceeval.protocol.v1.sandbox_pb2 import SandboxCall, SandboxReply
@@ -40,6 +40,8 @@ class Attempt:
         self.id, self.channel = id, channel
         self.turns: dict[int, Turn] = {}
         self.lease: Lease | None = None
+        self.outside_turns: list[Stream] = []
+        self.revision = 0
         self.relay: Relay | None = None
         self.workspace: Workspace | None = None
         self._authorization, self._on_miss = authorization, on_miss
@@ -62,15 +64,17 @@ class Attempt:
                 reply: Any = {"id": call.id, "error": {"message": "refused", "code": sandbox_error}}
                 self.open_lease.write(pb.SetupRequest(sandbox=reply))
 
-        start.attempt_id = self.id
+        start.attempt_id, self.revision = self.id, start.revision
         if box := self.workspace:
             start.sandbox.id, start.sandbox.workdir, start.sandbox.home = box.id, box.workdir, box.home
         self._calls = SandboxCalls(self.workspace, self._reply)
         self.lease = Lease(
             lambda requests: self._stub().Setup(requests, metadata=self.metadata()),
             self._on_miss,
+            self.revision,
             refuse if sandbox_error else self._calls.handle,
         )
+        self.outside_turns = [self.lease]
         self.lease.write(pb.SetupRequest(start=start))
         return self.lease
 
@@ -80,7 +84,10 @@ class Attempt:
         call = self._stub().Send(request, metadata=self.metadata(token))
         # Nobody is left to mislead once the attempt is ending.
         self.turns[number] = Turn(
-            call, self._on_miss, lambda: number in self._cancelled or bool(self.lease and self.lease.ending)
+            call,
+            self._on_miss,
+            self.revision,
+            lambda: number in self._cancelled or bool(self.lease and self.lease.ending),
         )
         return self.turns[number]
 
@@ -93,7 +100,8 @@ class Attempt:
         if self.lease:
             self.lease.ending = True
         request = from_newer_runner(pb.TeardownRequest(attempt_id=self.id), newer)
-        stream = Teardown(self._stub().Teardown(request, metadata=self.metadata(token)), self._on_miss)
+        call = self._stub().Teardown(request, metadata=self.metadata(token))
+        self.outside_turns.append(stream := Teardown(call, self._on_miss, self.revision))
         try:
             return await stream.wait()
         finally:

@@ -9,9 +9,9 @@ from pydantic import Field, model_validator
 from niceeval.model.base import Options
 
 FOLDER = Path(__file__).parent / "cases"
-SCRIPTED = ("events", "turns", "sessions", "lifecycle", "sandbox")
+SCRIPTED = ("events", "turns", "sessions", "lifecycle", "sandbox", "revisions")
 
-Need = Literal["launch", "token", "limit", "patience"]
+Need = Literal["launch", "token", "limit", "patience", "revision_2", "history"]
 
 
 class Step(Options):

@@ -30,9 +30,9 @@ def status(error: grpc.aio.AioRpcError) -> Seen:
 class Stream:
     """One streaming call. `seen` grows as messages come, and has a `code` once the call has ended."""
 
-    def __init__(self, call: Any, on_miss: Callable[[Miss], None]) -> None:
-        self.seen: Seen = {"events": [], "logs": [], "secrets": []}
-        self._call, self._on_miss = call, on_miss
+    def __init__(self, call: Any, on_miss: Callable[[Miss], None], revision: int) -> None:
+        self.seen: Seen = {"events": [], "logs": [], "secrets": [], "usage": []}
+        self._call, self._on_miss, self._revision = call, on_miss, revision
         self._changed = asyncio.Event()
         self._reading = asyncio.create_task(self._read())
 
@@ -72,8 +72,8 @@ class Stream:
         finally:
             self._changed.set()
 
-    def _take_event(self, event: StreamEvent) -> None:
-        fields = plain_event(event)
+    def _take_event(self, event: StreamEvent, session: str = "") -> None:
+        fields = plain_event(event) | _in_session(session)
         kind = fields.get("type")
         if kind in ("action.result", "subagent.completed") and not isinstance(fields.get("status"), str):
             given = fields.get("status", 0)
@@ -81,6 +81,11 @@ class Stream:
         if kind == "input.requested" and "id" not in fields["request"]:
             raise Miss("an InputRequested must have an id, for its answer to name")
         self.seen["events"].append(fields)
+
+    def _add_usage(self, usage: pb.Usage, field: str, session: str = "") -> None:
+        if self._revision < 2:
+            raise Miss(f"a runner of revision 1 drops {field}, so it must come in a turn's `usage`")
+        self.seen["usage"].append(_plain_usage(usage) | _in_session(session))
 
     def _take_secret(self, secret: str) -> None:
         if (
@@ -93,11 +98,24 @@ class Stream:
 
     def _take_part(self, message: pb.SetupResponse | pb.TeardownResponse) -> None:
         if message.HasField("event"):
-            self._take_event(message.event)
+            self._take_event(message.event, message.session_key)
+        elif message.HasField("usage"):
+            self._add_usage(message.usage, "usage outside a turn", message.session_key)
         elif message.HasField("log"):
             self.seen["logs"].append(message.log)
         elif message.HasField("failure"):
             self.seen["failure"] = plain(message.failure)
+
+
+def _in_session(key: str) -> Seen:
+    return {"sessionKey": key} if key else {}
+
+
+def _plain_usage(usage: pb.Usage) -> Seen:
+    entry = plain(usage)
+    if not all(0 <= amount < math.inf for name, amount in entry.items() if name != "model"):
+        raise Miss(f"usage must be finite and not negative, but is {show(entry)}")
+    return entry
 
 
 def _holds(value: Any, text: str) -> bool:
@@ -112,9 +130,12 @@ class Teardown(Stream):
 
 
 class Turn(Stream):
-    def __init__(self, call: Any, on_miss: Callable[[Miss], None], may_cancel: Callable[[], bool]) -> None:
-        super().__init__(call, on_miss)
-        self.seen |= {"usage": [], "artifacts": {}}
+    def __init__(
+        self, call: Any, on_miss: Callable[[Miss], None], revision: int, may_cancel: Callable[[], bool]
+    ) -> None:
+        super().__init__(call, on_miss, revision)
+        self.seen["artifacts"] = {}
+        self._has_totals = self._has_entries = False
         self.first_at, self.last_at = math.inf, -math.inf
         self._may_cancel = may_cancel
         self._artifacts: dict[str, bytearray] = {}
@@ -133,8 +154,14 @@ class Turn(Stream):
         self.seen["logs"] += message.logs
         for part in message.artifacts:
             self._artifacts.setdefault(part.name, bytearray()).extend(part.data)
+        self._has_totals |= bool(message.usage)
+        self._has_entries |= bool(message.added_usage)
+        if self._has_totals and self._has_entries:
+            raise Miss("a turn must use either `usage` or `added_usage`, but used both")
         if message.usage:
-            self._take_usage([plain(entry) for entry in message.usage])
+            self._take_usage([_plain_usage(entry) for entry in message.usage])
+        for entry in message.added_usage:
+            self._add_usage(entry, "`added_usage`")
         if message.HasField("failure"):
             self.seen["failure"] = plain(message.failure)
         if message.HasField("end"):
@@ -157,9 +184,6 @@ class Turn(Stream):
             raise Miss(
                 f"usage must have one entry for each model, with its total so far, but is {show(entries)}"
             )
-        for entry in entries:
-            if not all(0 <= amount < math.inf for name, amount in entry.items() if name != "model"):
-                raise Miss(f"usage must be finite and not negative, but is {show(entry)}")
         self.seen["usage"] = sorted(entries, key=lambda entry: entry.get("model", ""))
 
     def _take_end(self, end: Seen) -> None:
@@ -182,12 +206,13 @@ class Lease(Stream):
         self,
         dial: Callable[[AsyncIterator[pb.SetupRequest]], Any],
         on_miss: Callable[[Miss], None],
+        revision: int,
         on_sandbox_call: Callable[[SandboxCall], None],
     ) -> None:
         self.ending = False
         self._on_sandbox_call = on_sandbox_call
         self._outgoing: asyncio.Queue[tuple[pb.SetupRequest | None, asyncio.Event]] = asyncio.Queue()
-        super().__init__(dial(self._requests()), on_miss)
+        super().__init__(dial(self._requests()), on_miss, revision)
         self._reading.add_done_callback(lambda _: self.hang_up())
 
     def write(self, request: pb.SetupRequest | None) -> asyncio.Event:

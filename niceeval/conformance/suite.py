@@ -82,6 +82,10 @@ def _reason_to_skip(case: Case, tested: AdapterUnderTest, settings: Settings) ->
         return "needs --token-env"
     if "limit" in case.needs and not 0 < tested.identity.max_concurrency <= MAX_FILL:
         return f"needs an adapter whose max_concurrency is 1 to {MAX_FILL}"
+    if "revision_2" in case.needs and tested.identity.revision < 2:
+        return "needs revision 2 of the contract"
+    if "history" in case.needs and "history" not in tested.identity.features:
+        return "needs the feature `history`"
     if "patience" in case.needs and not settings.slow:
         return "needs --slow"
     return ""

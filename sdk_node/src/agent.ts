@@ -1,4 +1,5 @@
 import type { AgentEvent, Usage } from "./events.js";
+import type { HistoryMessage } from "./history.js";
 import type { Sandbox } from "./sandbox.js";
 import type { Session } from "./session.js";
 
@@ -24,6 +25,12 @@ export interface TurnInput {
   text: string;
   files: InputFile[];
   responses: InputResponse[];
+  /**
+   * The messages before `text`, if the eval started the session from some. Only the session's first turn has
+   * them, and only for an agent with `acceptsHistory`. Give them to the model, as with `chatMessages`. Do not run
+   * their calls, or emit them as events.
+   */
+  history?: HistoryMessage[];
 }
 
 /** The result of one turn, which `send` returns. */
@@ -69,12 +76,12 @@ export interface AttemptContext {
   readonly telemetry?: Telemetry;
   /** Aborts when the work in hand is no longer wanted. */
   readonly signal: AbortSignal;
-  /** Sends events now, into the session's running turn. No assertion sees those that are sent outside a turn. */
+  /** Sends events now, into the session's running turn. With none running, they still count for the session. */
   emit(this: void, ...events: AgentEvent[]): void;
   log(this: void, text: string): void;
   /** Has the runner hide a value in all that it stores or prints. Call it before the first use. */
   mask(this: void, secret: string): void;
-  /** Adds to the running turn's total for the model, or else to the next turn's. */
+  /** Reports one request to a model. Outside a turn, as in `setup`, it is billed to the attempt. */
   reportUsage(this: void, usage: Usage): void;
   /** Stores a file with the attempt. Parts with one name are joined. */
   attach(this: void, name: string, data: string | Uint8Array, mimeType?: string): void;
@@ -141,6 +148,8 @@ export interface AgentDefinition<Extra = unknown> {
   tracing?: Tracing<Extra>;
   /** Attempts at once, over all runners. By default there is no limit. */
   maxConcurrency?: number;
+  /** Set it if `send` continues from `input.history`. Without it, an eval that gives a history is errored. */
+  acceptsHistory?: boolean;
 }
 
 /** An agent that is ready for `serve`. */

@@ -7,7 +7,7 @@ import { Session } from "./session.js";
 import { within } from "./time.js";
 import type { ReplyStream } from "./transport.js";
 import { RunningTurn } from "./turn.js";
-import { encodeFailure, type Failure } from "./wire.js";
+import { encodeAbilities, encodeFailure, type Failure } from "./wire.js";
 
 /** How long teardown waits for a `setup` or `send` that ignores its signal. */
 const GRACE_MS = 10_000;
@@ -45,7 +45,7 @@ export class Attempt {
     try {
       const manifestJson = await (this.#setup = this.#runSetup());
       this.#lifetime.signal.throwIfAborted();
-      this.lease.send({ case: "ready", value: { manifestJson, version: this.agent.definition.version } });
+      this.lease.send({ case: "ready", value: { manifestJson, ...encodeAbilities(this.agent) } });
       this.#ready = true;
     } catch (error) {
       await this.abandon(encodeFailure(error));
@@ -134,7 +134,10 @@ export class Attempt {
     const masked = (text: string) => this.#contexts.masked(text);
     const ctx = this.#contexts.make(
       { turn: 0, signal },
-      { send: (kind) => sink.send(kind.case === "log" ? { case: "log", value: masked(kind.value) } : kind) },
+      {
+        isOpen: () => sink.isOpen(),
+        send: (kind) => sink.send(kind.case === "log" ? { case: "log", value: masked(kind.value) } : kind),
+      },
     );
     for (const hook of [() => this.#runCleanup(), () => this.agent.definition.teardown?.(ctx)]) {
       try {
@@ -144,9 +147,7 @@ export class Attempt {
         failures.push({ message: masked(message), stack: masked(stack) });
       }
     }
-    for (const what of this.#contexts.undelivered) {
-      ctx.log(`${what} came after the last turn, so it is not stored.`);
-    }
+    for (const loss of this.#contexts.giveUpWaiting()) ctx.log(loss);
     // A setup that outlasted the grace period may still return a cleanup.
     this.#setup
       .then(

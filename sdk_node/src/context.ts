@@ -1,31 +1,41 @@
 import { setMaxListeners } from "node:events";
 import type { Agent, AttemptContext, Telemetry, WithSandbox } from "./agent.js";
-import type { AttemptStart } from "./gen/niceeval/protocol/v1/agent_pb.js";
+import type { AttemptStart, SendRequest } from "./gen/niceeval/protocol/v1/agent_pb.js";
 import type { Usage } from "./events.js";
 import { parseJson } from "./json.js";
 import type { Lease } from "./lease.js";
 import { type Owner, SandboxClient } from "./sandbox-client.js";
 import { SandboxError } from "./sandbox.js";
 import type { Session } from "./session.js";
-import { UsageTotals } from "./usage.js";
+import { encodeUsage, type WireUsage } from "./usage.js";
 import { encodeEvent, encodeFailure, encodeLog } from "./wire.js";
 
-/** Where a hook's events and logs go. Setup and Teardown replies share these two kinds. */
+const ENDED = "Events or usage came after their attempt had ended. Await that work in teardown.";
+const tooLate = (what: string) => `${what} came after the last turn, so it is not stored.`;
+
+type Report =
+  | { case: "event"; value: ReturnType<typeof encodeEvent> }
+  | { case: "usage"; value: WireUsage }
+  | { case: "log"; value: string };
+
+/** A stream that takes events, usage and logs: a turn's, the lease, or Teardown's. */
 export interface Sink {
-  send(kind: { case: "event"; value: ReturnType<typeof encodeEvent> } | { case: "log"; value: string }): void;
+  isOpen(): boolean;
+  send(kind: Report): void;
 }
 
-/** A running turn's stream, which alone can carry usage and attachments. */
+/** A running turn's stream, which alone can carry attachments. */
 export interface TurnSink extends Sink {
-  spend(usage: Usage): void;
+  /** Sends the totals by model, which is all that a runner of revision 1 takes. */
+  sumUsage(usage: Usage): void;
   attach(name: string, data: Uint8Array, mimeType: string): void;
   mask(secrets: string[]): void;
 }
 
 /**
  * Makes the part of `ctx` that an attempt's hooks and turns have in common. A report goes to its
- * session's running turn, whichever turn's `ctx` made it. Outside a turn, events and logs go to the
- * context's own sink, and usage and attachments wait for the next turn.
+ * session's running turn, whichever turn's `ctx` made it. With no such turn, it goes to the
+ * context's own sink. Attachments, and usage for a runner of revision 1, wait for the next turn.
  */
 export class Contexts {
   /** All that was masked. Streams overtake each other, so each turn repeats them on its own. */
@@ -35,6 +45,8 @@ export class Contexts {
   readonly #state = {};
   #flags: Record<string, unknown> = {};
   #fixture: unknown;
+  #tornDown = false;
+  #hasWarned = false;
   #tracingEnv: Record<string, string> = {};
 
   constructor(
@@ -75,22 +87,44 @@ export class Contexts {
     this.#turns.delete(session);
   }
 
-  /** The reports that are still waiting for a turn. */
-  get undelivered(): string[] {
-    return this.#postponed.map(({ what }) => what);
+  /** Ends the wait for a next turn, and says of each report that waited that it is lost. */
+  giveUpWaiting(): string[] {
+    this.#tornDown = true;
+    const losses = this.#postponed.splice(0).map(({ what }) => tooLate(what));
+    if (losses[0]) this.#warn(losses[0]);
+    return losses;
+  }
+
+  /** Tells stderr of the attempt's first loss only, because a stray task may report without end. */
+  #warn(text: string): void {
+    if (!this.#hasWarned) console.error(`niceeval: ${this.masked(text)}`);
+    this.#hasWarned = true;
+  }
+
+  /** The session's running turn, unless the runner has hung up on it. */
+  #openTurn(session?: Session): TurnSink | undefined {
+    const turn = this.#turns.get(session);
+    return turn?.isOpen() ? turn : undefined;
   }
 
   make(
     owner: Owner,
     sink: Sink,
     session?: Session,
-    traceHeaders: Record<string, string> = {},
+    { sessionKey, traceHeaders = {} }: Partial<Pick<SendRequest, "sessionKey" | "traceHeaders">> = {},
   ): AttemptContext & WithSandbox {
     const { start, lease } = this;
-    const send: Sink["send"] = (kind) => (this.#turns.get(session) ?? sink).send(kind);
+    const send = (kind: Report) => {
+      const turn = this.#openTurn(session);
+      if (turn) turn.send(kind);
+      else if (sink !== lease && sink.isOpen()) sink.send(kind);
+      else if (lease.isOpen()) lease.send(kind, { sessionKey });
+      else if (kind.case !== "log") this.#warn(ENDED);
+    };
     const onTurn = (what: string, report: (turn: TurnSink) => void) => {
-      const turn = this.#turns.get(session);
+      const turn = this.#openTurn(session);
       if (turn) report(turn);
+      else if (this.#tornDown) this.#warn(tooLate(what));
       else this.#postponed.push({ what, report });
     };
     // Each process and request that is open listens to it.
@@ -120,8 +154,10 @@ export class Contexts {
       },
       reportUsage({ ...usage }) {
         // A bad amount throws here, even if the report must wait.
-        new UsageTotals().add(usage);
-        onTurn(`The usage ${JSON.stringify(usage)}`, (turn) => turn.spend(usage));
+        const value = encodeUsage(usage);
+        if (start.revision >= 2) return send({ case: "usage", value });
+        const what = `The usage ${JSON.stringify(usage)}, which this runner takes only in a turn (upgrade niceeval),`;
+        onTurn(what, (turn) => turn.sumUsage(usage));
       },
       attach(name, data, mimeType = typeof data === "string" ? "text/plain" : "application/octet-stream") {
         const copy = Buffer.from(data);

@@ -131,7 +131,12 @@ export interface Usage {
   outputTokens?: number;
   cacheReadTokens?: number;
   cacheWriteTokens?: number;
+  /** The part of `cacheWriteTokens` that is kept for an hour. */
+  cacheWrite1hTokens?: number;
   requests?: number;
-  /** A cost that the provider reported. It wins over any price table. */
+  /**
+   * A cost that the provider reported. It wins over any price table, for this report alone. With `requests: 0`,
+   * or with no counts at all, it is the model's total for the turn.
+   */
   costUSD?: number;
 }

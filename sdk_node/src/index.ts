@@ -2,6 +2,7 @@ export { defineAgent, defineSandboxAgent, Retryable } from "./agent.js";
 export type * from "./agent.js";
 export * from "./converters/index.js";
 export type * from "./events.js";
+export * from "./history.js";
 export { parseJson, stringifyJson } from "./json.js";
 export * from "./sandbox.js";
 export type { ServeOptions } from "./security.js";

@@ -34,8 +34,13 @@ export class Lease {
 
   constructor(private readonly stream: LeaseStream) {}
 
-  send(kind: ReplyKind, onSent?: () => void): void {
-    const bytes = encode(SetupResponseSchema, { kind });
+  isOpen(): boolean {
+    return this.stream.writable;
+  }
+
+  /** `sessionKey` names the session of an event or of usage. */
+  send(kind: ReplyKind, { onSent, sessionKey }: { onSent?: () => void; sessionKey?: string } = {}): void {
+    const bytes = encode(SetupResponseSchema, { kind, sessionKey });
     if (this.stream.writable) this.stream.write(bytes, () => onSent?.());
     else onSent?.();
   }
@@ -59,7 +64,7 @@ export class Lease {
 
   /** Sends more of an open call, and nothing once it has ended. */
   follow(id: bigint, kind: CallKind, onSent?: () => void): void {
-    if (this.#calls.has(id)) this.send({ case: "sandbox", value: { id, kind } }, onSent);
+    if (this.#calls.has(id)) this.send({ case: "sandbox", value: { id, kind } }, { onSent });
     else onSent?.();
   }
 

@@ -5,6 +5,7 @@ import {
   type AgentDefinition,
   type AgentEvent,
   type AttemptContext,
+  chatMessages,
   defineAgent,
   defineSandboxAgent,
   parseJson,
@@ -63,17 +64,34 @@ function spawned(ctx: Context): SandboxProcess {
   return child;
 }
 
+function background({ state }: AttemptContext): Promise<unknown>[] {
+  return (state.background ??= []) as Promise<unknown>[];
+}
+
 const effects: Steps<unknown> = {
   emit({ event, repeat = 1 }, ctx) {
     for (let i = 0; i < repeat; i++) ctx.emit(event);
   },
-  usage: ({ model, inputTokens, outputTokens, cacheReadTokens, cacheWriteTokens, requests, costUSD }, ctx) =>
+  usage: (
+    {
+      model,
+      inputTokens,
+      outputTokens,
+      cacheReadTokens,
+      cacheWriteTokens,
+      cacheWrite1hTokens,
+      requests,
+      costUSD,
+    },
+    ctx,
+  ) =>
     ctx.reportUsage({
       model,
       inputTokens,
       outputTokens,
       cacheReadTokens,
       cacheWriteTokens,
+      cacheWrite1hTokens,
       requests,
       costUSD,
     }),
@@ -97,6 +115,9 @@ const effects: Steps<unknown> = {
   then: ({ steps }, ctx) => ctx.session.hold(steps),
   keep: (_, ctx) => ctx.session.hold(ctx),
   kept: ({ steps }, ctx, input) => perform(steps, ctx.session.take<Context>()!, input),
+  later({ steps, seconds = 0 }, ctx, input) {
+    background(ctx).push(sleep(seconds * 1000).then(() => perform(steps, ctx, input)));
+  },
   write: ({ path, text, repeat = 1, executable }, ctx) =>
     ctx.sandbox.write(path, text.repeat(repeat), { executable }),
   spawn: ({ argv, outlive }, ctx) => (ctx.state.child = ctx.sandbox.spawn(argv, { outlive })),
@@ -125,6 +146,10 @@ const queries: Steps<unknown> = {
         orNull({ requestId, optionId, text }),
       ),
     },
+  history: (_, __, input) => ({
+    messages: chatMessages(input?.history),
+    statuses: (input?.history ?? []).flatMap(({ toolCalls }) => toolCalls.map(({ status }) => status)),
+  }),
   telemetry: (_, { telemetry }) => telemetry && { endpoint: telemetry.endpoint, headers: telemetry.headers },
   session: (_, { session }) =>
     orNull({ id: session.id, history: session.history.get(), state: { ...session.state } }),
@@ -177,12 +202,13 @@ function count(counts: Record<string, number>, { flags, attemptId }: AttemptCont
   if (flags.count === true) counts[attemptId] = (counts[attemptId] ?? 0) + 1;
 }
 
-const { SCRIPTED_KIND, SCRIPTED_MAX_CONCURRENCY, SCRIPTED_TRACING } = process.env;
+const { SCRIPTED_HISTORY, SCRIPTED_KIND, SCRIPTED_MAX_CONCURRENCY, SCRIPTED_TRACING } = process.env;
 
 const definition: AgentDefinition = {
   name: "scripted",
   version: "1",
   maxConcurrency: Number(SCRIPTED_MAX_CONCURRENCY ?? 0),
+  acceptsHistory: SCRIPTED_HISTORY !== "off",
   tracing: SCRIPTED_TRACING
     ? { sharedReceiver: SCRIPTED_TRACING === "shared", spanRules: [{ name: "native.*", operation: "chat" }] }
     : undefined,
@@ -197,6 +223,7 @@ const definition: AgentDefinition = {
   },
   async teardown(ctx) {
     try {
+      await Promise.all(background(ctx));
       await perform(ctx.flags.teardown, ctx);
     } finally {
       open.delete(ctx.attemptId);

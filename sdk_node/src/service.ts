@@ -9,8 +9,8 @@ import { Attempt } from "./attempt.js";
 import * as rpc from "./gen/niceeval/protocol/v1/agent_pb.js";
 import { Lease, type LeaseStream } from "./lease.js";
 import { encode } from "./transport.js";
+import { encodeAbilities } from "./wire.js";
 
-const REVISION = 1;
 const BUSY_RETRY_MS = 250;
 
 function refuse(call: NodeJS.EventEmitter, code: status, details: string): void {
@@ -32,14 +32,13 @@ export class Service {
   readonly #description: Buffer;
 
   constructor(private readonly agent: Agent) {
-    const { name, version, tracing, maxConcurrency } = agent.definition;
+    const { name, tracing, maxConcurrency } = agent.definition;
     this.#description = encode(rpc.DescribeResponseSchema, {
       name,
-      version,
       kind: agent.kind === "sandbox" ? rpc.AgentKind.SANDBOX : rpc.AgentKind.REMOTE,
       tracing: tracing && { sharedReceiver: tracing.sharedReceiver, spanRules: tracing.spanRules },
       maxConcurrency,
-      revision: REVISION,
+      ...encodeAbilities(agent),
     });
   }
 
@@ -101,6 +100,8 @@ export class Service {
       );
     } else if (attempt.isMidTurn(call.request.sessionKey)) {
       refuse(call, status.FAILED_PRECONDITION, "The session is in the middle of a turn.");
+    } else if (call.request.history.length > 0 && !this.agent.definition.acceptsHistory) {
+      refuse(call, status.FAILED_PRECONDITION, "This agent lacks the feature `history`.");
     } else {
       call.on("cancelled", attempt.send(call.request, call));
     }
@@ -114,7 +115,7 @@ export class Service {
     const abort = () => unwanted.abort();
     call.on("cancelled", abort);
     const attempt = this.#attempts.get(call.request.attemptId);
-    const failures = (await attempt?.close({ send }, unwanted.signal)) ?? [];
+    const failures = (await attempt?.close({ send, isOpen: () => call.writable }, unwanted.signal)) ?? [];
     call.off("cancelled", abort);
     if (failures.length > 0) {
       const message = failures.map((failure) => failure.message).join("; ");

@@ -54,6 +54,10 @@ export class Outbox {
 
   constructor(private readonly stream: ReplyStream) {}
 
+  isOpen(): boolean {
+    return this.stream.writable;
+  }
+
   add(part: MessageInitShape<typeof SendResponseSchema>): void {
     const bytes = encode(SendResponseSchema, part);
     if (bytes.length === 0) return;

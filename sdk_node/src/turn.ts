@@ -86,9 +86,14 @@ export class RunningTurn {
     const outbox = this.#outbox;
     const totals = new UsageTotals();
     contexts.beginTurn(session, {
-      send: (kind) => outbox.add(kind.case === "log" ? { logs: [kind.value] } : { events: [kind.value] }),
+      isOpen: () => outbox.isOpen(),
+      send(kind) {
+        if (kind.case === "log") outbox.add({ logs: [kind.value] });
+        else if (kind.case === "event") outbox.add({ events: [kind.value] });
+        else outbox.add({ addedUsage: [kind.value] });
+      },
       mask: (secrets) => outbox.add({ secrets }),
-      spend(usage) {
+      sumUsage(usage) {
         totals.add(usage);
         outbox.setUsage(totals.encode());
       },
@@ -97,6 +102,6 @@ export class RunningTurn {
       },
     });
     const owner = { turn: request.turn, signal: this.#controller.signal };
-    return Object.assign(contexts.make(owner, this.lease, session, request.traceHeaders), { session });
+    return Object.assign(contexts.make(owner, this.lease, session, request), { session });
   }
 }

@@ -7,12 +7,22 @@ const AMOUNTS = [
   "outputTokens",
   "cacheReadTokens",
   "cacheWriteTokens",
+  "cacheWrite1hTokens",
   "requests",
   "costUSD",
 ] as const;
 const FIELDS = ["model", ...AMOUNTS];
 
-/** A turn's usage by model. An amount that nobody reported stays unknown. */
+export type WireUsage = MessageInitShape<typeof UsageSchema>;
+
+/** One report as a message. Throws for an unknown field or a bad amount. */
+export function encodeUsage(usage: Usage): WireUsage {
+  const alone = new UsageTotals();
+  alone.add(usage);
+  return alone.encode()[0]!;
+}
+
+/** A turn's usage by model, for a runner of revision 1. An amount that nobody reported stays unknown. */
 export class UsageTotals {
   readonly #byModel = new Map<string, Usage>();
 
@@ -35,7 +45,7 @@ export class UsageTotals {
     this.#byModel.set(model, total);
   }
 
-  encode(): MessageInitShape<typeof UsageSchema>[] {
+  encode(): WireUsage[] {
     const int64 = (count?: number) => (count === undefined ? undefined : BigInt(count));
     return [...this.#byModel.values()].map((total) => ({
       model: total.model,
@@ -43,6 +53,7 @@ export class UsageTotals {
       outputTokens: int64(total.outputTokens),
       cacheReadTokens: int64(total.cacheReadTokens),
       cacheWriteTokens: int64(total.cacheWriteTokens),
+      cacheWrite1hTokens: int64(total.cacheWrite1hTokens),
       requests: total.requests,
       costUsd: total.costUSD,
     }));

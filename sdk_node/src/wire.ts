@@ -1,17 +1,20 @@
 /** Turns the SDK's values into protobuf's, and refuses those that would arrive as something else. */
 import { inspect } from "node:util";
 import type { MessageInitShape } from "@bufbuild/protobuf";
-import { Retryable, type Turn, type TurnInput } from "./agent.js";
+import { type Agent, Retryable, type Turn, type TurnInput } from "./agent.js";
 import type { AgentEvent, CallStatus, Tool } from "./events.js";
 import * as rpc from "./gen/niceeval/protocol/v1/agent_pb.js";
 import * as pb from "./gen/niceeval/protocol/v1/events_pb.js";
-import { stringifyJson } from "./json.js";
+import type { HistoryMessage } from "./history.js";
+import { parseJson, stringifyJson } from "./json.js";
 
 type WireEvent = MessageInitShape<typeof pb.StreamEventSchema>;
 
+const REVISION = 2;
 const MAX_LOG_CHARS = 1_000_000;
 
 const ROLES = { assistant: pb.Role.ASSISTANT, user: pb.Role.USER };
+const HISTORY_ROLES = { ...ROLES, system: pb.Role.SYSTEM };
 const COVERAGES = { complete: rpc.Coverage.COMPLETE, partial: rpc.Coverage.PARTIAL };
 const TURN_STATUSES = {
   completed: rpc.TurnStatus.COMPLETED,
@@ -50,6 +53,15 @@ function oneOf<T>(table: Record<string, T>, key: string, field: string): T {
 function text(value: unknown, field: string): string {
   if (typeof value === "string") return value;
   throw new TypeError(`${field} is ${brief(value)}. It must be a string.`);
+}
+
+function nameOf<Name extends string, T>(table: Record<Name, T>, value: T): Name | undefined {
+  return (Object.keys(table) as Name[]).find((name) => table[name] === value);
+}
+
+/** What Describe and each attempt's `ready` both say of the adapter. */
+export function encodeAbilities({ definition: { version, acceptsHistory } }: Agent) {
+  return { version, revision: REVISION, features: acceptsHistory ? ["history"] : [] };
 }
 
 export function encodeEvent(event: AgentEvent): WireEvent {
@@ -181,5 +193,21 @@ export function decodeInput(request: rpc.SendRequest): TurnInput {
     responses: request.responses.map(({ requestId, answer }) =>
       answer.case ? { requestId, [answer.case]: answer.value } : { requestId },
     ),
+    ...(request.history.length > 0 && { history: request.history.map(decodeHistoryMessage) }),
+  };
+}
+
+function decodeHistoryMessage({ role, text, toolCalls }: rpc.HistoryMessage): HistoryMessage {
+  const json = (text: string) => (text ? parseJson(text) : undefined);
+  return {
+    role: nameOf(HISTORY_ROLES, role) ?? "assistant",
+    text,
+    toolCalls: toolCalls.map(({ callId, name, inputJson, outputJson, status }) => ({
+      callId,
+      name,
+      input: json(inputJson),
+      output: json(outputJson),
+      status: nameOf(CALL_STATUSES, status) ?? "completed",
+    })),
   };
 }

@@ -20,7 +20,8 @@ test("the scripted agent", async (t) => {
       version: "1",
       kind: 1,
       maxConcurrency: 0,
-      revision: 1,
+      revision: 2,
+      features: ["history"],
       tracing: {
         sharedReceiver: true,
         spanRules: [{ name: "native.*", operation: "chat", copyAttributes: {} }],

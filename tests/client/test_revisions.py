@@ -9,13 +9,13 @@ from niceeval.client import Adapter, AttemptStart, Lease
 from niceeval.model import AttemptError, Endpoint, ExperimentInfo, Transcript, TurnRecord
 from niceeval.model.history import HistoryCall, HistoryMessage
 from niceeval.model.turns import OpenCalls
-from tests.support.sdks import Served
+from tests.support.sdks import SDKS, Served
 from tests.support.steps import do, say
 
 HELLO = [HistoryMessage(role="user", text="hello")]
 
 
-@pytest.fixture(scope="module", params=["python"])
+@pytest.fixture(scope="module", params=SDKS)
 def served(request):
     with Served(request.param) as served:
         yield served

@@ -34,13 +34,17 @@ TURNS = {
     "no_request_id": [{"events": [{"input_requested": {"prompt": "?"}}], **DONE}],
     "negative_usage": [{"usage": [{"input_tokens": -1}], **DONE}],
     "usage_as_deltas": [{"usage": [{"input_tokens": 1}, {"input_tokens": 2}], **DONE}],
+    "usage_twice": [{"usage": [{"requests": 1}], "added_usage": [{"requests": 1}], **DONE}],
     "late_secret": [HELLO, {"secrets": ["hello"], **DONE}],
     # Not a fault: the runner must put up with these.
     "newer": [{"events": [{}, {"message": {"role": 99}}], "end": {**DONE["end"], "coverage": 99}}],
 }
-READY = {"ready": {}}
+ABILITIES = {"revision": 2, "features": ["history"]}
+READY = {"ready": ABILITIES}
 ANSWERS = {
     "never_ready": [],
+    "forgets_features": [{"ready": {"revision": 2}}],
+    "usage_on_the_lease": [{"usage": {"requests": 1}}, READY],
     "ready_twice": [READY, READY],
     "ready_after_busy": [{"busy": {}}, READY],
     "bad_manifest": [{"ready": {"manifest_json": "{"}}],
@@ -72,7 +76,7 @@ class Adapter(agent_pb2_grpc.AgentServiceServicer):
         await self.admit(context)
         if FAULT == "one_revision" and request.revision > 1:
             await context.abort(StatusCode.INVALID_ARGUMENT, "unknown revision")
-        return pb.DescribeResponse(name="" if FAULT == "no_name" else "plain", max_concurrency=2)
+        return pb.DescribeResponse(name="" if FAULT == "no_name" else "plain", max_concurrency=2, **ABILITIES)
 
     async def Setup(self, requests, context):
         await self.admit(context)

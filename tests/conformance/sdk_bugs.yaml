@@ -24,7 +24,7 @@ events/flood:
   edits: [*hold_back, [_outbox, "= deque()", "= deque(maxlen=10_000)"]]
   miss: expected a length of 20000
 events/big_integers:
-  edits: [[_attempt, 'flags_json or "{}"', 'flags_json or "{}", parse_int=float']]
+  edits: [[_context, 'flags_json or "{}"', 'flags_json or "{}", parse_int=float']]
   miss: expected 9007199254740993, got 9007199254740992.0
 events/broken_unicode:
   edits: [[_values, "if text.isascii() else", "if True else"]]
@@ -52,7 +52,7 @@ turns/telemetry:
   edits: [[_context, "env, dict(self._headers))", "env, {})"]]
   miss: "headers.traceparent: expected"
 turns/shared_receiver:
-  edits: [[_wire, "agent.tracing.shared_receiver", "False"]]
+  edits: [[_service, "agent.tracing.shared_receiver", "False"]]
   miss: "tracing.sharedReceiver: expected true"
 usage/adds_up:
   edits: [[_wire, "(summed[name] or 0) + count", "count"]]
@@ -76,7 +76,7 @@ failure/long_message:
   edits: [[_wire, "line(message)", "line(message, 1000)"]]
   miss: "failure.message: expected"
 cancel/keeps_usage:
-  edits: [[_reports, "usage=list(self._usage.values())", "usage=[]"]]
+  edits: [[_reports, "added_usage=[usage]", "added_usage=[]"]]
   miss: "step 4 (finish): usage: expected"
 cancel/overtakes_send:
   edits: [[_attempt, "self._cancelled_early.add(number)", "pass"]]
@@ -108,7 +108,7 @@ sessions/approvals:
   miss: "responses: expected"
 
 hooks/setup:
-  edits: [[_attempt, "AttemptReady(self.manifest_json,", 'AttemptReady("",']]
+  edits: [[_attempt, "self.manifest_json,", '"",']]
   miss: "ready.manifest: expected"
 hooks/once:
   edits: [[_attempt, "(*closers, self._cleanup)", "(*closers, self._cleanup, self._cleanup)"]]
@@ -117,7 +117,7 @@ hooks/setup_throws:
   edits: [[_attempt, "if self.agent.teardown:", "if self.agent.teardown and self.ready:"]]
   miss: &no_teardown "teardowns.a: expected 1, got nothing"
 hooks/teardown_throws:
-  edits: [[_service, "failures := attempt.life.result()", "failures := []"]]
+  edits: [[_service, "failures := attempt.task.result()", "failures := []"]]
   miss: "step 2 (teardown): failure: expected"
 hooks/teardown_stops_turns:
   edits: [[_attempt, "pb.TurnStatus.CANCELLED", "pb.TurnStatus.COMPLETED"]]
@@ -188,3 +188,25 @@ sandbox/outlive:
 sandbox/lease_broken:
   edits: [[_service, "attempt.calls.close()", "pass"]]
   miss: *no_teardown
+
+features/opt_in:
+  edits: [[_agent, "if self.accepts_history else", "if True else"]]
+  miss: "features: expected nothing"
+history/as_chat_messages:
+  edits: [[_history, "message.text or None", "None"]]
+  miss: 'content: expected "Looking.", got null'
+usage/each_report:
+  edits: [[_reports, "self._runner_revision < 2", "True"]]
+  miss: "step 2 (send): usage: expected"
+usage/outside_turns:
+  edits: [[_reports, "self._outside_turn(session, usage=usage)", "pass"]]
+  miss: "step 1 (open): usage: expected"
+late/between_turns:
+  edits: [[_reports, 'self._keys.get(session, "")', '""']]
+  miss: 'sessionKey: expected "main", got nothing'
+late/during_teardown:
+  edits: [[_reports, "self.teardown.put(pb.TeardownResponse(**report, session_key=key))", "pass"]]
+  miss: "events: expected"
+late/after_a_dropped_turn:
+  edits: [[_reports, " and not turn.outbox.closed", ""], [_service, "job.cancel()", "pass"]]
+  miss: "events: expected"

@@ -27,6 +27,26 @@
     - send: {newer: true}
     - teardown: {newer: true}
 
+- name: attempt/older_runner
+  rule: A runner of revision 1 is sent nothing that it would drop.
+  steps:
+    - open: {revision: 1}
+    - send: {}
+    - teardown: {}
+
+- name: attempt/history
+  rule: An adapter that describes the feature `history` names it in `ready` too, and takes a turn that has one.
+  needs: [history]
+  steps:
+    - open: {}
+      expect: {ready: {revision: 2, features: {$contains: history}}}
+    - send:
+        history:
+          - {role: ROLE_USER, text: What is the weather in Oslo?}
+          - role: ROLE_ASSISTANT
+            toolCalls: [{callId: call_1, name: weather, inputJson: '{"city":"Oslo"}', outputJson: '"rain"', status: CALL_STATUS_COMPLETED}]
+          - {role: ROLE_ASSISTANT, text: It is raining.}
+
 - name: send/unknown_attempt
   rule: A Send for an attempt that was never set up ends with NOT_FOUND.
   steps:

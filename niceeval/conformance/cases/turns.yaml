@@ -73,9 +73,9 @@
       expect: {tracing: {sharedReceiver: true}}
 
 - name: usage/adds_up
-  rule: Reports add to the turn's total for their model, and the next turn starts from nothing.
+  rule: For a runner of revision 1, reports add to the turn's total for their model, and the next turn starts from nothing.
   steps:
-    - open: {}
+    - open: {revision: 1}
     - send:
         script:
           - &report {do: usage, model: m, inputTokens: 1, outputTokens: 2, cacheReadTokens: 3, cacheWriteTokens: 4, requests: 1, costUSD: 0.25}
@@ -89,18 +89,18 @@
       expect: {usage: [{model: m, inputTokens: 1}]}
 
 - name: usage/from_setup
-  rule: Only a turn can carry usage and attachments, so those of setup go with the first, once.
+  rule: A runner of revision 1 takes usage and attachments only in a turn, so those of setup go with the first, once.
   steps:
-    - open: {flags: {setup: [{do: usage, inputTokens: 4}, {do: attach, name: install.log, text: done}]}}
+    - open: {revision: 1, flags: {setup: [{do: usage, inputTokens: 4}, {do: attach, name: install.log, text: done}]}}
     - send: {script: [{do: usage, inputTokens: 1}]}
       expect: {usage: [{inputTokens: 5}], artifacts: {install.log: done}}
     - send: {}
       expect: {usage: [], artifacts: {}}
 
 - name: usage/unknown_stays_unknown
-  rule: A count that nobody reported is absent, never zero.
+  rule: A count that nobody reported is absent, never zero, also in a sum.
   steps:
-    - open: {}
+    - open: {revision: 1}
     - send: {script: [{do: usage, requests: 1}, {do: usage, requests: 1}]}
       expect:
         usage:

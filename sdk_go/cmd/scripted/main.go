@@ -26,6 +26,7 @@ func main() {
 		Version:        "1",
 		Sandbox:        os.Getenv("SCRIPTED_KIND") == "sandbox",
 		MaxConcurrency: limit,
+		AcceptsHistory: os.Getenv("SCRIPTED_HISTORY") != "off",
 		Setup:          setup,
 		Send:           send,
 		Teardown:       teardown,
@@ -58,7 +59,14 @@ var (
 	counts = tally{Cleanups: map[string]int{}, Teardowns: map[string]int{}}
 	// processes holds each attempt's spawned process, by attempt id.
 	processes sync.Map
+	// tasks holds a WaitGroup for each attempt's later steps, by attempt id.
+	tasks sync.Map
 )
+
+func background(c *niceeval.AgentContext) *sync.WaitGroup {
+	group, _ := tasks.LoadOrStore(c.AttemptID, &sync.WaitGroup{})
+	return group.(*sync.WaitGroup)
+}
 
 func count(change func()) {
 	mu.Lock()
@@ -90,6 +98,8 @@ func setup(ctx context.Context, c *niceeval.AgentContext) (niceeval.Hook, error)
 
 func teardown(ctx context.Context, c *niceeval.AgentContext) error {
 	var f flags
+	background(c).Wait()
+	defer tasks.Delete(c.AttemptID)
 	defer processes.Delete(c.AttemptID)
 	defer count(func() {
 		counts.Open--

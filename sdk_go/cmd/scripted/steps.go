@@ -127,6 +127,14 @@ func (r *script) do(ctx context.Context, s step) error {
 		})
 	case "input":
 		r.add(describe(r.in))
+	case "history":
+		statuses := []niceeval.CallStatus{}
+		for _, message := range r.in.History {
+			for _, call := range message.ToolCalls {
+				statuses = append(statuses, call.Status)
+			}
+		}
+		r.add(object{"messages": r.in.History.ChatMessages(), "statuses": statuses})
 	case "telemetry":
 		if telemetry, on := c.Telemetry(); on {
 			r.add(object{"endpoint": telemetry.Endpoint, "headers": telemetry.Headers})
@@ -152,6 +160,13 @@ func (r *script) do(ctx context.Context, s step) error {
 	case "kept":
 		_, err := perform(ctx, c.Session.Take().(*niceeval.AgentContext), r.in, s.Steps)
 		return err
+	case "later":
+		background(c).Go(func() {
+			time.Sleep(time.Duration(s.Seconds * float64(time.Second)))
+			if _, err := perform(context.Background(), c, r.in, s.Steps); err != nil {
+				c.Log(err.Error())
+			}
+		})
 	case "counts":
 		r.add(snapshot())
 	default:
