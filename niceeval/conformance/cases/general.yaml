@@ -42,7 +42,7 @@
       expect: {ready: {revision: 2, features: {$contains: history}}}
     - send:
         history:
-          - {role: ROLE_USER, text: What is the weather in Oslo?}
+          - {role: ROLE_USER, text: "What is the weather in Oslo?"}
           - role: ROLE_ASSISTANT
             toolCalls: [{callId: call_1, name: weather, inputJson: '{"city":"Oslo"}', outputJson: '"rain"', status: CALL_STATUS_COMPLETED}]
           - {role: ROLE_ASSISTANT, text: It is raining.}
