@@ -32,9 +32,10 @@ _WIRES: dict[str, Wire] = {
     ":generateContent": gemini,
     ":streamGenerateContent": gemini,
     "/converse": bedrock,
+    "/converse-stream": bedrock,
 }
 # Gemini and Bedrock name the model in the path.
-_MODEL_IN_PATH = re.compile(r"/models?/(.+)(?::\w+|/converse)$")
+_MODEL_IN_PATH = re.compile(r"/models?/(.+)(?::\w+|/converse(?:-stream)?)$")
 _KEY_HEADERS = ("authorization", "api-key", "x-api-key", "x-goog-api-key")
 
 
@@ -151,7 +152,9 @@ class ScriptedModel:
         if failure := self._check_key(request) or refusal or self._check_rate():
             response, tokens = self._error(wire, failure), Tokens()
         else:
-            streamed = bool(body.get("stream")) or request.path.endswith(":streamGenerateContent")
+            streamed = bool(body.get("stream")) or request.path.endswith(
+                (":streamGenerateContent", "-stream")
+            )
             try:
                 response, tokens = await self._reply(wire, conversation, streamed)
             except Exception as error:
@@ -190,10 +193,10 @@ class ScriptedModel:
             if not reply.fault:
                 return self._error(wire, failure), Tokens()
             body = wire.error(dataclasses.replace(failure, code=status))
-            return _events(frame(body)) if streamed else web.json_response(body), Tokens()
+            return _events(wire, frame(body)) if streamed else web.json_response(body), Tokens()
         completion = complete(reply, conversation, self._provider)
         if streamed:
-            return _events("".join(wire.stream(completion))), completion.tokens
+            return _events(wire, b"".join(wire.stream(completion))), completion.tokens
         return web.json_response(self._provider.reshape(wire.whole(completion))), completion.tokens
 
     def _error(self, wire: Wire, failure: Failure) -> web.Response:
@@ -208,5 +211,6 @@ class ScriptedModel:
         return web.json_response(body, status=failure.status, headers=headers)
 
 
-def _events(text: str) -> web.Response:
-    return web.Response(text=text, content_type="text/event-stream")
+def _events(wire: Wire, body: bytes) -> web.Response:
+    kind = "application/vnd.amazon.eventstream" if wire is bedrock else "text/event-stream"
+    return web.Response(body=body, content_type=kind)

@@ -72,7 +72,7 @@ def whole(completion: Completion) -> Json:
     }
 
 
-def stream(completion: Completion) -> Iterator[str]:
+def stream(completion: Completion) -> Iterator[bytes]:
     message = whole(completion)
     # As in the live API, the opening output count is not the final one.
     usage = message["usage"] | {"output_tokens": min(1, completion.tokens.output)}

@@ -1,11 +1,13 @@
-"""Amazon Bedrock's Converse, without streaming."""
+"""Amazon Bedrock's Converse."""
 
 import json
+import struct
+import zlib
 from collections.abc import Iterator
 
 from niceeval.testing.conversation import Conversation, Message, Result, ToolChoice, alternating
 from niceeval.testing.replies import Call
-from niceeval.testing.wire.common import Completion, Failure, Json, text_of
+from niceeval.testing.wire.common import Completion, Failure, Json, halves, text_of
 
 _ERRORS = {
     400: "ValidationException",
@@ -75,8 +77,41 @@ def whole(completion: Completion) -> Json:
     }
 
 
-def stream(completion: Completion) -> Iterator[str]:
-    raise NotImplementedError("the scripted model does not serve ConverseStream")
+def stream(completion: Completion) -> Iterator[bytes]:
+    response = whole(completion)
+    yield _event("messageStart", {"role": "assistant"})
+    for index, block in enumerate(response["output"]["message"]["content"]):
+        place = {"contentBlockIndex": index}
+        if call := block.get("toolUse"):
+            opening = {"toolUseId": call["toolUseId"], "name": call["name"]}
+            yield _event("contentBlockStart", {**place, "start": {"toolUse": opening}})
+        for delta in _deltas(block):
+            yield _event("contentBlockDelta", {**place, "delta": delta})
+        yield _event("contentBlockStop", place)
+    yield _event("messageStop", {"stopReason": response["stopReason"]})
+    yield _event("metadata", {"usage": response["usage"], "metrics": response["metrics"]})
+
+
+def _deltas(block: Json) -> list[Json]:
+    if "toolUse" in block:
+        return [{"toolUse": {"input": part}} for part in halves(json.dumps(block["toolUse"]["input"]))]
+    if "text" in block:
+        return [{"text": part} for part in halves(block["text"])]
+    thought = block["reasoningContent"]["reasoningText"]
+    return [{"reasoningContent": {key: value}} for key, value in thought.items()]
+
+
+def _event(kind: str, data: Json) -> bytes:
+    """A message of AWS's binary event stream: lengths, a checksum, text headers, JSON and a checksum."""
+    fields = {":message-type": "event", ":event-type": kind, ":content-type": "application/json"}
+    headers = b"".join(
+        struct.pack(f">B{len(name)}sBH", len(name), name.encode(), 7, len(value)) + value.encode()
+        for name, value in fields.items()
+    )
+    payload = json.dumps(data).encode()
+    lengths = struct.pack(">II", 16 + len(headers) + len(payload), len(headers))
+    message = lengths + zlib.crc32(lengths).to_bytes(4) + headers + payload
+    return message + zlib.crc32(message).to_bytes(4)
 
 
 def error(failure: Failure) -> Json:

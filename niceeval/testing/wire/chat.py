@@ -76,7 +76,7 @@ def whole(completion: Completion) -> Json:
     }
 
 
-def stream(completion: Completion) -> Iterator[str]:
+def stream(completion: Completion) -> Iterator[bytes]:
     response = whole(completion)
     [choice] = response["choices"]
     deltas: list[Json] = [{"role": "assistant", "content": ""}]
@@ -93,4 +93,4 @@ def stream(completion: Completion) -> Iterator[str]:
         yield frame(chunk | {"choices": [{"index": 0, "delta": delta, "finish_reason": None}]})
     yield frame(chunk | {"choices": [{"index": 0, "delta": {}, "finish_reason": choice["finish_reason"]}]})
     yield frame(chunk | {"choices": [], "usage": response["usage"]})
-    yield "data: [DONE]\n\n"
+    yield b"data: [DONE]\n\n"

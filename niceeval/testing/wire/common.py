@@ -39,7 +39,7 @@ class Wire(Protocol):
 
     def read(self, body: Json) -> Conversation: ...
     def whole(self, completion: Completion) -> Json: ...
-    def stream(self, completion: Completion) -> Iterator[str]: ...
+    def stream(self, completion: Completion) -> Iterator[bytes]: ...
     def error(self, failure: Failure) -> Json: ...
 
 
@@ -55,9 +55,9 @@ def halves(text: str) -> list[str]:
     return [half for half in (text[:middle], text[middle:]) if half]
 
 
-def frame(data: Json) -> str:
+def frame(data: Json) -> bytes:
     name = f"event: {data['type']}\n" if "type" in data else ""
-    return f"{name}data: {json.dumps(data)}\n\n"
+    return f"{name}data: {json.dumps(data)}\n\n".encode()
 
 
 def openai_tool_choice(body: Json) -> tuple[ToolChoice, str]:

@@ -56,7 +56,7 @@ def whole(completion: Completion) -> Json:
     return _closing(completion, _parts(completion, [completion.text] if completion.text else []))
 
 
-def stream(completion: Completion) -> Iterator[str]:
+def stream(completion: Completion) -> Iterator[bytes]:
     parts = _parts(completion, halves(completion.text))
     yield from (frame(_response(completion, [part])) for part in parts[:-1])
     yield frame(_closing(completion, parts[-1:]))

@@ -111,7 +111,7 @@ def _call(call: Call) -> Json:
     return item | {"type": "function_call", "arguments": json.dumps(call.input)}
 
 
-def stream(completion: Completion) -> Iterator[str]:
+def stream(completion: Completion) -> Iterator[bytes]:
     for number, (kind, event) in enumerate(_events(whole(completion))):
         yield frame({"type": f"response.{kind}", "sequence_number": number} | event)
 
