@@ -24,6 +24,7 @@ if TYPE_CHECKING:
         endpoint,
         launch,
         load_cases,
+        load_conversations,
     )
     from niceeval.results.cost import Price
     from niceeval.results.reporter import Reporter
@@ -48,6 +49,7 @@ __all__ = [
     "endpoint",
     "launch",
     "load_cases",
+    "load_conversations",
     "run",
     "run_async",
 ]

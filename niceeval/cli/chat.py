@@ -20,6 +20,7 @@ from niceeval.model import (
     TlsFiles,
     UsageError,
 )
+from niceeval.model.adapters import NO_AGENT
 from niceeval.model.text import parse_json, repair
 from niceeval.project.definitions import Config, Experiment
 from niceeval.project.discovery import Suite
@@ -68,6 +69,8 @@ def command(
         suite = Suite()
         (name, experiment), config, root = _experiment(suite, names), suite.config, suite.root
     agent = experiment.agent.moved_to(given) if isinstance(given, Endpoint) else given or experiment.agent
+    if agent == NO_AGENT:
+        raise UsageError(f"the experiment {name} has no agent to talk to. Name another, or give --endpoint.")
     agent = replace(_secured(agent, token_env, tls, allow_sandbox), option_names=FLAGS)
 
     info = ExperimentInfo(

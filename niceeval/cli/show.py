@@ -13,9 +13,11 @@ from pydantic_core import to_json
 from niceeval.model import AttemptResult, UsageError
 from niceeval.model.text import count
 from niceeval.results import Run, open_results
+from niceeval.results.slices import slices
 from niceeval.terminal.figures import one_line
 from niceeval.terminal.lines import Line, headline, indented, name_of, reasons
 from niceeval.terminal.printer import Terminal
+from niceeval.terminal.slices import slice_table, table_lines
 from niceeval.terminal.transcript import attempt_lines, diff_lines
 from niceeval.terminal.waterfall import waterfall
 
@@ -31,9 +33,18 @@ def command(
     diff: Annotated[bool, typer.Option("--diff", help="Show the attempt's changes to its sandbox.")] = False,
     trace: Annotated[bool, typer.Option("--trace", help="Show the attempt's spans as a waterfall.")] = False,
     json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
+    by: Annotated[
+        str | None,
+        typer.Option(metavar="FIELD", help="Give the pass rate for each value of a case's field or tag."),
+    ] = None,
 ) -> None:
     """Show a stored run, or one attempt's assertions and transcript."""
     run, attempts = open_results().find(name)
+    if by is not None:
+        if attempts is not None or diff or trace:
+            raise UsageError(f"--by slices a whole run. Name one, as in: niceeval show {run.id} --by FIELD")
+        _show_slices(run, by, json)
+        return
     if attempts is None and (diff or trace):
         attempts = run.attempts
         if len(attempts) != 1:
@@ -50,6 +61,15 @@ def command(
         for index, attempt in enumerate(attempts):
             terminal.lines([Line()] * bool(index))
             _show_attempt(terminal, run, attempt, full, diff, trace)
+
+
+def _show_slices(run: Run, by: str, json: bool) -> None:
+    found = slices(run, by)
+    if json:
+        print(to_json({"runId": run.id, "by": by, "slices": found}, indent=2, ensure_ascii=True).decode())
+        return
+    notices = [line for text in (*run.notices, *run.summary.problems) for line in indented(text, 0, "yellow")]
+    Terminal().lines([Line(f"Run {run.id}", "bold"), *notices, *table_lines(slice_table(by, found), 2)])
 
 
 def _run_lines(run: Run, full: bool) -> Iterator[Line]:
@@ -84,7 +104,7 @@ def _show_attempt(
         for row in waterfall(evidence.trace, terminal.width) if evidence.trace else ():
             terminal.print(row)
     if not (diff or trace):
-        terminal.lines(attempt_lines(attempt, evidence, full=full))
+        terminal.lines(attempt_lines(attempt, evidence, full=full, case=run.cases.get(attempt.id)))
         terminal.lines([Line(), Line(one_line(f"Stored in {run.folder_of(attempt)}"), "dim")])
 
 
@@ -94,4 +114,10 @@ def _as_json(run: Run, attempt: AttemptResult) -> dict[str, Any]:
         "o11y" if f.name == "o11y" else to_camel(f.name): getattr(evidence, f.name) for f in fields(evidence)
     }
     artifacts = [path.name for path in run.artifacts(attempt)]
-    return {"runId": run.id, **attempt.model_dump(), **parts, "artifacts": artifacts}
+    return {
+        "runId": run.id,
+        **attempt.model_dump(),
+        **parts,
+        "artifacts": artifacts,
+        "case": run.cases.get(attempt.id),
+    }

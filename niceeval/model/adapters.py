@@ -56,6 +56,17 @@ class AdapterSpec:
 
 
 @dataclass(frozen=True, slots=True)
+class NoAgent(AdapterSpec):
+    """What an experiment has in place of an adapter, if its evals send nothing."""
+
+    def __str__(self) -> str:
+        return "no agent"
+
+
+NO_AGENT = NoAgent()
+
+
+@dataclass(frozen=True, slots=True)
 class Launch(AdapterSpec):
     """An adapter that the runner starts. Equal values share one process."""
 

@@ -52,10 +52,10 @@ def count(n: int, noun: str) -> str:
     return f"{n:,} {noun}" if n == 1 else f"{n:,} {noun}s"
 
 
-def parse_json(text: str) -> Any:
-    """Reads strict JSON with exact integers and repaired text. Raises ValueError."""
+def parse_json(text: str, decoder: json.JSONDecoder | None = None) -> Any:
+    """Reads JSON, by default strictly, with exact integers and repaired text. Raises ValueError."""
     try:
-        value = _DECODER.decode(text)
+        value = (decoder or _DECODER).decode(text)
     except RecursionError:
         raise ValueError(f"nested more than {MAX_NESTING} deep") from None
     if text.count("[") + text.count("{") > MAX_NESTING:

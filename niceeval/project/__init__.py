@@ -10,6 +10,7 @@ from niceeval.project.definitions import (
     define_experiment,
 )
 from niceeval.project.discovery import Eval, Suite
+from niceeval.project.logs import load_conversations
 
 __all__ = [
     "Config",
@@ -23,4 +24,5 @@ __all__ = [
     "endpoint",
     "launch",
     "load_cases",
+    "load_conversations",
 ]

@@ -6,14 +6,15 @@ import inspect
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
 from contextvars import ContextVar
-from dataclasses import dataclass
-from typing import Annotated, Any, TypedDict, Unpack, overload
+from dataclasses import dataclass, field
+from typing import Annotated, Any, TypeAlias, TypedDict, TypeVar, Unpack, overload
 
 from pydantic import AfterValidator, BeforeValidator, Field, PositiveFloat, PositiveInt, SkipValidation
 
 from niceeval.context import EvalSandbox, Limits
 from niceeval.judges import Judge
 from niceeval.model import AdapterSpec, Options, UsageError
+from niceeval.model.adapters import NO_AGENT
 from niceeval.model.base import hint
 from niceeval.model.text import as_json
 from niceeval.results.cost import Price
@@ -23,7 +24,11 @@ from niceeval.telemetry import Telemetry
 
 EvalFunction = Callable[..., Awaitable[object]]
 Fixture = Callable[..., AbstractAsyncContextManager[Any]]
-Setup = Callable[[EvalSandbox], Awaitable[object]]
+Setup = Callable[[EvalSandbox], Awaitable[object]] | Callable[[EvalSandbox, Any], Awaitable[object]]
+T = TypeVar("T")
+PerCase: TypeAlias = T | Callable[[Any], T]
+
+_PER_CASE = ("tags", "timeout", "limits", "sandbox")
 
 
 def _reporter(value: Any) -> Any:
@@ -36,6 +41,8 @@ def _reporter(value: Any) -> Any:
 
 
 def _agent(value: Any) -> Any:
+    if value is None:
+        return NO_AGENT
     if not isinstance(value, AdapterSpec):
         raise ValueError("should be launch(...), endpoint(...) or an adapter from niceeval.agents")
     return value
@@ -63,7 +70,7 @@ class EvalOptions(Options):
     cases: Annotated[Any, AfterValidator(lambda value: None if value is None else _cases(value))] = None
     limits: Limits | None = None
     fixture: Fixture | None = None
-    setup: Setup | None = None
+    setup: Callable[..., Awaitable[object]] | None = None
     sandbox: Provider | None = None
     judge: Judge | None = None
     reporters: Reporters = ()
@@ -73,13 +80,13 @@ class EvalOptions(Options):
 
 
 class _EvalKeywords(TypedDict, total=False):
-    tags: Sequence[str]
-    timeout: float | None
+    tags: PerCase[Sequence[str]]
+    timeout: PerCase[float | None]
     cases: Sequence[Any] | None
-    limits: Limits | None
+    limits: PerCase[Limits | None]
     fixture: Fixture | None
     setup: Setup | None
-    sandbox: Provider | None
+    sandbox: PerCase[Provider | None]
     judge: Judge | None
     reporters: Sequence[object]
     metadata: dict[str, Any] | None
@@ -93,6 +100,15 @@ class EvalDefinition:
 
     function: EvalFunction
     options: EvalOptions
+    per_case: Mapping[str, Callable[[Any], Any]] = field(default_factory=dict)
+    """The options that were given as functions of the case, which `options` lacks."""
+
+    def options_for(self, case: object) -> EvalOptions:
+        """The options of one case. Raises what their functions raise, and ValidationError."""
+        if not self.per_case:
+            return self.options
+        own = EvalOptions.model_validate({name: function(case) for name, function in self.per_case.items()})
+        return self.options.model_copy(update={name: getattr(own, name) for name in self.per_case})
 
 
 defined: ContextVar[list[EvalDefinition] | None] = ContextVar("defined", default=None)
@@ -108,6 +124,8 @@ def define_eval(
 ) -> EvalDefinition | Callable[[EvalFunction], EvalDefinition]:
     """Makes an async function into an eval. Use it as `@define_eval` or `@define_eval(...)`.
 
+    With `cases`, each of `tags`, `timeout`, `limits` and `sandbox` may be a function of the case.
+
     Args:
         function: An `async def` that takes `t`, and also a case if there are `cases`. Its docstring is the
             eval's description.
@@ -119,7 +137,8 @@ def define_eval(
         fixture: A function that returns an async context manager, entered for each attempt. It is given the
             case if it takes an argument. Its value must be JSON, and becomes `t.fixture` and the adapter's
             `ctx.fixture`.
-        setup: An async function of the `EvalSandbox`, which prepares it before the agent starts.
+        setup: An async function of the `EvalSandbox`, which prepares it before the agent starts. It is
+            also given the case, if it needs a second argument.
         sandbox: A sandbox provider, used unless the experiment sets one.
         judge: A `Judge` to use in place of the config's.
         reporters: Reporters that are told only of this eval.
@@ -132,7 +151,11 @@ def define_eval(
     Raises:
         UsageError: An option is unknown, or the function is not async or takes the wrong arguments.
     """
-    checked = EvalOptions.model_validate(options)
+    given: dict[str, Any] = dict(options)
+    per_case = {name: given.pop(name) for name in _PER_CASE if callable(given.get(name))}
+    checked = EvalOptions.model_validate(given)
+    if per_case and checked.cases is None:
+        raise UsageError(f"{next(iter(per_case))}= is a function of the case, and this eval has no cases=.")
 
     def define(function: EvalFunction) -> EvalDefinition:
         if not inspect.iscoroutinefunction(function):
@@ -143,7 +166,7 @@ def define_eval(
         except TypeError:
             reason = "has no cases" if checked.cases is None else "has cases"
             raise UsageError(f"{_name(function)} {reason}, so it takes ({', '.join(arguments)}).") from None
-        definition = EvalDefinition(function, checked)
+        definition = EvalDefinition(function, checked, per_case)
         if (seen := defined.get()) is not None:
             seen.append(definition)
         return definition
@@ -161,8 +184,8 @@ class Experiment(Options):
     Assign it to `experiment` in a file of `experiments/`. All arguments are keywords.
     """
 
-    agent: Annotated[SkipValidation[AdapterSpec], AfterValidator(_agent)]
-    """`launch(...)`, `endpoint(...)` or an adapter from `niceeval.agents`."""
+    agent: Annotated[SkipValidation[AdapterSpec], AfterValidator(_agent)] = NO_AGENT
+    """`launch(...)`, `endpoint(...)` or an adapter from `niceeval.agents`. `t.replay` needs none."""
     model: str | None = None
     """The model's name, passed to the adapter and to `t`. None leaves the choice to the agent."""
     reasoning_effort: str | None = None

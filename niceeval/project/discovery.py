@@ -14,14 +14,14 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any, Self
 
-from niceeval.context import EvalContext
+from niceeval.context import EvalContext, EvalSandbox
 from niceeval.model import EvalInfo, UsageError
 from niceeval.model.base import hint
 from niceeval.project.datasets import case_ids
 from niceeval.project.definitions import Config, EvalDefinition, EvalOptions, Experiment, defined
 from niceeval.project.inputs import Inputs
 from niceeval.project.isolation import suite_environment, suite_imports
-from niceeval.project.loading import load
+from niceeval.project.loading import cause_of, load
 
 CONFIG_FILE = "niceeval_config.py"
 _NOT_SEARCHED = {"node_modules", "__pycache__"}
@@ -36,10 +36,8 @@ class Eval:
     definition: EvalDefinition
     arguments: tuple[Any, ...]
     """The case, if there is one."""
-
-    @property
-    def options(self) -> EvalOptions:
-        return self.definition.options
+    options: EvalOptions
+    """Those of the definition, as they come out for this case."""
 
     def fresh_arguments(self) -> tuple[Any, ...]:
         """A copy of the case where one can be made, so that one attempt's edits reach no other."""
@@ -51,8 +49,21 @@ class Eval:
     def bound_to(self, t: EvalContext) -> Callable[[], Awaitable[object]]:
         return partial(self.definition.function, t, *self.fresh_arguments())
 
+    def setup_for(self, sandbox: EvalSandbox) -> Callable[[], Awaitable[object]]:
+        """The eval's `setup`, which is given the case if it has a second argument that needs one."""
+        setup = self.options.setup
+        assert setup
+        rest = list(inspect.signature(setup).parameters.values())[1:2]
+        positional = [
+            each for each in rest if each.kind in (each.POSITIONAL_ONLY, each.POSITIONAL_OR_KEYWORD)
+        ]
+        takes_case = any(each.default is each.empty for each in positional)
+        return partial(setup, sandbox, *(self.fresh_arguments() if takes_case else ()))
+
     def info(self) -> EvalInfo:
-        return _describe(self.definition, self.file).model_copy(update={"id": self.id})
+        return _describe(self.definition, self.file).model_copy(
+            update={"tags": list(self.options.tags), "id": self.id}
+        )
 
 
 @lru_cache(maxsize=1024)
@@ -60,7 +71,6 @@ def _describe(definition: EvalDefinition, file: str) -> EvalInfo:
     return EvalInfo(
         id="",
         description=inspect.cleandoc(definition.function.__doc__ or ""),
-        tags=list(definition.options.tags),
         file=file,
         line=_first_line(definition, file),
         pass_rate=definition.options.pass_rate,
@@ -209,15 +219,19 @@ class Suite:
 def _expand(name: str, file: str, definition: EvalDefinition) -> Iterator[Eval]:
     cases = definition.options.cases
     if cases is None:
-        yield Eval(name, file, definition, ())
+        yield Eval(name, file, definition, (), definition.options)
         return
     try:
         ids = case_ids(cases)
     except UsageError as error:
         raise UsageError(f"{file}: the cases of {name}: {error}") from None
-    yield from (
-        Eval(f"{name}/{key}", file, definition, (case,)) for key, case in zip(ids, cases, strict=True)
-    )
+    for key, case in zip(ids, cases, strict=True):
+        try:
+            options = definition.options_for(case)
+        except Exception as error:
+            where = f"{file}:{_first_line(definition, file)}"
+            raise UsageError(f"{where}: the options of {name}/{key}: {cause_of(error)}") from None
+        yield Eval(f"{name}/{key}", file, definition, (case,), options)
 
 
 def _from_another_eval_file(definition: EvalDefinition, module: str) -> bool:

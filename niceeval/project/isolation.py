@@ -7,6 +7,7 @@ import os
 import sys
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
+from itertools import takewhile
 from pathlib import Path
 
 from dotenv import load_dotenv
@@ -51,6 +52,8 @@ def suite_imports(root: Path) -> Iterator[None]:
         ):
             del sys.modules[name]
     sys.path.insert(0, str(root))
+    if (above := _above_package(root)) and str(above) not in path:
+        sys.path.append(str(above))
     importlib.invalidate_caches()
     try:
         yield
@@ -61,6 +64,14 @@ def suite_imports(root: Path) -> Iterator[None]:
                 del sys.modules[name]
         sys.modules.update((name, module) for name, module in modules.items() if name not in sys.modules)
         sys.path[:] = path
+
+
+def _above_package(root: Path) -> Path | None:
+    """The folder from which to import the package that the suite is, or lies directly inside."""
+    packages = list(takewhile(lambda folder: (folder / "__init__.py").is_file(), root.parents))
+    if packages:
+        return packages[-1].parent
+    return root.parent if (root / "__init__.py").is_file() else None
 
 
 def _is_local(name: str, module: object, folders: Collection[str | Path]) -> bool:

@@ -37,10 +37,14 @@ def _load_error(root: Path, file: str, error: BaseException) -> str:
     where = places[0] if places else file
     if len(places) > 1 and places[-1] != where:
         where += f": {places[-1]}"
-    return f"{where}: {_cause(error)}"
+    advice = ""
+    if isinstance(error, ModuleNotFoundError):
+        advice = f". Imports start at the suite's root, {root}. Install it, or put its folder in PYTHONPATH."
+    return f"{where}: {cause_of(error)}{advice}"
 
 
-def _cause(error: BaseException) -> str:
+def cause_of(error: BaseException) -> str:
+    """An exception of the suite's code in one line."""
     if isinstance(error, UsageError):
         return str(error)
     if isinstance(error, ValidationError):

@@ -123,7 +123,7 @@ class Run:
 
     def attempt_rows(self) -> Iterator[rows.AttemptRow]:
         """Yields a flat dict for each attempt, for pandas or CSV. An unknown value is None."""
-        return rows.attempt_rows(self.info, self.attempts)
+        return rows.attempt_rows(self.info, self.cases, self.attempts)
 
     def assertion_rows(self) -> Iterator[rows.AssertionRow]:
         """Yields a flat dict for each assertion of each attempt. An unknown value is None."""
@@ -138,6 +138,12 @@ class Run:
         """The text of the eval files as they ran, by path. Empty if the run stored none."""
         path = self.folder / layout.SOURCES_FILE
         return self._files.read(path, TypeAdapter(dict[str, str]).validate_python) or {}
+
+    @cached_property
+    def cases(self) -> dict[str, Any]:
+        """The case of each eval that has one, by eval id, as masked JSON. Empty if the run stored none."""
+        path = self.folder / layout.CASES_FILE
+        return self._files.read(path, TypeAdapter(dict[str, Any]).validate_python) or {}
 
     def folder_of(self, attempt: AttemptResult) -> Path:
         """Returns the folder of `attempt`, which may not exist. Links are not checked."""

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+import json
+from collections.abc import Iterable, Iterator, Mapping
 from datetime import datetime
-from typing import Literal, TypedDict
+from typing import Any, Literal, TypedDict
 
 from niceeval.model import AttemptResult, ErrorKind, Outcome, RunInfo, Usage
 
@@ -27,6 +28,8 @@ class AttemptRow(RowKey):
     commit: str | None
     tags: str
     """The eval's tags, separated by commas."""
+    case: str | None
+    """The eval's case, as JSON text."""
     outcome: Outcome
     error: str | None
     error_kind: ErrorKind | None
@@ -82,7 +85,9 @@ class MetricRow(RowKey):
     unit: str | None
 
 
-def attempt_rows(run: RunInfo, attempts: Iterable[AttemptResult]) -> Iterator[AttemptRow]:
+def attempt_rows(
+    run: RunInfo, cases: Mapping[str, Any], attempts: Iterable[AttemptResult]
+) -> Iterator[AttemptRow]:
     tags = {item.id: ",".join(item.tags) for item in run.evals}
     for result in attempts:
         usage = result.usage or Usage()
@@ -93,6 +98,7 @@ def attempt_rows(run: RunInfo, attempts: Iterable[AttemptResult]) -> Iterator[At
             "model": result.model,
             "commit": run.git.commit if run.git else None,
             "tags": tags.get(result.id, ""),
+            "case": json.dumps(cases[result.id], ensure_ascii=False) if result.id in cases else None,
             "outcome": result.outcome,
             "error": result.error,
             "error_kind": result.error_kind,

@@ -6,6 +6,7 @@ import math
 from collections import Counter
 
 from niceeval.model import AttemptResult, Spend
+from niceeval.model.adapters import NO_AGENT
 
 
 class Budget:
@@ -51,7 +52,9 @@ class Budget:
         Guessing is for a try that was refused, as by a rate limit, and for what a resumed run starts with.
         A cost whose price tier is in doubt is charged at its ceiling.
         """
-        spend = Spend.total([result.spend, result.user_spend])
+        # What a log says that it cost was not spent by this run.
+        own = Spend(cost=0) if result.agent == str(NO_AGENT) else result.spend
+        spend = Spend.total([own, result.user_spend])
         if spend.cost_ceiling is not None:
             spend = Spend(cost=spend.cost_ceiling)
         cost, highest = spend.cost, self._highest.get(result.experiment, 0)

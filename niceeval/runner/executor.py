@@ -9,12 +9,14 @@ from typing import Protocol
 
 from niceeval.client import Adapter, AdapterDown
 from niceeval.model import AdapterSpec, AttemptResult, Identity, UsageError
+from niceeval.model.adapters import NO_AGENT
 from niceeval.results.cost import PriceList
 from niceeval.results.redact import redact_attempt
 from niceeval.results.secrets import Secrets
 from niceeval.runner.attempt import run_attempt
 from niceeval.runner.deadline import Deadline, interrupted
 from niceeval.runner.live import LiveEnvironment, Shared
+from niceeval.runner.no_agent import NoAdapter, NoAgentEnvironment
 from niceeval.runner.notifier import Notifier
 from niceeval.runner.plan import Job, Plan, PlannedExperiment
 from niceeval.runner.services import run_services
@@ -55,7 +57,7 @@ class LocalExecutor:
         self._plan = plan
         self._secrets = secrets
         self._notifier = Notifier()
-        self._adapters: dict[AdapterSpec, Adapter] = {}
+        self._adapters: dict[AdapterSpec, Adapter] = {NO_AGENT: NoAdapter()}
         self._identities: dict[PlannedExperiment, Identity] = {}
         self._deadlines: set[Deadline] = set()
         for experiment in plan.experiments:
@@ -85,7 +87,8 @@ class LocalExecutor:
 
     async def run(self, job: Job) -> Try:
         adapter = self._adapters[job.experiment.agent]
-        env = LiveEnvironment(job, adapter, self._identities[job.experiment], self._shared)
+        kind = NoAgentEnvironment if job.experiment.agent == NO_AGENT else LiveEnvironment
+        env = kind(job, adapter, self._identities[job.experiment], self._shared)
         self._deadlines.add(env.deadline)
         try:
             # A task of its own, so that no context variable passes from one attempt to the next.

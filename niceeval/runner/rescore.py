@@ -6,7 +6,7 @@ import asyncio
 from collections.abc import Iterator
 from contextlib import suppress
 
-from niceeval.model import AdapterSpec, AttemptResult, Settings, UsageError
+from niceeval.model import AttemptResult, Settings, UsageError
 from niceeval.model.text import count
 from niceeval.project import Experiment, Suite
 from niceeval.results import Results, ResultsError, Run
@@ -50,7 +50,7 @@ class Rescore:
         if not kept:
             raise UsageError(f"None of the evals of run {run.id} is in the suite any more.")
         settings = Settings(strict=run.info.settings.strict if strict is None else strict)
-        replay = Experiment(agent=AdapterSpec())
+        replay = Experiment()
         self._experiments = {
             name: PlannedExperiment(each, replay, replay.agent, [], suite.config, settings)
             for name, each in kept.items()

@@ -18,6 +18,7 @@ from niceeval.model import Span
 from niceeval.model.text import parse_json
 
 MAX_SPANS = 50_000
+DROPPED_ATTRIBUTES = "otel.dropped_attributes_count"
 
 _ID_KEYS = ("traceId", "spanId", "parentSpanId", "trace_id", "span_id", "parent_span_id")
 _HEX_ID = re.compile(r"([0-9a-fA-F]{16}){1,2}")
@@ -65,6 +66,8 @@ def _span(span: trace_pb2.Span) -> Span:
         attributes.setdefault("otel.status_code", "ERROR")
         if span.status.message:
             attributes.setdefault("otel.status_description", span.status.message)
+    if span.dropped_attributes_count:
+        attributes[DROPPED_ATTRIBUTES] = span.dropped_attributes_count
     for event in span.events:
         if event.name == "exception":
             attributes = _attributes(event.attributes) | attributes

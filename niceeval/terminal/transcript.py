@@ -16,7 +16,9 @@ SHORT_LIST = 60
 _WHOLE = 1 << 30
 
 
-def attempt_lines(result: AttemptResult, evidence: Evidence, *, full: bool) -> Iterator[Line]:
+def attempt_lines(
+    result: AttemptResult, evidence: Evidence, *, full: bool, case: object = None
+) -> Iterator[Line]:
     """Yields an attempt's error, assertions, transcript and log. Without `full`, long parts are cut."""
     if result.error:
         yield from indented(result.error, style="yellow")
@@ -34,6 +36,7 @@ def attempt_lines(result: AttemptResult, evidence: Evidence, *, full: bool) -> I
     brief = not full and len(result.assertions) > SHORT_LIST
     assertions = [each for each in result.assertions if not (brief and each.outcome == "passed")]
     sections = {
+        "Case": list(_case(case, full)),
         "Assertions": [line for each in assertions for line in _assertion(each)],
         "Metrics": [Line(f"  {one_line(text.rstrip())}") for text in metrics],
         "Transcript": list(_conversation(evidence, full)),
@@ -50,6 +53,12 @@ def diff_lines(changes: list[FileChange]) -> Iterator[Line]:
     for change in changes:
         for line in printable(change.patch or f"{change.path} ({change.change})").rstrip("\n").split("\n"):
             yield Line(line, {"+": "green", "-": "red", "@": "cyan"}.get(line[:1], ""))
+
+
+def _case(case: object, full: bool) -> Iterator[Line]:
+    fields = case if isinstance(case, dict) else {} if case is None else {"value": case}
+    for name, value in fields.items():
+        yield from _text(f"{name}: {value if isinstance(value, str) else show(value, _WHOLE)}", 2, full)
 
 
 def _ends(lines: list[Line]) -> list[Line]:

@@ -1,4 +1,5 @@
 import csv
+import gzip
 import io
 import json
 import runpy
@@ -53,6 +54,11 @@ SAME = {
     "title.csv": "Refund questions\n" + CLEAN,
     "padded-title.csv": "Refunds, March;\nExported today;\n;\n" + SEMICOLONS,
     "joined.csv": CLEAN.replace("\n2", "\nid,question\n2"),
+    "pandas.csv": ',id,question\n7,1,"Café, open?"\n3,2,"Say ""hi""\ntwice"\n',
+    "packed.csv.gz": gzip.compress(CLEAN.encode()),
+    "packed.JSONL.GZ": gzip.compress(JSON_LINES.encode()),
+    "keyed.json": json.dumps({"name": "cases", "tags": ["a"], "evaluators": [], "cases": CASES}, indent=2),
+    "keyed.yaml": yaml.safe_dump({"name": "sums", "evaluators": ["EqualsExpected"], "cases": CASES}),
     "list.json": json.dumps(CASES, indent=2),
     "bom.json": "\ufeff" + json.dumps(CASES),
     "lines.json": JSON_LINES,
@@ -76,7 +82,7 @@ REFUSED = {
     "twice.csv": ("id,q,ID\n1,2,3\n", 'line 1: 2 columns are called "id"'),
     "long.csv": ("q,a\nx,y\nHello, you,z\n", 'line 3: column 3 holds "z".*quotes'),
     "short.csv": ('q,a\n"x\nx",y\nlone\n', 'line 4: this row has 1 cell and stops before column "a"'),
-    "unnamed.csv": (",q,a\n0,x,y\n", 'line 2: column 1 holds "0"'),
+    "unnamed.csv": (",q\nx,a\n", "line 2: column 1 holds"),
     "open.csv": ('q,a\nx,y\n"z,w\nu,v\n', "line 3: a quote in this row is not closed"),
     "open-early.csv": ('q,a\n"z,w\n"u",v\n', "line 2: a quote in this row is not closed"),
     "open-semicolons.csv": ('q;a\n"z;w\nu;v\n', "line 2: a quote in this row is not closed"),
@@ -94,14 +100,20 @@ REFUSED = {
     "empty.json": ("[ ]", "holds no cases"),
     "empty.jsonl": ("\n", "holds no cases"),
     "empty.yaml": ("# nothing\n", "holds no cases"),
-    "sheet.xlsx": ("PK", "reads .csv, .tsv, .json"),
-    "wrapped.json": ('{"cases": [{"q": 1}]}', "line 1: the file must be a list"),
+    "sheet.xls": ("PK", "reads .csv, .tsv, .xlsx, .json"),
+    "sheet.xlsx": ("PK", "not an xlsx workbook"),
+    "table.parquet": ("PAR1", "not a Parquet file"),
+    "plain.csv.gz": (CLEAN, "not a whole gzip file"),
+    "torn.csv.gz": (gzip.compress(CLEAN.encode())[:-9], "not a whole gzip file"),
+    "one.json": ('{"q": 1, "tags": ["a"]}', "line 1: the file must be a list"),
+    "two-lists.json": ('{"train": [{}], "test": [{}]}', 'could be in "train" or "test". Say which'),
+    "two-lists.yaml": ("train: [{}]\ntest: [{}]", 'could be in "train" or "test". Say which'),
+    "wrapped.json": ('{"name": "x",\n"cases": [{},\n3]}', "line 3: a case has named fields"),
     "strings.json": ('[\n{},\n"hi"]', 'line 3: a case has named fields.*"hi"'),
     "twice.json": ('[{},\n{"a": {"k": 1, "k": 2}}]', 'line 2: .*"k" occurs twice'),
     "comma.json": ("[{},\n]", "line 2: .*no comma after a last item"),
     "cut.json": ("[{},\n{}", "line 2: .*closing ] is missing"),
     "two.json": ("[{}]\n[{}]", "line 2: there is more after the list"),
-    "nan.jsonl": ('{}\n{"a": NaN}', "line 2: .*NaN is not JSON"),
     "torn.jsonl": ('{}\n{"a": "b', "line 2: this is not JSON at column 7: Unterminated string"),
     "huge-number.jsonl": ('{"a": ' + "9" * 5000 + "}", "line 1: the case that starts here cannot"),
     "deep.json": ('[{"a":' + "[" * 150 + "]" * 150 + "}]", "line 1: .*nested more than 100 deep"),
@@ -116,7 +128,6 @@ REFUSED = {
     "control.yaml": ("- q: é\n- q: \x1b[0m\n", "line 2: this is not YAML"),
     "code.yaml": ("- q: !!python/name:os.getcwd\n", "line 1: .*could not determine a constructor"),
     "tagged.yaml": ("- q: !!int many\n", "line 1: the case that starts here cannot"),
-    "wrapped.yaml": ("cases:\n- q: a\n", "line 1: the file must be a list"),
 }
 
 
@@ -259,7 +270,10 @@ MARKS = st.text('",;\t|\n\r []{}:-&*!<#\\1é', max_size=4)
 
 
 @settings(max_examples=300)
-@given(st.sampled_from(sorted(SAME)), st.lists(st.tuples(st.integers(0, 90), MARKS), max_size=3))
+@given(
+    st.sampled_from(sorted(name for name in SAME if "packed" not in name)),
+    st.lists(st.tuples(st.integers(0, 90), MARKS), max_size=3),
+)
 def test_a_damaged_file_gives_cases_or_a_message(load, name, edits):
     text = SAME[name]
     for at, marks in edits:

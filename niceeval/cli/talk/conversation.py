@@ -52,7 +52,8 @@ class Conversation:
         self.keyboard, self._screen = Keyboard(), Screen(prices.cost, verbose)
         self._screen.secrets.add_for_run([*experiment.secrets(), *secrets_in_dotenv(root / ".env")])
         self._shared = Shared(root, prices, Notifier(self._screen.on_warning, self._screen.say))
-        self._job = Job(experiment, Eval("", "", define_eval(self._talk), ()), 1)
+        talk = define_eval(self._talk)
+        self._job = Job(experiment, Eval("", "", talk, (), talk.options), 1)
         self._fixture = fixture
         self._adapter = Adapter(experiment.agent, self._screen.on_warning)
         self._session, self._open_calls = 1, OpenCalls()

@@ -3,45 +3,51 @@
 from __future__ import annotations
 
 from os import PathLike
-from pathlib import Path
 from typing import Any, TypeVar, overload
 
 from pydantic import BaseModel, ValidationError
 
 from niceeval.model import UsageError
-from niceeval.model.text import printable, show
+from niceeval.model.text import show
+from niceeval.project.datasets.files import DataFile
 from niceeval.project.datasets.json_files import read_json
-from niceeval.project.datasets.rows import MAX_BYTES, DatasetError, Row
+from niceeval.project.datasets.parquet_files import read_parquet
+from niceeval.project.datasets.rows import DatasetError, Row
 from niceeval.project.datasets.tables import read_table
-from niceeval.project.paths import from_caller
 
 M = TypeVar("M", bound=BaseModel)
 
-_TABLES = {".csv": ",", ".tsv": "\t"}
-_EXTENSIONS = (*_TABLES, ".json", ".jsonl", ".ndjson", ".yaml", ".yml")
-_NAME_THE_ENCODING = (
-    'Save it as UTF-8, or name its encoding, as in load_cases(..., encoding="cp1252") or encoding="utf-16".'
-)
+_SEPARATORS = {".csv": ",", ".tsv": "\t"}
+_TABLES = (*_SEPARATORS, ".xlsx")
+_EXTENSIONS = (*_TABLES, ".json", ".jsonl", ".ndjson", ".yaml", ".yml", ".parquet")
 
 
 @overload
 def load_cases(
-    path: str | PathLike[str], model: None = None, encoding: str | None = None
+    path: str | PathLike[str], model: None = None, encoding: str | None = None, *, key: str | None = None
 ) -> list[dict[str, Any]]: ...
 @overload
-def load_cases(path: str | PathLike[str], model: type[M], encoding: str | None = None) -> list[M]: ...
 def load_cases(
-    path: str | PathLike[str], model: type[BaseModel] | None = None, encoding: str | None = None
+    path: str | PathLike[str], model: type[M], encoding: str | None = None, *, key: str | None = None
+) -> list[M]: ...
+def load_cases(
+    path: str | PathLike[str],
+    model: type[BaseModel] | None = None,
+    encoding: str | None = None,
+    *,
+    key: str | None = None,
 ) -> list[Any]:
     """Reads a dataset file into a list of cases for `define_eval(cases=...)`.
 
     Args:
-        path: A .csv, .tsv, .json, .jsonl, .ndjson, .yaml or .yml file. A relative path starts at the calling
-            file.
+        path: A .csv, .tsv, .xlsx, .json, .jsonl, .ndjson, .yaml, .yml or .parquet file, which may be gzipped
+            and end in .gz. A relative path starts at the calling file.
         model: A pydantic model to validate each case into. Without one, cases are dicts and a table's cells
             are text. With one, headers match fields in any letter case, and an empty cell leaves a field at
             its default.
         encoding: The file's encoding, if it is not UTF-8. A byte order mark is ignored.
+        key: The list that holds the cases in a JSON or YAML object, or the sheet of a workbook. It is
+            needed only if there are several.
 
     Raises:
         UsageError: The file is missing, too large, empty or malformed, or a case does not fit `model`. The
@@ -49,54 +55,33 @@ def load_cases(
     """
     if model is not None and not (isinstance(model, type) and issubclass(model, BaseModel)):
         raise UsageError(f"load_cases: model= takes a pydantic model class, not {show(model)}.")
-    file = from_caller(path)
-    # From the name as given, since a link may lead to a file that has no extension.
-    extension = Path(path).suffix.lower()
-    if extension not in _EXTENSIONS:
-        raise UsageError(f"{file}: load_cases reads {', '.join(_EXTENSIONS)}. Save it as one of those.")
-    try:
-        rows = _parse(_read(file, encoding or "utf-8"), extension)
-        cases = [_case(row, model, cells=extension in _TABLES) for row in rows]
-    except DatasetError as error:
-        raise UsageError(printable(f"{file}, line {error.line}: {error}")) from None
+    file = DataFile(path, "load_cases", _EXTENSIONS)
+    with file.named_in_errors():
+        cases = [_case(row, model, cells=file.extension in _TABLES) for row in _parse(file, encoding, key)]
     if not cases:
-        raise UsageError(f"{file} holds no cases. Add at least one; a table needs a header row above them.")
+        raise UsageError(
+            f"{file.path} holds no cases. Add at least one; a table needs a header row above them."
+        )
     return cases
 
 
-def _read(file: Path, encoding: str) -> str:
-    try:
-        size = file.stat().st_size
-        if not file.is_file():
-            raise UsageError(f"{file} is not a file.")
-        if size > MAX_BYTES:
-            raise UsageError(f"{file} is over the limit of {MAX_BYTES >> 20} MiB for a dataset. Split it.")
-        text = file.read_text(encoding)
-    except FileNotFoundError:
-        raise UsageError(f"{file} does not exist. A relative path starts at the file naming it.") from None
-    except OSError as error:
-        raise UsageError(f"{file} cannot be read: {error.strerror}.") from None
-    except LookupError:
-        raise UsageError(f"{file}: encoding={encoding!r} is not an encoding that Python knows.") from None
-    except UnicodeError as error:
-        line = error.object.count(b"\n", 0, error.start) if isinstance(error, UnicodeDecodeError) else 0
-        raise DatasetError(line + 1, f"this is not {encoding} text. {_NAME_THE_ENCODING}") from None
-    if "\0" in text:
-        line = text.count("\n", 0, text.index("\0"))
-        raise DatasetError(line + 1, f"a NUL shows that this is not {encoding} text. {_NAME_THE_ENCODING}")
-    return text.lstrip("\ufeff")
+def _parse(file: DataFile, encoding: str | None, key: str | None) -> list[Row]:
+    match file.extension:
+        case ".csv" | ".tsv" | ".parquet" if key is not None:
+            raise DatasetError(None, "it holds one table, so leave key= out.")
+        case ".csv" | ".tsv":
+            return read_table(file.read_text(encoding), _SEPARATORS[file.extension])
+        case ".parquet":
+            return read_parquet(file.read_bytes())
+        case ".xlsx":
+            from niceeval.project.datasets.sheets import read_workbook
 
+            return read_workbook(file.read_bytes(), key)
+        case ".yaml" | ".yml":
+            from niceeval.project.datasets.yaml_files import read_yaml
 
-def _parse(text: str, extension: str) -> list[Row]:
-    if text.startswith("```"):
-        raise DatasetError(1, "this is a Markdown code fence. Delete it, and the one at the end.")
-    if extension in _TABLES:
-        return read_table(text, _TABLES[extension])
-    if extension in (".yaml", ".yml"):
-        from niceeval.project.datasets.yaml_files import read_yaml
-
-        return read_yaml(text)
-    return read_json(text, lines=extension != ".json")
+            return read_yaml(file.read_text(encoding), key)
+    return read_json(file.read_text(encoding), lines=file.extension != ".json", key=key)
 
 
 def _case(row: Row, model: type[BaseModel] | None, *, cells: bool) -> Any:

@@ -95,10 +95,29 @@ def _cases(text: str, separator: str) -> list[Row]:
     titles = _count_titles(head)
     # Spaces after the header's separators mean that the file was laid out by hand, so they are not data.
     padded = any(cell.startswith(" ") for cell in head[titles].value)
-    header, *rows = islice(_rows(text, separator, padded=padded), titles, None)
+    return _named(*islice(_rows(text, separator, padded=padded), titles, None))
+
+
+def read_cells(rows: list[Row]) -> list[Row]:
+    """Reads a table that is already split into cells, whose rows may leave out their empty ends."""
+    width = max((len(row.value) for row in rows), default=0)
+    rows = [Row(row.line, row.value + [""] * (width - len(row.value))) for row in rows]
+    return _named(*rows[_count_titles(rows[:_HEAD]) :]) if rows else []
+
+
+def _named(header: Row, *body: Row) -> list[Row]:
     names = _names(header)
     # Exports that were joined repeat their header.
-    rows = [row for row in rows if len(names) == 1 or row.value != header.value]
+    rows = [row for row in body if len(names) == 1 or row.value != header.value]
+    if 0 not in names and 1 in names and rows:
+        # pandas and R write their index first, with no name. Row numbers are no part of a case.
+        index = [row.value[0].strip() for row in rows]
+        if all(map(str.isdecimal, index)):
+            rows = [Row(row.line, ["", *row.value[1:]]) for row in rows]
+        elif (
+            all(index) and len(set(index)) == len(index) and len(names) > 1 and "index" not in names.values()
+        ):
+            names = {0: "index", **names}
     if rows and _is_totals(rows[-1].value):
         raise DatasetError(rows[-1].line, "this looks like a row of totals, which is not a case. Delete it.")
     kind = dict if all(name == name.lower() for name in names.values()) else _AnyCase

@@ -10,7 +10,7 @@ from typing import Any, ClassVar
 import yaml
 
 from niceeval.model.text import MAX_NESTING, show
-from niceeval.project.datasets.rows import MAX_BYTES, TOO_DEEP, DatasetError, Row
+from niceeval.project.datasets.rows import MAX_BYTES, TOO_DEEP, DatasetError, Row, choose_key
 
 MAX_ALIASED_VALUES = 5_000_000
 
@@ -61,13 +61,15 @@ def _as_text(node: yaml.Node) -> yaml.ScalarNode:
     return yaml.ScalarNode(_TAG + "str", node.value, node.start_mark, node.end_mark)
 
 
-def read_yaml(text: str) -> list[Row]:
-    """Reads a list of cases, or several documents that are each a case or a list of them."""
+def read_yaml(text: str, key: str | None = None) -> list[Row]:
+    """Reads a list of cases, a mapping that holds one, or documents that are each a case or a list."""
     try:
         _check_size(text)
         documents = [node for node in yaml.compose_all(text, _Loader) if node.tag != _TAG + "null"]
         if len(documents) == 1 and not isinstance(documents[0], yaml.SequenceNode):
-            raise DatasetError(_line(documents[0]), 'the file must be a list of cases, each after a "- ".')
+            documents = [_list_in(documents[0], key)]
+        elif key is not None:
+            raise DatasetError(None, "key= names a list inside a mapping, and this file is not one mapping.")
         lists = [node.value if isinstance(node, yaml.SequenceNode) else [node] for node in documents]
         loader = _Loader("")
         return [_row(loader, node) for nodes in lists for node in nodes]
@@ -82,6 +84,20 @@ def read_yaml(text: str) -> list[Row]:
     except yaml.reader.ReaderError as error:
         line = text.encode().count(b"\n", 0, error.position) + 1
         raise DatasetError(line, f"this is not YAML: {error.reason}. Check the file's encoding=.") from None
+
+
+def _list_in(node: yaml.Node, key: str | None) -> yaml.Node:
+    members = []
+    if isinstance(node, yaml.MappingNode):
+        _check_keys(node)
+        members = node.value
+    lists = {name.value: value for name, value in members if isinstance(value, yaml.SequenceNode)}
+    likely = [
+        name for name, own in lists.items() if any(isinstance(each, yaml.MappingNode) for each in own.value)
+    ]
+    if not likely and key is None:
+        raise DatasetError(_line(node), 'the file must be a list of cases, each after a "- ".')
+    return lists[choose_key(key, likely, lists, "list")]
 
 
 def _row(loader: _Loader, node: yaml.Node) -> Row:

@@ -1,0 +1,5 @@
+"""Reads logs of conversations as cases."""
+
+from niceeval.project.logs.loading import load_conversations
+
+__all__ = ["load_conversations"]

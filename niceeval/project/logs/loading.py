@@ -1,0 +1,135 @@
+"""`load_conversations`: finds the conversations in a log file."""
+
+from __future__ import annotations
+
+from os import PathLike
+from typing import Any
+
+from niceeval.model import UsageError
+from niceeval.model.logged import LoggedConversation
+from niceeval.model.text import show
+from niceeval.project.datasets.files import DataFile
+from niceeval.project.datasets.json_files import read_json, read_values
+from niceeval.project.datasets.rows import DatasetError, Row
+
+_EXTENSIONS = (".json", ".jsonl", ".ndjson")
+
+
+def load_conversations(
+    path: str | PathLike[str], *, key: str | None = None, encoding: str | None = None
+) -> list[LoggedConversation]:
+    """Reads logged conversations as cases, for `t.replay(case)` or `t.new_session(history=)`.
+
+    Args:
+        path: A .json, .jsonl or .ndjson file, which may be gzipped. It holds OpenAI or Anthropic message
+            lists, alone or in records, or OTLP JSON with GenAI or OpenInference spans. A relative path starts
+            at the calling file.
+        key: The field of each record that holds its messages. It is needed only if several fields do.
+        encoding: The file's encoding, if it is not UTF-8.
+
+    Raises:
+        UsageError: The file is missing, too large or malformed, or holds no conversation. The message names
+            the file and the line.
+    """
+    file = DataFile(path, "load_conversations", _EXTENSIONS)
+    with file.named_in_errors():
+        text = file.read_text(encoding)
+        is_list, rows = read_values(text)
+        if rows and all(map(_is_export, rows)):
+            from niceeval.project.logs.traces import read_traces
+
+            rows = read_traces(rows)
+        elif rows and _is_message(rows[0].value):
+            rows = [Row(rows[0].line, [row.value for row in rows])]
+        elif len(rows) == 1 and not is_list and _holds_records(rows[0].value, key):
+            rows = read_json(text, lines=False)
+        conversations = [_conversation(row, key) for row in rows]
+    if not conversations:
+        raise UsageError(f"{file.path} holds no conversations.")
+    return conversations
+
+
+def _is_export(row: Row) -> bool:
+    return isinstance(row.value, dict) and bool({"resourceSpans", "resource_spans"} & row.value.keys())
+
+
+def _is_message(value: object) -> bool:
+    return isinstance(value, dict) and "role" in value and bool({"content", "tool_calls"} & value.keys())
+
+
+def _is_messages(value: object) -> bool:
+    return isinstance(value, list) and any(map(_is_message, value))
+
+
+def _holds_records(value: object, key: str | None) -> bool:
+    """Whether an object wraps a list of conversations, and is not one itself."""
+    return isinstance(value, dict) and not (
+        {key, "messages", "request"} & value.keys() or any(map(_is_messages, value.values()))
+    )
+
+
+def _conversation(row: Row, key: str | None) -> LoggedConversation:
+    record = {"messages": row.value} if isinstance(row.value, list) else row.value
+    if not isinstance(record, dict):
+        raise DatasetError(row.line, f"a conversation is a list of messages, but this is {show(record, 60)}.")
+    fields = dict(record)
+    request = fields.pop("request") if _is_request(fields.get("request"), key) else fields
+    name = key or _messages_key(request, row.line)
+    if not isinstance(request.get(name), list):
+        raise DatasetError(row.line, f"this record has no list of messages called {name!r}.")
+    system = request.pop("system", None) if isinstance(request.get("system"), str | list) else None
+    messages = [*([{"role": "system", "content": system}] if system else []), *request.pop(name)]
+    response = fields.pop("response") if _answers(fields.get("response")) else fields
+    messages += _answers(response)
+    _add_record_facts(messages, response.get("model") or request.get("model"), response)
+    conversation = LoggedConversation({**request, **fields, "messages": messages})
+    try:
+        conversation.turns  # noqa: B018 - a bad message is best reported with its line
+    except UsageError as error:
+        raise DatasetError(row.line, f"in the conversation that starts here, {error}") from None
+    return conversation
+
+
+def _is_request(value: object, key: str | None) -> bool:
+    return isinstance(value, dict) and (key in value if key else any(map(_is_messages, value.values())))
+
+
+def _messages_key(record: dict[str, Any], line: int) -> str:
+    likely = ["messages"] if "messages" in record else [name for name in record if _is_messages(record[name])]
+    if set(likely) == {"input", "output"} and record.get("object") == "response":
+        return "input"
+    if not likely:
+        raise DatasetError(line, "this record has no list of messages, each with a role and content.")
+    if len(likely) > 1:
+        names = " or ".join(show(name, 60) for name in likely)
+        raise DatasetError(
+            line, f"the messages could be in {names}. Say which, as in key={show(likely[0], 60)}."
+        )
+    return likely[0]
+
+
+def _answers(response: Any) -> list[Any]:
+    """The messages of a logged response, which the list of its request does not have yet."""
+    match response:
+        case {"choices": [{"message": dict(message)} as choice, *_]}:
+            return [{**message, "finish_reason": choice.get("finish_reason")}]
+        case {"role": "assistant", "content": content}:
+            return [{"role": "assistant", "content": content, "stop_reason": response.get("stop_reason")}]
+        case {"output": [dict(), *_] as items} if _is_messages(items) or "call_id" in items[-1]:
+            return list(items)
+    return []
+
+
+def _add_record_facts(messages: list[Any], model: object, response: dict[str, Any]) -> None:
+    """Gives the messages the record's model, and the last its usage, which may cover no other request."""
+    written = [
+        each
+        for each in messages
+        if isinstance(each, dict) and (each.get("role") == "assistant" or each.get("type") == "function_call")
+    ]
+    for message in written if isinstance(model, str) else ():
+        message.setdefault("model", model)
+    if written and response.get("usage") and not any(each.get("usage") for each in written):
+        written[-1]["usage"] = response["usage"]
+    if written and not written[-1].get("finish_reason") and response.get("status") == "incomplete":
+        written[-1]["missing"] = "the response is incomplete"
