@@ -50,12 +50,12 @@ class Finished:
         return sum((Tokens(**request["tokens"]) for request in self.requests), Tokens())
 
 
-def run_offline(*argv, script, cwd=None, env=None, path=(), input="", timeout=280):
+def run_offline(*argv, script, cwd=None, env=None, path=(), input="", timeout=280, provider=None):
     """Runs a command beside the scripted model, in a network namespace that holds only loopback.
 
     `script` is a script file's path, or a list of rules as dicts. The command gets a fresh HOME, the
     variables of `ScriptedModel.env`, `env`, and nothing of ours; its PATH is `path`, this Python's
-    folder and the system's. Install what it needs beforehand.
+    folder and the system's. Install what it needs beforehand. `provider` is the one to behave like.
     """
     with tempfile.TemporaryDirectory(prefix="offline-") as name:
         folder = Path(name)
@@ -66,6 +66,7 @@ def run_offline(*argv, script, cwd=None, env=None, path=(), input="", timeout=28
             rules, script = script, folder / "script.json"
             script.write_text(json.dumps(rules))
         model = [sys.executable, "-m", "niceeval.testing", script, "--port", PORT, "--record", record]
+        model += ["--provider", provider] if provider else []
         search = os.pathsep.join(map(str, [*path, Path(sys.executable).parent, "/usr/bin", "/bin"]))
         base = {"HOME": home, "PATH": search, "LANG": "C.UTF-8", "PYTHONDONTWRITEBYTECODE": "1"}
         variables = {key: str(value) for key, value in (base | TELEMETRY_OFF | (env or {})).items()}

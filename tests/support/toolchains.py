@@ -52,3 +52,8 @@ def ripgrep() -> Path:
 def python312() -> Path:
     """The folder that holds `python3.12`."""
     return install_once("python312", functools.partial(_from_conda_forge, "python=3.12")) / "bin"
+
+
+def newest_python() -> Path:
+    """The newest Python that niceeval is tested on."""
+    return install_once("python315", functools.partial(_from_conda_forge, "python=3.15")) / "bin/python3"
