@@ -202,10 +202,11 @@ class Session(Scope):
         self, name: str, text: str, files: list[Attachment], responses: list[InputResponse], may_fail: bool
     ) -> Sending:
         seeded = len(to_json(self._history)) if self._history and not self._turns else 0
-        if seeded + len(text) + sum(len(file.data) for file in files) > MAX_SEND_BYTES:
+        text = repair(text)
+        if seeded + len(text.encode()) + sum(len(file.data) for file in files) > MAX_SEND_BYTES:
             what = "text, files and history" if seeded else "text and files"
             raise UsageError(f"a turn's {what} may take {MAX_SEND_BYTES >> 20} MiB at most.")
-        turn = self._run(repair(text), files, responses, may_fail, self._recorder.here())
+        turn = self._run(text, files, responses, may_fail, self._recorder.here())
         return self._recorder.expect_await(turn, name)
 
     async def _run(
@@ -254,14 +255,15 @@ def _choose(request: InputRequest, option_id: str) -> tuple[InputResponse, str]:
 
 
 def _read(paths: Sequence[StrPath]) -> list[Attachment]:
-    attachments = []
+    attachments, room = [], MAX_SEND_BYTES + 1
     for each in paths:
         path = Path(caller()[0]).parent / each
         try:
             with path.open("rb") as file:
-                data = file.read(MAX_SEND_BYTES + 1)
+                data = file.read(room)
         except OSError as error:
             raise UsageError(f"{path} cannot be sent: {error.strerror}.") from None
+        room -= len(data)
         kind = mimetypes.guess_type(path.name)[0] or "application/octet-stream"
         attachments.append(Attachment(repair(path.name), data, kind))
     return attachments

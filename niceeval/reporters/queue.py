@@ -6,6 +6,7 @@ import asyncio
 import copy
 import inspect
 import threading
+import time
 from collections import deque
 from collections.abc import Awaitable, Collection, Sequence
 from typing import Any, Self
@@ -28,7 +29,7 @@ class Mailbox:
         self._name = name
         self._calls: deque[tuple[str, tuple[Any, ...]]] = deque()
         self.closing = threading.Event()
-        self._made = 0
+        self._last_progress = 0.0
         self._loop: asyncio.AbstractEventLoop | None = None
         self._thread = threading.Thread(target=self._work, name=f"reporter-{name}", daemon=True)
         self._thread.start()
@@ -39,10 +40,10 @@ class Mailbox:
     def close(self, patience: float | None = PATIENCE_SECONDS) -> None:
         """Waits for the calls still queued, for as long as the receiver makes progress."""
         self.closing.set()
-        made = -1
-        while self._thread.is_alive() and made < self._made:
-            made = self._made
-            self._thread.join(patience)
+        self._last_progress, waited_from = time.monotonic(), None
+        while self._thread.is_alive() and waited_from != self._last_progress:
+            waited_from = self._last_progress
+            self._thread.join(patience and waited_from + patience - time.monotonic())
         if self._thread.is_alive():
             self.failure = f"The reporter {self._name} did not answer for {patience:g} s, and was left."
 
@@ -57,7 +58,7 @@ class Mailbox:
                 except BaseException as error:
                     cause = f"{type(error).__name__}: {error}"
                     self.failure = self.failure or f"The reporter {self._name} failed in {method}: {cause}"
-                self._made += 1
+                self._last_progress = time.monotonic()
         if self._loop:
             self._loop.close()
 

@@ -9,7 +9,7 @@ from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontext
 from typing import Any
 
 from niceeval.context import Recorder
-from niceeval.model import Answer, Question, UsageError
+from niceeval.model import Answer, AttemptError, Question, UsageError
 from niceeval.model.text import as_json
 from niceeval.project import Eval
 from niceeval.project.definitions import Fixture
@@ -35,10 +35,14 @@ async def open_fixture(
         yield value
     finally:
         try:
-            async with asyncio.timeout(EXIT_SECONDS):
+            async with asyncio.timeout(EXIT_SECONDS) as limit:
                 await stack.aclose()
         except (Exception, SystemExit) as error:
             fault = error_in_suite(recorder.root, error, "leaving the fixture failed: ")
+            if limit.expired():
+                fault = AttemptError(
+                    "eval", f"leaving the fixture took more than {EXIT_SECONDS} s, the limit"
+                )
             recorder.eval_error = recorder.eval_error or fault
             answers.append(Answer(question=Question.FIXTURE_ERROR, value=str(fault)))
 

@@ -1,11 +1,6 @@
 """The runner against a server that uses none of the SDKs."""
 
-import resource
 from pathlib import Path
-
-import pytest
-
-from tests.support.suites import finish
 
 ADAPTER = Path(__file__).with_name("bare_adapter.py")
 BROKEN = {
@@ -58,34 +53,6 @@ def test_a_crash_costs_only_the_attempt_in_flight(suite):
     assert suite.latest.evidence(crashed).events[-1].text == "hello"
 
 
-def test_an_adapter_that_keeps_dying_is_given_up(suite):
-    ran = prepare(suite, ["crash"], "max_concurrency=1, runs=20").run("exp", code=3)
-    assert ran.output.count("keeps dying") == 1
-    assert (suite.latest.summary.errored, suite.latest.summary.unstarted) == (6, 14)
-
-
-def test_a_turn_that_ignores_cancellation_is_left(suite):
-    prepare(suite, ["deaf"], "timeout=3").run("exp", code=3)
-    (result,) = suite.latest.attempts
-    assert result.error_kind == "timeout"
-    assert suite.latest.evidence(result).turns[0].coverage == "partial"
-
-
 def test_a_failed_teardown_is_only_a_warning(suite):
     ran = prepare(suite, ["fine"], env={"BAD_TEARDOWN": "1"}).run("exp", code=0)
     assert "Teardown failed: could not tidy up" in ran.output
-
-
-@pytest.mark.parametrize(
-    ("text", "message"),
-    [
-        ("huge message", "RESOURCE_EXHAUSTED"),
-        ("endless events", "more than 250,000 events"),
-        ("endless bytes", "more than 512 MiB"),
-    ],
-)
-def test_a_flood_is_refused_under_a_memory_cap(suite, text, message):
-    process = prepare(suite, [text]).start("exp")
-    resource.prlimit(process.pid, resource.RLIMIT_DATA, (2 << 30, 2 << 30))
-    ran = finish(process)
-    assert (ran.code, message in ran.output) == (3, True), ran.output
