@@ -227,7 +227,7 @@ interface AdapterLogs {
 }
 interface Attempt {
   notices: string[];
-  conversation: (Turn | Command)[];
+  conversation: (Turn | Command | History | SimulatedUser | SimulationEnd)[];
   judges: JudgeCall[];
   diff: FileChange[];
   trace: Span[];
@@ -259,6 +259,7 @@ interface Turn {
   answers: Answer[];
   data: string | null;
   items: (Message | Thinking | Compaction | AgentError | Requested | Call)[];
+  simulated?: boolean;
 }
 interface Answer {
   requestId: string;
@@ -357,6 +358,28 @@ interface Command {
   exitCode: number | null;
   stdout: string;
   stderr: string;
+}
+interface History {
+  type: "history";
+  session: string;
+  items: (SeededMessage | Call)[];
+}
+interface SeededMessage {
+  type: "seeded";
+  role: string;
+  text: string;
+}
+interface SimulatedUser {
+  type: "user";
+  session: string;
+  player: string;
+  goal: string;
+  persona: string;
+}
+interface SimulationEnd {
+  type: "ending";
+  session: string;
+  text: string;
 }
 interface JudgeCall {
   question: JudgeQuestion;
@@ -498,7 +521,7 @@ interface ListedArtifact {
 }
 interface EarlierTry {
   notices: string[];
-  conversation: (Turn | Command)[];
+  conversation: (Turn | Command | History | SimulatedUser | SimulationEnd)[];
   judges: JudgeCall[];
   diff: FileChange[];
   trace: Span[];

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import json
 from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from textwrap import indent
 from typing import Any
 
 from niceeval.model import AgentEvent, Evidence, Exchange, SubagentCall, ToolCall, TurnRecord
 from niceeval.model.events import ActionCalled, ActionResult, Command, SubagentCalled, SubagentCompleted
+from niceeval.model.simulations import Simulation
 from niceeval.model.text import show
 from niceeval.model.turns import OpenCalls
 from niceeval.view import documents
@@ -45,7 +47,7 @@ def _has_lines(value: Any) -> bool:
     return isinstance(value, str) and "\n" in value
 
 
-def conversation(evidence: Evidence) -> list[documents.Turn | Command]:
+def conversation(evidence: Evidence) -> list[documents.Block]:
     """Returns the turns and the eval's own commands, in the order that they began."""
     records = {record.turn: record for record in evidence.turns}
     sessions: dict[str, _Session] = defaultdict(_Session)
@@ -66,7 +68,63 @@ def conversation(evidence: Evidence) -> list[documents.Turn | Command]:
             turn_of(event.turn, event.session or "").add(event)
     for record in evidence.turns:
         turn_of(record.turn, record.session)
-    return [block.document() if isinstance(block, _Turn) else block for block in order]
+    blocks = [block.document() if isinstance(block, _Turn) else block for block in order]
+    return list(_with_context(blocks, evidence))
+
+
+def _with_context(blocks: list[documents.Turn | Command], evidence: Evidence) -> Iterator[documents.Block]:
+    """Puts each history before its session, and each simulated user and ending around their turns."""
+    seeded = {record.turn: record for record in evidence.turns if record.history}
+    simulated = {number: each for each in evidence.simulations for number in each.turns}
+    for block in blocks:
+        if isinstance(block, Command):
+            yield block
+            continue
+        number, simulation = block["turn"], simulated.get(block["turn"])
+        if number in seeded:
+            yield {"type": "history", "session": block["session"], "items": list(_seeded(seeded[number]))}
+        if simulation and number == simulation.turns[0]:
+            yield _user(simulation)
+        yield {**block, "simulated": True} if simulation else block
+        if simulation and number == simulation.turns[-1]:
+            yield _ending(simulation)
+    for simulation in evidence.simulations:
+        if not simulation.turns:
+            yield from (_user(simulation), _ending(simulation))
+
+
+def _seeded(record: TurnRecord) -> Iterator[documents.SeededMessage | documents.Call]:
+    for message in record.history:
+        if message.text:
+            yield {"type": "seeded", "role": message.role, "text": message.text}
+        for call in message.tool_calls:
+            yield {
+                "type": "tool",
+                "name": call.name,
+                "status": call.status,
+                "depth": 0,
+                "items": [],
+                "gist": show(call.input, 200) if call.input else "",
+                "input": as_text(call.input),
+                "output": as_text(call.output),
+                "beganIn": 0,
+                "endedIn": 0,
+                "cut": False,
+            }
+
+
+def _user(simulation: Simulation) -> documents.SimulatedUser:
+    return {
+        "type": "user",
+        "session": simulation.session,
+        "player": simulation.model or f"function {simulation.function}",
+        "goal": simulation.goal,
+        "persona": simulation.persona,
+    }
+
+
+def _ending(simulation: Simulation) -> documents.SimulationEnd:
+    return {"type": "ending", "session": simulation.session, "text": simulation.explain_ending()}
 
 
 @dataclass

@@ -194,6 +194,40 @@ class Turn(TypedDict):
     answers: list[Answer]
     data: str | None
     items: list[Item]
+    simulated: NotRequired[bool]
+
+
+class History(TypedDict):
+    """The earlier messages that a session was given."""
+
+    type: Literal["history"]
+    session: str
+    items: list[SeededMessage | Call]
+
+
+class SeededMessage(TypedDict):
+    type: Literal["seeded"]
+    role: str
+    text: str
+
+
+class SimulatedUser(TypedDict):
+    """Who talks in the turns that follow. `player` names the model or the function."""
+
+    type: Literal["user"]
+    session: str
+    player: str
+    goal: str
+    persona: str
+
+
+class SimulationEnd(TypedDict):
+    type: Literal["ending"]
+    session: str
+    text: str
+
+
+Block = Turn | events.Command | History | SimulatedUser | SimulationEnd
 
 
 class Span(model.Span):
@@ -204,7 +238,7 @@ class Evidence(TypedDict):
     """The evidence of one try. `notices` names the files that could not be read."""
 
     notices: list[str]
-    conversation: list[Turn | events.Command]
+    conversation: list[Block]
     judges: list[model.JudgeCall]
     diff: list[model.FileChange]
     trace: list[Span]

@@ -5,16 +5,49 @@ import { duration } from "./format.js";
 import { badge, icon, notice, tone } from "./status.js";
 import { excerpt, fold, labelled, list } from "./widgets.js";
 
-/** @param {(Turn | Command)[]} blocks */
+/** @param {Evidence["conversation"]} blocks */
 export function conversation(blocks) {
   if (!blocks.length) return h("p.card.empty", "There is no conversation to show.");
   const sessions = new Set(blocks.flatMap((block) => (block.type === "turn" ? [block.session] : [])));
-  return list(
-    "div.conversation",
-    blocks,
-    (block) => (block.type === "turn" ? turn(block, sessions.size > 1) : command(block)),
-    40,
-  );
+  return list("div.conversation", blocks, (each) => block(each, sessions.size > 1), 40);
+}
+
+/**
+ * @param {Evidence["conversation"][number]} each
+ * @param {boolean} several Whether the attempt has more than one session.
+ */
+function block(each, several) {
+  if (each.type === "turn") return turn(each, several);
+  if (each.type === "command") return command(each);
+  const session = several && h("span.tag", `session ${each.session}`);
+  if (each.type === "history") {
+    return context("History", session, "given to the agent; not its work", [
+      list("div.items", each.items, (seeded) =>
+        seeded.type === "seeded"
+          ? said("eval", `Seeded ${seeded.role}`, excerpt(seeded.text, "div.text"))
+          : call(seeded, 0, false),
+      ),
+    ]);
+  }
+  if (each.type === "user") {
+    return context("Simulated user", session, each.player, [
+      each.goal && said("eval", "Goal", excerpt(each.goal, "div.text")),
+      each.persona && said("eval", "Persona", excerpt(each.persona, "div.text")),
+    ]);
+  }
+  return context("Simulation ended", session, "", excerpt(each.text, "div.text"));
+}
+
+/**
+ * A card for what surrounds the turns, and is not the agent's work.
+ * @param {string} title
+ * @param {Child} session
+ * @param {string} aside
+ * @param {Child} content
+ */
+function context(title, session, aside, content) {
+  const header = h("header", h("h3", title), session, h("span.aside", aside));
+  return h("article.card.turn.context", { "aria-label": title }, header, content);
 }
 
 /**
@@ -22,6 +55,7 @@ export function conversation(blocks) {
  * @param {boolean} several Whether the attempt has more than one session.
  */
 function turn(turn, several) {
+  const speaker = turn.simulated ? "User" : "Eval";
   const last = turn.items.findLast((each) => each.type === "tool" || each.type === "subagent");
   return h(
     "article.card.turn",
@@ -35,8 +69,8 @@ function turn(turn, several) {
     ),
     turn.coverage === "partial" &&
       notice("warning", h("strong", "Events may be missing"), turn.coverageNote && `: ${turn.coverageNote}`),
-    turn.answers.map((answer) => said("eval", "Eval", [`Answers ${answer.about}: `, reply(answer)])),
-    list("div.items", turn.items, (each) => item(each, turn.turn, each === last)),
+    turn.answers.map((answer) => said("eval", speaker, [`Answers ${answer.about}: `, reply(answer)])),
+    list("div.items", turn.items, (each) => item(each, turn.turn, each === last, speaker)),
     turn.files.length > 0 && h("p.remark", `Sent with ${turn.files.join(", ")}`),
     turn.data !== null && said("agent", "Data", excerpt(turn.data)),
   );
@@ -46,14 +80,15 @@ function turn(turn, several) {
  * @param {Item} event
  * @param {number} turn
  * @param {boolean} last Whether it is the turn's last call.
+ * @param {string} speaker Who sent the turn.
  * @returns {Child}
  */
-function item(event, turn, last = false) {
+function item(event, turn, last = false, speaker = "Eval") {
   switch (event.type) {
     case "message": {
       const text = [excerpt(event.text, "div.text"), cut(event)];
       if (event.role === "assistant") return said("agent", "Agent", text);
-      return event.text && said("eval", event.parentCallId ? "Prompt" : "Eval", text);
+      return event.text && said("eval", event.parentCallId ? "Prompt" : speaker, text);
     }
     case "thinking":
       return fold("details.thinking", "Thinking", () => [excerpt(event.text, "div.text"), cut(event)]);

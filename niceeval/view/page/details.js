@@ -88,6 +88,15 @@ export function details(run, { result, plan }, evidence) {
           ["Cost", atLeast(cost(result.judgeCostUSD), result.judgeCostComplete !== false)],
         ]),
     ),
+    panel(
+      "Simulated user's usage",
+      result.userUsage &&
+        facts([
+          ["Model", result.userModel],
+          ...usageFacts(result.userUsage),
+          ["Cost", atLeast(cost(result.userCostUSD), result.userCostComplete !== false)],
+        ]),
+    ),
     panel("Metrics", facts(metrics)),
     panel("Manifest", evidence.manifest && excerpt(evidence.manifest)),
     panel("Behaviour", evidence.behaviour && excerpt(evidence.behaviour)),

@@ -158,7 +158,7 @@ export function experimentTable(columns, mixed) {
  * @param {Experiment} summary
  * @returns {Map<string, Child>}
  */
-function furtherFigures({ statistics, judgeCostUSD, judgeCostComplete, judgeUsage }) {
+function furtherFigures({ statistics, judgeCostUSD, judgeCostComplete, judgeUsage, ...summary }) {
   /** @type {(mean: Mean, unit?: string) => Child} */
   const spell = (mean, unit = "") => [
     mean.value === null ? UNKNOWN : `${number(mean.value)} ${unit}`,
@@ -177,6 +177,8 @@ function furtherFigures({ statistics, judgeCostUSD, judgeCostComplete, judgeUsag
     figures.set(`Metric: ${name}`, spell(mean, new Map(Object.entries(statistics.metricUnits)).get(name)));
   }
   if (judgeUsage) figures.set("Judges' cost in all", atLeast(cost(judgeCostUSD), judgeCostComplete));
+  if (summary.userUsage)
+    figures.set("Simulated users' cost in all", atLeast(cost(summary.userCostUSD), summary.userCostComplete));
   return figures;
 }
 
