@@ -11,7 +11,7 @@ os.environ.setdefault("GRPC_ENABLE_FORK_SUPPORT", "0")
 os.environ.setdefault("GRPC_VERBOSITY", "NONE")
 
 if TYPE_CHECKING:
-    from niceeval.context import EvalContext, EvalSandbox, Limits, Session, Turn
+    from niceeval.context import EvalContext, EvalSandbox, Limits, Session, Talk, Turn
     from niceeval.judges import Judge
     from niceeval.library.calls import run, run_async
     from niceeval.llm import Model
@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     from niceeval.results.cost import Price
     from niceeval.results.reporter import Reporter
     from niceeval.telemetry import Telemetry
+    from niceeval.users import User, UserView
 
 __all__ = [
     "EvalContext",
@@ -39,10 +40,13 @@ __all__ = [
     "Price",
     "Reporter",
     "Session",
+    "Talk",
     "Telemetry",
     "Tls",
     "Turn",
     "UsageError",
+    "User",
+    "UserView",
     "define_config",
     "define_eval",
     "define_experiment",
@@ -59,7 +63,9 @@ if not TYPE_CHECKING:
     def __getattr__(name):
         """Loads a name when it is first used, so that `--help` and adapters start quickly."""
         if name in __all__:
-            homes = "context project judges llm telemetry model results.cost results.reporter library.calls"
+            homes = (
+                "context project judges users llm telemetry model results.cost results.reporter library.calls"
+            )
             for home in homes.split():
                 if value := getattr(import_module(f"niceeval.{home}"), name, None):
                     globals()[name] = value

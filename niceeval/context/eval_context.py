@@ -5,7 +5,7 @@ from __future__ import annotations
 import copy
 import inspect
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Coroutine, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from numbers import Real
 from typing import Any, NoReturn, TypeVar
@@ -18,9 +18,11 @@ from niceeval.context.recorder import Agent, Recorder, awaited, group
 from niceeval.context.sandbox import EvalSandbox
 from niceeval.context.scope import Scope
 from niceeval.context.session import Sending, Session, StrPath
+from niceeval.context.talk import Talk, Until
 from niceeval.expect.matcher import Matcher, require_matcher
 from niceeval.model import Exchange, ExperimentInfo, InputRequest, ModelUsage, UsageError
 from niceeval.model.text import as_json
+from niceeval.users import User, UserFunction
 
 T = TypeVar("T")
 
@@ -95,6 +97,12 @@ class EvalContext(Scope):
     def respond_all(self, option_id: str, *, may_fail: bool = False) -> Sending:
         """Answers every pending request of `t.session` with one option. See `Session.respond_all`."""
         return self.session.respond_all(option_id, may_fail=may_fail)
+
+    def simulate(
+        self, user: User | UserFunction, *, max_turns: int = 20, until: Until | None = None
+    ) -> Coroutine[Any, Any, Talk]:
+        """Lets a simulated user talk on `t.session`. Await it for the `Talk`. See `Session.simulate`."""
+        return self.session.simulate(user, max_turns=max_turns, until=until)
 
     @property
     def reply(self) -> str:

@@ -26,6 +26,9 @@ from niceeval.model import (
     Transcript,
 )
 from niceeval.model.callers import caller, in_suite
+from niceeval.model.simulations import Simulation
+from niceeval.users import User, UserFunction
+from niceeval.users.players import Player
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -58,7 +61,10 @@ class Recorder:
     metrics: dict[str, float] = field(default_factory=dict)
     metric_units: dict[str, str] = field(default_factory=dict)
     own_usage: list[ModelUsage] = field(default_factory=list)
-    judging: list[asyncio.Task[None]] = field(default_factory=list)
+    judging: list[asyncio.Task[Any]] = field(default_factory=list)
+    """The requests to judges and to simulated users' models, which the attempt waits for."""
+    cast_user: Callable[[User | UserFunction, Simulation], Player] = field(init=False)
+    """Finds who plays a user, and fills in the record's model and usage. Raises AttemptError."""
     fatal_error: AttemptError | None = None
     """What makes the attempt errored whatever its assertions say."""
     eval_error: AttemptError | None = None

@@ -17,6 +17,7 @@ from niceeval.context.handles import HOLDS, Finding, record
 from niceeval.context.limits import Limits, breached
 from niceeval.context.recorder import Agent, Recorder
 from niceeval.context.scope import ANY, Scope, given
+from niceeval.context.talk import Channel, Simulator, Talk, Until, check_ends, describe_user
 from niceeval.context.turn import Turn as Turn
 from niceeval.expect.compare import differences
 from niceeval.model import (
@@ -32,6 +33,7 @@ from niceeval.model.callers import caller
 from niceeval.model.history import HistoryMessage
 from niceeval.model.text import repair, show
 from niceeval.model.turns import FileDigest, OpenCalls
+from niceeval.users import User, UserFunction
 
 MAX_SEND_BYTES = 60 << 20
 
@@ -57,6 +59,7 @@ class Session(Scope):
         self._history = list(history)
         self._turns: list[Exchange] = []
         self._open_calls = OpenCalls()
+        self._simulating = False
 
     def _exchanges(self) -> list[Exchange]:
         return self._turns
@@ -188,6 +191,53 @@ class Session(Scope):
         """Answers every pending request with the same option, which each must offer. See `respond`."""
         return self.respond(dict.fromkeys(self._require_pending(), option_id), may_fail=may_fail)
 
+    def simulate(
+        self, user: User | UserFunction, *, max_turns: int = 20, until: Until | None = None
+    ) -> Coroutine[Any, Any, Talk]:
+        """Lets a simulated user talk to the agent, from where the session stands. Await it for the `Talk`.
+
+        The user sees only what a person would, answers approvals, and ends when its goal is met or hopeless.
+        A turn that fails ends it too, and fails the attempt. If the user's model gives no usable answer, the
+        attempt is errored.
+
+        Args:
+            user: A `User`, whom a model plays. Or a plain or async function of a `UserView`, which returns
+                the next message, the id of an option, or None when it is done.
+            max_turns: The most turns that the agent may take, from 1 to 1,000. Answering an approval starts
+                a turn too.
+            until: A plain or async function of the agent's latest `Turn`. It ends the talk by returning true.
+
+        Raises:
+            UsageError: No model is set for a `User`, the session is in the middle of a turn or of another
+                `simulate`, or `until` returns an assertion.
+        """
+        simulation, place = describe_user(user, self._key), self._recorder.here()
+        check_ends(max_turns, until)
+
+        def send(text: str, responses: list[InputResponse]) -> Sending:
+            self._check_size(text, [])
+            return self._run(text, [], responses, False, place)
+
+        async def talk() -> Talk:
+            self._check_not_simulating()
+            self._check_no_turn_runs()
+            channel = Channel(self._history, self._turns, lambda: self.pending_requests, send)
+            self._simulating = True
+            try:
+                return await Simulator(self._recorder, channel, user, simulation).run(max_turns, until)
+            finally:
+                self._simulating = False
+
+        return self._recorder.expect_await(talk(), "simulate")
+
+    def _check_not_simulating(self) -> None:
+        if self._simulating:
+            raise UsageError("a simulated user is talking in this session. Await it, or use t.new_session().")
+
+    def _check_no_turn_runs(self) -> None:
+        if self._turns and self._turns[-1].record.status == "running":
+            raise UsageError("this session is in the middle of a turn. Await it, or use t.new_session().")
+
     def _require_pending(self) -> dict[str, InputRequest]:
         # An agent that should have asked and did not has failed; that is no mistake of the author's.
         if not self.pending_requests:
@@ -198,14 +248,18 @@ class Session(Scope):
         reply = checks.last_reply(self._turns[-1:])
         return Finding(0, "the agent is not waiting for input", actual=show(reply) if reply else None)
 
-    def _start(
-        self, name: str, text: str, files: list[Attachment], responses: list[InputResponse], may_fail: bool
-    ) -> Sending:
+    def _check_size(self, text: str, files: list[Attachment]) -> None:
         seeded = len(to_json(self._history)) if self._history and not self._turns else 0
-        text = repair(text)
         if seeded + len(text.encode()) + sum(len(file.data) for file in files) > MAX_SEND_BYTES:
             what = "text, files and history" if seeded else "text and files"
             raise UsageError(f"a turn's {what} may take {MAX_SEND_BYTES >> 20} MiB at most.")
+
+    def _start(
+        self, name: str, text: str, files: list[Attachment], responses: list[InputResponse], may_fail: bool
+    ) -> Sending:
+        self._check_not_simulating()
+        text = repair(text)
+        self._check_size(text, files)
         turn = self._run(text, files, responses, may_fail, self._recorder.here())
         return self._recorder.expect_await(turn, name)
 
@@ -220,8 +274,7 @@ class Session(Scope):
         recorder = self._recorder
         if recorder.stopped:
             recorder.stop()
-        if self._turns and self._turns[-1].record.status == "running":
-            raise UsageError("this session is in the middle of a turn. Await it, or use t.new_session().")
+        self._check_no_turn_runs()
         sent = TurnRecord(
             turn=len(recorder.transcript.turns) + 1,
             session=self._key,

@@ -13,6 +13,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, PositiveFloat, Posi
 
 from niceeval.context import EvalSandbox, Limits
 from niceeval.judges import Judge
+from niceeval.llm import Model
 from niceeval.model import AdapterSpec, Options, UsageError
 from niceeval.model.adapters import NO_AGENT
 from niceeval.model.base import hint
@@ -214,11 +215,13 @@ class Experiment(Options):
     One is tried again only if it was lost before its first turn, or the adapter called the failure retryable.
     """
     budget: PositiveFloat | None = None
-    """Dollars to spend on the agent. No attempt starts once they are spent, or once a cost is unknown."""
+    """Dollars for the agent and simulated users. No attempt starts once spent, or once a cost is unknown."""
     max_concurrency: PositiveInt | None = None
     """The most attempts of this experiment at one time, within the run's own limit."""
     sandbox: Provider | None = None
     """A sandbox provider. It overrides the eval's and the config's."""
+    user_model: Model | None = None
+    """The model that plays simulated users. It overrides the config's; a `User`'s own overrides it."""
     description: str = ""
     """Text that is stored with the run."""
 
@@ -236,6 +239,8 @@ class Config(Options):
     """The default sandbox provider. With None, bubblewrap is used if it works, or else Docker."""
     judge: Judge | None = None
     """The default `Judge`."""
+    user_model: Model | None = None
+    """The default model that plays simulated users."""
     pricing: dict[str, Price] = Field(default_factory=dict)
     """Prices by model name or glob pattern, used before the built-in ones."""
     telemetry: Telemetry | None = None

@@ -22,6 +22,7 @@ from niceeval.runner.live_agent import LiveAgent
 from niceeval.runner.notifier import Notifier
 from niceeval.runner.plan import Job
 from niceeval.runner.services import Offer, Service
+from niceeval.runner.users import LiveUsers
 from niceeval.runner.verdict import outcome
 from niceeval.sandbox import SandboxError, Workspace, open_workspace
 
@@ -59,6 +60,8 @@ class LiveEnvironment(Environment):
         ask_judge = partial(shared.judges.ask, job.experiment.judge_for(job.eval))
         super().__init__(job, Recorder(shared.root, shared.prices.cost, ask_judge))
         self.facts = {"agent": identity.name, "agent_version": identity.version or None, "started_at": now()}
+        users = LiveUsers(self.recorder, self.deadline, shared.models, job.experiment.user_model)
+        self.recorder.cast_user = users.cast
         self._adapter = adapter
         self._identity = identity
         self._shared = shared

@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from niceeval.judges import Judge
+from niceeval.llm import Model
 from niceeval.model import AdapterSpec, Endpoint, ExperimentInfo, Settings, UsageError
 from niceeval.model.base import hint
 from niceeval.model.text import shorten
@@ -44,6 +45,10 @@ class PlannedExperiment:
     def sandbox_for(self, item: Eval) -> Provider | None:
         return self.definition.sandbox or item.options.sandbox or self.config.sandbox
 
+    @property
+    def user_model(self) -> Model | None:
+        return self.definition.user_model or self.config.user_model
+
     def judge_for(self, item: Eval) -> Judge | None:
         return item.options.judge or self.config.judge
 
@@ -51,6 +56,7 @@ class PlannedExperiment:
         """The secrets in its flags, and in its adapter's variables, command line and token."""
         agent = self.agent
         given = [*secrets_in(self.info.flags), *secrets_in(agent.variables)]
+        given += self.user_model.secrets() if self.user_model else []
         return [*given, *secrets_in_command(getattr(agent, "argv", ())), *agent.tokens(os.environ)]
 
     def chains(self) -> Iterator[list[Job]]:

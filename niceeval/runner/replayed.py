@@ -18,6 +18,7 @@ from niceeval.runner.plan import Job
 from niceeval.runner.recordings import RecordedAgent, RecordedJudge
 from niceeval.runner.redacted_replay import is_edited, withhold_changed
 from niceeval.runner.services import Offer
+from niceeval.runner.users import RecordedUsers
 
 _UNCHANGED = ("agent", "agent_version", "model", "started_at", "duration_ms", "retried", "altered")
 
@@ -44,6 +45,7 @@ class ReplayedEnvironment(Environment):
                 calls += run.evidence(stored).judge_calls
         judge = RecordedJudge(calls, shared.judges, job.experiment.judge_for(job.eval))
         super().__init__(job, Recorder(shared.root, shared.prices.cost, judge.ask, [*self.evidence.answers]))
+        self.recorder.cast_user = RecordedUsers(self.recorder, self.evidence.simulations, secrets).cast
         self.facts = {name: getattr(stored, name) for name in _UNCHANGED} | {"reused_from": self._run.id}
         kept, evidence = self.recorder.transcript.evidence, self.evidence
         kept.manifest, kept.diff, kept.trace = evidence.manifest, evidence.diff, evidence.trace
