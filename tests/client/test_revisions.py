@@ -113,3 +113,10 @@ async def test_reports_stay_apart_so_that_a_sum_hides_nothing_unknown(served):
         halves = await send(do("usage", inputTokens=3, requests=1), do("usage", outputTokens=4))
     assert counts(turn.usage) == reports
     assert counts(halves.usage) == [{"inputTokens": 3, "outputTokens": 4, "requests": 1}]
+
+
+async def test_a_providers_delay_reaches_the_runner(served):
+    async with connected(served) as adapter, attempt(adapter) as (_, send):
+        with pytest.raises(AttemptError, match="429") as raised:
+            await send(do("throw", message="429", retryable=True, retryAfterMs=20_500))
+    assert raised.value.retry_after == 20.5

@@ -65,7 +65,7 @@ usage/unknown_stays_unknown:
   miss: "inputTokens: expected nothing, got 0"
 usage/negative:
   edits: [[_wire, "if not 0 <= count < math.inf:", "if False:"]]
-  miss: "step 2 (send): failure: expected"
+  miss: "step 2 (send): usage must be finite and not negative"
 failure/exception:
   edits: [[_wire, 'line("".join(stack.format()))', '""']]
   miss: "failure.stack: expected"

@@ -130,3 +130,45 @@ def test_each_sdk_gives_the_same_verdicts(versions, tmp_path, runner, sdks):
     versions[runner].run(suite, "exp", code=3)
     outcomes = {(each.experiment, each.id): each.outcome for each in suite.latest.attempts}
     assert outcomes == {(sdk, f"a/{name}"): outcome for sdk in SDKS for name, outcome in OUTCOMES.items()}
+
+
+def on_each_sdk(versions, sdks, root, source, options=""):
+    steps = (versions["release"].root / "tests/support/steps.py").read_text()
+    suite = Suite(root).write({"steps.py": steps}).evals(source)
+    for sdk in SDKS:
+        suite.experiment(options, sdk, f"launch(*{versions[sdks].scripted(sdk)})")
+    return suite
+
+
+@pytest.mark.parametrize(
+    ("runner", "sdks", "tokens"),
+    [("today", "today", 111), ("today", "release", 11), ("release", "today", 11)],
+)
+def test_usage_outside_a_turn_is_billed_once_or_said_to_be_lost(versions, tmp_path, runner, sdks, tokens):
+    source = """
+        @define_eval
+        async def spends(t):
+            await t.send(script(usage(10, 0)))
+            t.succeeded()
+    """
+    hooks = "flags={'setup': [usage(1, 0)], 'teardown': [usage(100, 0)]}"
+    suite = on_each_sdk(versions, sdks, tmp_path, source, hooks)
+    versions[runner].run(suite, "exp", code=0)
+    run = suite.latest
+    assert [attempt.usage.total_tokens for attempt in run.attempts] == [tokens] * len(SDKS)
+    for attempt in run.attempts:
+        said = " ".join([*attempt.warnings, *(line.text for line in run.evidence(attempt).logs)])
+        assert ("is not stored" in said or "were lost" in said) == (tokens < 111), said
+
+
+def test_the_releases_sdks_are_refused_a_history_by_name(versions, tmp_path):
+    source = """
+        @define_eval
+        async def continues(t):
+            await t.new_session(history=[{"role": "user", "content": "earlier"}]).send("hello")
+    """
+    suite = on_each_sdk(versions, "release", tmp_path, source)
+    versions["today"].run(suite, "exp", code=3)
+    errors = [attempt.error for attempt in suite.latest.attempts]
+    assert len(errors) == len(SDKS)
+    assert all("lacks the feature `history`. It speaks revision 1" in error for error in errors), errors
