@@ -112,7 +112,7 @@ class Options(BaseModel):
         return [_requirement(plugin) for plugin in plugins] if isinstance(plugins, list | tuple) else plugins
 
     def secrets(self) -> list[str]:
-        """The secrets in `env` and in the MCP servers' settings: values named like one, and passwords in URLs."""
+        """The secrets in `env` and in the MCP servers' settings: named values, and passwords in URLs."""
         envs = [self.env, *(server.env or {} for server in self.mcp_servers)]
         named = [value for env in envs for name, value in env.items() if value and _SECRET.search(name)]
         inside = [secret for env in envs for secret in secrets_in(env)]

@@ -1,4 +1,5 @@
 import json
+import time
 
 import pytest
 
@@ -28,14 +29,42 @@ async def files(t):
 @define_eval
 async def busy(t):
     await t.send("busy")
+
+@define_eval(cases=[{"id": name} for name in ("quota", "error_in_200", "length")])
+async def fault(t, case):
+    await t.send(case["id"])
+
+@define_eval
+async def history(t):
+    call = {"id": "c", "type": "function", "function": {"name": "forecast", "arguments": "{}"}}
+    session = t.new_session(history=[
+        {"role": "user", "content": "zero"},
+        {"role": "assistant", "tool_calls": [call]},
+        {"role": "tool", "tool_call_id": "c", "content": "rain"},
+        {"role": "assistant", "content": "It rains."},
+    ])
+    await session.send("after")
+    await session.send("that")
 """
+DELAY, BUSY_AT = 2.5, []
+AMBIENT = {
+    "OPENAI_API_KEY": "for-another-url",
+    "OPENAI_ORG_ID": "org-for-another-url",
+    "OPENAI_PROJECT_ID": "project-for-another-url",
+    "OPENAI_CUSTOM_HEADERS": "X-Gateway: for-another-url\nauthorization: Bearer for-another-url",
+}
 
 
 def script(conversation):
     if conversation.prompt == "call":
         return Reply(calls=[Call("forecast", {"city": "Oslo"})])
     if conversation.prompt == "busy":
-        return Reply(error=429)
+        BUSY_AT.append(time.monotonic())
+        return Reply(error=429, retry_after=DELAY)
+    if conversation.prompt in ("quota", "error_in_200"):
+        return Reply(fault=conversation.prompt)
+    if conversation.prompt == "length":
+        return Reply("The answer is", stop="length")
     return ", ".join(message.text for message in conversation.messages if message.role == "user")
 
 
@@ -49,11 +78,13 @@ def ran(tmp_path_factory):
         streamed = f"openai_chat({url!r}, api_key_env='MINE', system='Be brief.')"
         suite.experiment("model='gpt-5.5', reasoning_effort='low', retries=1", "streamed", streamed)
         suite.experiment(
-            f"model='whole', {memory}", "whole", f"openai_chat({url!r}, api_key_env='MINE', stream=False)"
+            "model='whole', evals=['a/memory', 'a/fault'], retries=0",
+            "whole",
+            f"openai_chat({url!r}, api_key_env='MINE', stream=False)",
         )
         suite.experiment(f"model='keyless', {memory}", "keyless", f"openai_chat({url!r})")
         suite.experiment(memory, "down", f"openai_chat('http://127.0.0.1:{free_port()}')")
-        suite.run("exp", code=3, env={"MINE": "the-right-key", "OPENAI_API_KEY": "for-another-url"})
+        suite.run("exp", code=3, env={"MINE": "the-right-key", **AMBIENT})
     return {
         (attempt.experiment, attempt.id[2:]): attempt for attempt in suite.latest.attempts
     }, model.requests
@@ -81,11 +112,39 @@ def test_the_request_carries_the_options_and_the_files(ran):
 def test_a_rate_limit_is_retried_and_an_outage_is_named(ran):
     busy, down = ran[0]["streamed", "busy"], ran[0]["down", "memory"]
     assert (busy.outcome, len(busy.retried), down.outcome) == ("errored", 1, "errored")
+    assert BUSY_AT[1] - BUSY_AT[0] >= DELAY
     assert "no answer from http://127.0.0.1" in down.error
+
+
+@pytest.mark.parametrize("experiment", ["streamed", "whole"])
+def test_a_spent_quota_an_error_in_a_200_and_a_cut_reply_are_named(ran, experiment):
+    quota, hidden, cut = (ran[0][experiment, f"fault/{name}"] for name in ("quota", "error_in_200", "length"))
+    assert (quota.outcome, quota.retried, hidden.outcome, cut.outcome) == ("errored", (), "errored", "failed")
+    assert "quota is spent" in quota.error
+    assert "502" in hidden.error
+    assert "token limit" in repr(cut)
+
+
+def test_a_history_is_sent_once_before_the_turns(ran):
+    [request] = [request for request in ran[1] if request.conversation.prompt == "that"]
+    messages = request.body["messages"]
+    assert [message["role"] for message in messages[:5]] == [
+        "system",
+        "user",
+        "assistant",
+        "tool",
+        "assistant",
+    ]
+    assert [message["content"] for message in messages if message["role"] == "user"] == [
+        "zero",
+        "after",
+        "that",
+    ]
 
 
 def test_the_vendors_key_does_not_go_to_another_url(ran):
     results, requests = ran
     [request] = [request for request in requests if request.conversation.model == "keyless"]
     assert "authorization" not in request.headers
+    assert not any("for-another-url" in str(request.headers) for request in requests)
     assert "HTTP 401" in results["keyless", "memory"].error

@@ -8,9 +8,11 @@ from niceeval import define_experiment
 experiments = {
     "ai-sdk": define_experiment(agent=node("ai-sdk/adapter.ts")),
     "use-chat": define_experiment(agent=node("ai-sdk/adapter-chat.ts"), model="gpt-5.5"),
-    "claude-agent": define_experiment(agent=node("claude-agent/adapter.ts"), max_concurrency=2),
+    "claude-agent": define_experiment(
+        agent=node("claude-agent/adapter.ts"), exclude=["history"], max_concurrency=2
+    ),
     "codex": define_experiment(
-        agent=node("codex/adapter.ts"), model="gpt-5.5", exclude=["approvals"], max_concurrency=2
+        agent=node("codex/adapter.ts"), model="gpt-5.5", exclude=["approvals", "history"], max_concurrency=2
     ),
     "pi": define_experiment(agent=node("pi/adapter.ts")),
     "langgraph": define_experiment(agent=python("langgraph/adapter.py")),

@@ -5,7 +5,7 @@ import { Deltas } from "../streams/deltas.js";
 import { type Call, Converter, decide, type Decision, perSession } from "./base.js";
 import type { CallHints } from "./calls.js";
 import { cutShort } from "./errors.js";
-import { text, tokensWithCache } from "./values.js";
+import { forAnHour, text, tokensWithCache } from "./values.js";
 
 export interface AiUsage {
   inputTokens?: number;
@@ -13,8 +13,8 @@ export interface AiUsage {
   inputTokenDetails?: { cacheReadTokens?: number; cacheWriteTokens?: number };
   /** Before version 6. */
   cachedInputTokens?: number;
-  /** The server's own usage. OpenAI's provider does not read DeepSeek's name for cached tokens. */
-  raw?: { prompt_cache_hit_tokens?: number };
+  /** The server's own usage. It may hold DeepSeek's cache hits, or Anthropic's one-hour cache writes. */
+  raw?: { prompt_cache_hit_tokens?: number; cache_creation?: { ephemeral_1h_input_tokens?: number } };
 }
 
 export interface Part {
@@ -58,7 +58,13 @@ export function aiTokens(usage: AiUsage | undefined): Usage {
   const { cacheReadTokens = usage?.cachedInputTokens, cacheWriteTokens } = usage?.inputTokenDetails ?? {};
   const read = cacheReadTokens || (usage?.raw?.prompt_cache_hit_tokens ?? cacheReadTokens);
   // Its providers write 0 for a count that the server did not give.
-  return tokensWithCache(usage?.inputTokens, usage?.outputTokens || undefined, read, cacheWriteTokens);
+  const counts = tokensWithCache(
+    usage?.inputTokens,
+    usage?.outputTokens || undefined,
+    read,
+    cacheWriteTokens,
+  );
+  return { ...counts, ...forAnHour(counts, usage?.raw?.cache_creation?.ephemeral_1h_input_tokens) };
 }
 
 export abstract class AiParts<Item extends Part> extends Converter<Item> {

@@ -2,6 +2,7 @@
 import type { AgentContext, Turn, TurnInput } from "../agent.js";
 import { AiParts, aiTokens, type AiUsage, type Approval, type Part } from "./ai-parts.js";
 import type { ConverterOptions } from "./base.js";
+import { modelMessages } from "./history.js";
 import { base64, list, messageOf, text } from "./values.js";
 
 interface ModelPart extends Part {
@@ -40,7 +41,11 @@ export class AiSdk extends AiParts<ModelPart> {
   static async run(
     input: TurnInput,
     ctx: AgentContext,
-    start: (call: { messages: never[]; abortSignal: AbortSignal }) => Later<object>,
+    start: (call: {
+      messages: never[];
+      abortSignal: AbortSignal;
+      allowSystemInMessages?: true;
+    }) => Later<object>,
     options?: ConverterOptions,
   ): Promise<Turn> {
     const converter = new AiSdk(ctx, options);
@@ -48,10 +53,20 @@ export class AiSdk extends AiParts<ModelPart> {
     if (!approvals) return converter.end();
     const { history } = ctx.session;
     history.commit(
-      input.responses.length > 0 ? [answers(approvals)] : [...denials(approvals), prompt(input)],
+      input.responses.length > 0
+        ? [answers(approvals)]
+        : [...modelMessages(input), ...denials(approvals), prompt(input)],
     );
+    // Only an eval's history has system messages, which the AI SDK refuses by default.
+    const allowed = history.get<Message>().some(({ role }) => role === "system") && {
+      allowSystemInMessages: true as const,
+    };
     try {
-      const result = (await start({ messages: history.get(), abortSignal: ctx.signal })) as Result;
+      const result = (await start({
+        messages: history.get(),
+        abortSignal: ctx.signal,
+        ...allowed,
+      })) as Result;
       await converter.#take(result);
       history.commit(await messagesOf(result));
       await converter.#output(result);

@@ -6,13 +6,25 @@ import type { CallStatus, Usage } from "../events.js";
 import { drive } from "../streams/drive.js";
 import { Converter, type ConverterOptions } from "./base.js";
 import { cutShort } from "./errors.js";
+import { noHistory } from "./history.js";
 import { TABLES } from "./tables.js";
 import { classify } from "./tools.js";
-import { base64, beyond, isImage, isWhole, list, parseOutput, sum, text, tokens } from "./values.js";
+import {
+  base64,
+  beyond,
+  forAnHour,
+  isImage,
+  isWhole,
+  list,
+  parseOutput,
+  sum,
+  text,
+  tokens,
+} from "./values.js";
 
 type ApiUsage = Partial<
   Record<`${"input" | "output" | "cache_read_input" | "cache_creation_input"}_tokens`, number | null>
->;
+> & { cache_creation?: { ephemeral_1h_input_tokens?: number } | null };
 type ModelUsage = Record<`${"input" | "output" | "cacheReadInput" | "cacheCreationInput"}Tokens`, number> & {
   costUSD: number;
   costBasis?: string;
@@ -102,6 +114,7 @@ export class ClaudeAgent extends Converter<Message> {
     start: (query: ClaudeQuery) => AsyncIterable<unknown>,
     options?: ConverterOptions,
   ): Promise<Turn> {
+    noHistory(input, "The Claude Agent SDK");
     return drive(input, ctx, (ctx, ask) => {
       const converter = new ClaudeAgent(ctx, options);
       const abortController = new AbortController();
@@ -298,12 +311,13 @@ export class ClaudeAgent extends Converter<Message> {
 }
 
 function apiTokens(usage: ApiUsage): Usage {
-  return tokens(
+  const counts = tokens(
     usage.input_tokens,
     usage.output_tokens,
     usage.cache_read_input_tokens,
     usage.cache_creation_input_tokens,
   );
+  return { ...counts, ...forAnHour(counts, usage.cache_creation?.ephemeral_1h_input_tokens) };
 }
 
 function modelTokens(usage: ModelUsage): Usage {

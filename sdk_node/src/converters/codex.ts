@@ -6,6 +6,7 @@ import type { AgentContext, Turn, TurnInput } from "../agent.js";
 import type { Tool, Usage } from "../events.js";
 import type { Claim } from "../streams/drive.js";
 import { type Call, Converter, type ConverterOptions, perSession } from "./base.js";
+import { noHistory } from "./history.js";
 import { beyond, list, messageOf, onlyImages, parseOutput, text, tokensWithCache } from "./values.js";
 
 interface Item {
@@ -70,6 +71,7 @@ export class CodexThread extends Converter<ThreadEvent> {
     start: (prompt: CodexPrompt) => Promise<{ events: AsyncIterable<unknown> }>,
     options?: CodexOptions,
   ): Promise<Turn> {
+    noHistory(input, "The Codex SDK");
     const images = onlyImages(input.files, "Codex");
     const folder = images.length > 0 ? await mkdtemp(join(tmpdir(), "niceeval-")) : "";
     try {

@@ -2,6 +2,7 @@
 import type { AgentContext, InputFile, Turn, TurnInput } from "../agent.js";
 import type { CallStatus, Usage } from "../events.js";
 import { type ConverterOptions, decide, perSession } from "./base.js";
+import { agentItems } from "./history.js";
 import { callIdOf, OpenAIItems, type RawItem } from "./openai-items.js";
 import { beyond, dataUrl, isImage, list, parseArguments, sum, text, tokensWithCache } from "./values.js";
 
@@ -85,7 +86,7 @@ export class OpenAIAgents extends OpenAIItems<Item> {
     options?: ConverterOptions,
   ): Promise<Turn> {
     const converter = new OpenAIAgents(ctx, options);
-    const conversation = conversations(ctx.session, () => ({ history: [] }));
+    const conversation = conversations(ctx.session, () => ({ history: agentItems(input) }));
     const resumed = input.responses.length > 0 && conversation.run?.paused;
     const run = (conversation.run = converter.#run = resumed ? conversation.run! : converter.#run);
     const given = resumed ? converter.#answer(resumed, input) : [...conversation.history, prompt(input)];

@@ -3,15 +3,17 @@ import type { AgentContext, Turn, TurnInput } from "../agent.js";
 import { drive } from "../streams/drive.js";
 import { type Call, Converter, type ConverterOptions, type Decision, perSession } from "./base.js";
 import { cutShort } from "./errors.js";
+import { piMessages } from "./history.js";
 import { TABLES } from "./tables.js";
 import { classify } from "./tools.js";
-import { base64, isWhole, list, onlyImages, parseOutput, text, tokens } from "./values.js";
+import { base64, forAnHour, isWhole, list, onlyImages, parseOutput, text, tokens } from "./values.js";
 
 interface PiUsage {
   input: number;
   output: number;
   cacheRead: number;
   cacheWrite: number;
+  cacheWrite1h?: number;
   cost?: { total: number };
 }
 
@@ -48,6 +50,8 @@ export interface PiAgent {
   prompt(text: string, images?: { type: "image"; data: string; mimeType: string }[]): Promise<void>;
   abort(): void;
   beforeToolCall?: unknown;
+  /** Needed only for a history. */
+  state?: { messages: unknown[] };
 }
 
 /** Asks the eval about a tool call. It is for the agent's `beforeToolCall` to await. */
@@ -73,7 +77,7 @@ export class Pi extends Converter<PiEvent> {
     options?: ConverterOptions,
   ): Promise<Turn> {
     const images = onlyImages(input.files, "pi");
-    const conversation = conversations(ctx.session, () => open(create));
+    const conversation = conversations(ctx.session, () => open(create, piMessages(input)));
     return drive(input, ctx, async (ctx, ask) => {
       const { agent } = conversation;
       const converter = new Pi(ctx, options);
@@ -168,15 +172,20 @@ export class Pi extends Converter<PiEvent> {
     const counts = tokens(usage?.input, usage?.output || undefined, usage?.cacheRead, usage?.cacheWrite);
     this.count(model, {
       ...counts,
+      ...forAnHour(counts, usage?.cacheWrite1h),
       requests: 1,
       costUSD: (isWhole(counts) && usage?.cost?.total) || undefined,
     });
   }
 }
 
-function open(create: (approve: PiApprove) => PiAgent): Conversation {
+function open(create: (approve: PiApprove) => PiAgent, earlier: object[]): Conversation {
   const agent = create(({ id, name, arguments: input }) => conversation.run!.approve({ id, name, input }));
   const conversation: Conversation = { agent };
+  if (earlier.length > 0) {
+    if (!agent.state) throw new TypeError("A history needs pi's own Agent, which has state.messages.");
+    agent.state.messages = [...agent.state.messages, ...earlier];
+  }
   // In the events, a call that the application blocked looks like one that broke.
   const hook = agent.beforeToolCall as Hook | undefined;
   const watched: Hook = async (call, ...rest) => {

@@ -36,7 +36,7 @@ export class UiMessage {
   readonly #texts = new Map<string, UiPart>();
 
   constructor(
-    readonly role: "user" | "assistant",
+    readonly role: "system" | "user" | "assistant",
     readonly parts: UiPart[] = [],
   ) {}
 

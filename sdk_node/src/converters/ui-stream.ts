@@ -4,6 +4,7 @@ import { parseJson } from "../json.js";
 import { sse } from "../streams/sse.js";
 import { AiParts, aiTokens, type AiUsage } from "./ai-parts.js";
 import type { ConverterOptions } from "./base.js";
+import { uiMessages } from "./history.js";
 import { type Chunk, UiMessage } from "./ui-message.js";
 import { messageOf } from "./values.js";
 
@@ -59,7 +60,7 @@ export class UiMessageStream extends AiParts<Chunk> {
     const answering = input.responses.length > 0;
     for (const { id, decision } of approvals) last?.decide(id, decision!, !answering);
     if (answering && last) converter.#message = last;
-    else history.commit([UiMessage.from(input), converter.#message]);
+    else history.commit([...uiMessages(input), UiMessage.from(input), converter.#message]);
     do {
       converter.ended = false;
       await converter.drain(

@@ -71,6 +71,11 @@ export function tokens(input: Count, output: Count, cacheRead?: Count, cacheWrit
   throw new RangeError("a token count is not a whole number");
 }
 
+/** The part of `cacheWriteTokens` that is kept for an hour, and costs more. */
+export function forAnHour({ cacheWriteTokens = 0 }: Usage, count: Count): Usage {
+  return count && cacheWriteTokens ? { cacheWrite1hTokens: Math.min(count, cacheWriteTokens) } : {};
+}
+
 export function isWhole({ inputTokens, outputTokens }: Usage): boolean {
   return inputTokens !== undefined && outputTokens !== undefined;
 }
@@ -82,7 +87,14 @@ export function tokensWithCache(input: Count, output: Count, cacheRead?: Count, 
   return counts;
 }
 
-const COUNTS = ["inputTokens", "outputTokens", "cacheReadTokens", "cacheWriteTokens", "requests"] as const;
+const COUNTS = [
+  "inputTokens",
+  "outputTokens",
+  "cacheReadTokens",
+  "cacheWriteTokens",
+  "cacheWrite1hTokens",
+  "requests",
+] as const;
 
 /** What a running total holds beyond the part that is already counted, or nothing if that is all of it. */
 export function beyond(total: Usage, counted: Usage = {}): Usage | undefined {

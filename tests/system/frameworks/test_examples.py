@@ -41,6 +41,8 @@ def test_the_whole_example_passes(ran):
 def test_the_shared_evals_pass_on(run, app):
     own = attempts(run, f"send/{app}")
     expected = SUPPORT if app == "codex" else SUPPORT | APPROVALS
+    if app not in ("codex", "claude-agent"):
+        expected |= {"history/remembers"}
     assert {id: attempt.outcome for id, attempt in own.items()} == dict.fromkeys(expected, "passed")
     checks = [check for attempt in own.values() for check in attempt.assertions]
     assert not any(check.unverified for check in checks)

@@ -7,5 +7,6 @@ import { server } from "./server.ts";
 // For an application that already runs, its URL is all that you need.
 await once(server.listen(0, "127.0.0.1"), "listening");
 const { port } = server.address() as AddressInfo;
+const url = `http://127.0.0.1:${port}/api/chat`;
 
-await serve(uiMessageStreamAgent({ name: "use-chat", url: `http://127.0.0.1:${port}/api/chat` }));
+await serve(uiMessageStreamAgent({ name: "use-chat", url, acceptsHistory: true }));

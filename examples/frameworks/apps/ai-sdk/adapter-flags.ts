@@ -5,6 +5,7 @@ import { supportAgent } from "./app.ts";
 await serve(
   defineAgent({
     name: "ai-sdk",
+    acceptsHistory: true,
     send(input, ctx) {
       const agent = supportAgent({
         model: ctx.model,

@@ -23,6 +23,7 @@ function exportTo(url?: string) {
 await serve(
   defineAgent({
     name: "ai-sdk",
+    acceptsHistory: true,
     // A process has one exporter, so all attempts need one endpoint.
     tracing: {
       sharedReceiver: true,

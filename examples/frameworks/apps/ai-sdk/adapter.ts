@@ -7,6 +7,7 @@ const agent = supportAgent();
 await serve(
   defineAgent({
     name: "ai-sdk",
+    acceptsHistory: true,
     send: (input, ctx) => AiSdk.run(input, ctx, (call) => agent.stream(call)),
   }),
 );

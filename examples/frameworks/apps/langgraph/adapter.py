@@ -10,4 +10,4 @@ async def send(input: TurnInput, ctx: AgentContext) -> Turn:
     return await LangGraph(ctx).run(graph, input)
 
 
-serve(define_agent(name="langgraph", send=send))
+serve(define_agent(name="langgraph", send=send, accepts_history=True))

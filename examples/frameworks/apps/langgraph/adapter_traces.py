@@ -33,4 +33,4 @@ async def send(input: TurnInput, ctx: AgentContext) -> Turn:
 
 
 tracing = Tracing(shared_receiver=True)  # A process has one exporter, so all attempts need one endpoint.
-serve(define_agent(name="langgraph", send=send, tracing=tracing))
+serve(define_agent(name="langgraph", send=send, accepts_history=True, tracing=tracing))

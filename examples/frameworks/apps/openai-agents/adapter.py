@@ -10,4 +10,4 @@ async def send(input: TurnInput, ctx: AgentContext) -> Turn:
     return await converter.read(Runner.run_streamed(converter.last_agent or support, converter.input(input)))
 
 
-serve(define_agent(name="openai-agents", send=send))
+serve(define_agent(name="openai-agents", send=send, accepts_history=True))

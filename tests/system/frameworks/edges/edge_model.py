@@ -25,6 +25,16 @@ PLANS = {
     "Do some work": [[WriteFile("notes.txt", "hi")], [Shell("echo no; exit 3")]],
 }
 
+REPLIES = {
+    "Use a wrong key": Reply(error=401),
+    "Answer in JSON": '{"city": "Leeds"}',
+    "Say nothing of tokens": Reply("Done.", tokens=Tokens()),
+    "Think aloud": "<think>Canberra, perhaps?</think>\n\nSydney",
+    "Run out of tokens": Reply("The answer is", stop="length"),
+    "Hit the rate limit": Reply(error=429, retry_after=0.1),
+    "Spend the quota": Reply(fault="quota"),
+}
+
 
 def script(conversation):
     if conversation.step > 20:
@@ -33,12 +43,8 @@ def script(conversation):
     # First, since the prompt that was never answered is still there.
     if "Never mind" in conversation.prompt:
         return "All right."
-    if "Use a wrong key" in lines:
-        return Reply(error=401)
-    if "Answer in JSON" in lines:
-        return '{"city": "Leeds"}'
-    if "Say nothing of tokens" in lines:
-        return Reply("Done.", tokens=Tokens())
+    for line in REPLIES.keys() & lines:
+        return REPLIES[line]
     for plan in (PLANS[line] for line in lines if line in PLANS):
         if conversation.step >= len(plan):
             return Reply("Done.", thinking="That was all.")

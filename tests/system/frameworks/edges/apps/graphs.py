@@ -87,4 +87,4 @@ async def send(input, ctx):
 
 
 if __name__ == "__main__":
-    serve(define_agent(name="langgraph", send=send))
+    serve(define_agent(name="langgraph", send=send, accepts_history=True))
