@@ -282,6 +282,17 @@ test("OpenAI's hosted tools are a call and its result", () => {
   );
 });
 
+test("a history that the agent cannot take is refused, not left out", async () => {
+  const input = {
+    text: "go",
+    files: [],
+    responses: [],
+    history: [{ role: "user", text: "a", toolCalls: [] }],
+  };
+  for (const Kind of [sdk.ClaudeAgent, sdk.CodexThread])
+    await assert.rejects(async () => Kind.run(input, {}, assert.fail), /cannot start from a history/);
+});
+
 test("a file that the agent cannot take is refused, not left out", async (t) => {
   const files = [{ name: "a.csv", mimeType: "text/csv", data: Buffer.from("a") }];
   for (const Kind of [sdk.Pi, sdk.CodexThread]) {

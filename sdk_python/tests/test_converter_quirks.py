@@ -10,7 +10,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from niceeval_sdk import Retryable, events
+from niceeval_sdk import Retryable, Session, events
 from niceeval_sdk.converters import ChatCompletions, LangGraph, OpenAIAgents, Responses, request_usage
 from niceeval_sdk.converters._errors import ApiFailure
 
@@ -283,3 +283,14 @@ def test_a_delay_may_be_a_date():
 @pytest.mark.parametrize("text", ["insufficient_quota", '"quotaId": "GenerateRequestsPerDayPerProject"'])
 def test_a_spent_quota_is_not_retried(text):
     assert not ApiFailure(429, text).transient
+
+
+def test_an_outage_after_a_tool_call_is_not_retried():
+    ctx = SimpleNamespace(session=Session(), state={}, emit=lambda _: None, report_usage=lambda **_: None)
+    first = ChatCompletions(ctx)
+    for item in as_chat("c", [["refund", {}, "paid"]], 9, False):
+        first.feed(item)
+    outage = RuntimeError("down")
+    outage.status_code = 503
+    with pytest.raises(RuntimeError, match="down"), ChatCompletions(ctx).retrying():
+        raise outage

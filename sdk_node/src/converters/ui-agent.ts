@@ -75,6 +75,7 @@ async function post(
   const what = response.ok ? `${type}, not a UI message stream` : `HTTP ${response.status}`;
   throw Object.assign(new Error(`${where} answered with ${what}: ${await opening(response)}`), {
     status: response.status,
+    headers: response.headers,
   });
 }
 

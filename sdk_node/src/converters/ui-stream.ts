@@ -93,7 +93,9 @@ export class UiMessageStream extends AiParts<Chunk> {
           ? undefined
           : this.reject(this.#approvalCalls.get(chunk.approvalId)!, chunk.reason);
       case "error":
-        return this.broke(`The endpoint's stream holds an error: ${messageOf(chunk.errorText)}`);
+        return this.broke(
+          `The endpoint's stream holds an error: ${messageOf(chunk.errorText)}${this.#advice()}`,
+        );
       case "start-step":
         return void this.#steps++;
       case "finish":
@@ -102,6 +104,13 @@ export class UiMessageStream extends AiParts<Chunk> {
       default:
         if (chunk.type !== "message-metadata" && !chunk.type.startsWith("data-")) super.reduce(chunk);
     }
+  }
+
+  #advice(): string {
+    const system = this.session.history.get<UiMessage>().some(({ role }) => role === "system");
+    return system
+      ? " The history has a system message. Remove it, or set allowSystemInMessages in the endpoint."
+      : "";
   }
 
   /** A call with invalid input fails twice in the stream: as an input and as an output. */

@@ -2,7 +2,6 @@
 
 import abc
 import contextlib
-import inspect
 from collections.abc import AsyncIterable, Awaitable, Iterator, Mapping
 from typing import Any, ClassVar
 
@@ -92,7 +91,7 @@ class Converter(abc.ABC):
         """
         try:
             with self.retrying():
-                source = await stream if inspect.isawaitable(stream) else stream
+                source = stream if isinstance(stream, AsyncIterable) else await stream
                 if isinstance(source, AsyncIterable):
                     async for item in source:
                         self.feed(item)
@@ -112,6 +111,8 @@ class Converter(abc.ABC):
         """
         try:
             yield
+        except Retryable:
+            raise
         except Exception as error:
             if retryable := self._retryable(str(error), ApiFailure.of(error)):
                 raise retryable from error
@@ -149,14 +150,19 @@ class Converter(abc.ABC):
             event = event | {"text": text}
         elif event["type"] == "action.result":
             answered = self._answered_by(event["callId"], event.get("parentCallId", ""), name, input)
-        elif event["type"] == "action.called" and self._ctx:
-            self._ctx.state[_ACTED] = True
+        elif event["type"] == "action.called":
+            self._acted()
         event = self._calls.renamed(event, answered)
         if self._ctx:
             self._ctx.emit(event)
         else:
             _wire.EncodedEvent(event)  # refuses what ctx.emit would
             self._events.append(event)
+
+    def _acted(self) -> None:
+        """Records that a tool may have run, so that the attempt is not started over."""
+        if self._ctx:
+            self._ctx.state[_ACTED] = True
 
     def _split(self, text: str) -> tuple[str, str]:
         """Splits off leading thoughts. A block may begin in one part of a reply and end in the next."""

@@ -82,8 +82,8 @@ class LangGraph(Converter):
     def input(self, input: TurnInput, state: Mapping[str, Any] | None = None) -> Any:
         """Returns the graph's input: `state` with the new message, or a `Command` with the answers.
 
-        `input.history` goes before the new message.
-        It is None if the turn has answers but they complete no interrupt, as at a breakpoint.
+        `input.history` goes before the new message. The input is None if the turn has answers but they
+        complete no interrupt, as at a breakpoint.
         """
         if not input.responses:
             self._thread.pending.clear()
@@ -173,6 +173,7 @@ class LangGraph(Converter):
                 self._meter(get(response.generations[0][0], "message"))
 
         def on_tool_start(tool: Any, *_: Any, tool_call_id: str | None = None, **__: Any) -> None:
+            self._acted()
             self._ran.add(str(get(tool, "name")))
             self._thread.started.add(tool_call_id)
 

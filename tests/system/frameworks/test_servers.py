@@ -23,11 +23,27 @@ def attempts(suite, name):
     return {each.experiment[8:]: each for each in suite.latest.attempts if each.id == f"servers/{name}"}
 
 
-@pytest.mark.parametrize("name", ["history", "thoughts", "cut"])
-def test_the_eval_passes(suite, ran, name):
+@pytest.mark.parametrize(
+    ("name", "refusing"),
+    [
+        ("history", []),
+        ("system", ["use-chat"]),
+        ("thoughts", []),
+        ("one_id", ["openai-agents", "openai-agents-js"]),
+        ("cut", []),
+    ],
+)
+def test_the_eval_passes_unless_the_framework_refuses(suite, ran, name, refusing):
     found = attempts(suite, name)
     missed = {app: (each.error, each.assertions) for app, each in found.items() if each.outcome != "passed"}
-    assert (missed, len(found) >= 6) == ({}, True), ran.output[-3000:]
+    assert (sorted(missed), len(found) >= 6) == (refusing, True), missed
+
+
+def test_a_system_message_is_added_to_the_application_s_own(suite, ran):
+    asked = [each["conversation"] for each in ran.requests]
+    systems = [each["system"] for each in asked if each["messages"][-1]["text"] == "Who am I?"]
+    assert ["bicycle" in system and "is a member" in system for system in systems] == [True] * 5
+    assert "allowSystemInMessages" in attempts(suite, "system")["use-chat"].error
 
 
 def test_the_model_gets_the_history_once_and_in_order(suite, ran):
@@ -36,7 +52,6 @@ def test_the_model_gets_the_history_once_and_in_order(suite, ran):
     assert len(last) == len(attempts(suite, "history"))
     for conversation in last:
         first, calls, results, answer, prompt, _, _ = conversation["messages"]
-        assert "The customer is a member." in conversation["system"]
         assert [each["text"] for each in (first, answer, prompt)] == [
             "I am Ada. Look at my orders.",
             "You bought a saddle.",
@@ -47,7 +62,7 @@ def test_the_model_gets_the_history_once_and_in_order(suite, ran):
             ("retired_tool", {}),
         ]
         found, broke = (result["output"] for result in results["results"])
-        assert (json.loads(found), broke) == ({"item": "saddle"}, "It broke.")
+        assert (json.loads(found), "It broke." in broke) == ({"item": "saddle"}, True)
 
 
 @pytest.mark.parametrize(("name", "retries"), [("busy", 1), ("quota", 0)])

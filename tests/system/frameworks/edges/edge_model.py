@@ -13,6 +13,7 @@ TRACK = Call("track_parcel", {"parcel": "PX-7"})
 PLANS = {
     "Go round in circles": [[TRACK]] * 99,
     "Do it all": [[TRACK, Call("refund", {"order": 1}), Call("refund", {"order": 2})]],
+    "Use one id": [[Call("find_order", {"order": 1042}, "call_0")], [replace(TRACK, id="call_0")]],
     "Get it wrong": [[Call("find_order", {"order": "soon"})]],
     "Delegate": [[Call("research", {"input": "Look outside"})]],
     "Use a subagent": [

@@ -9,7 +9,6 @@ def call(id, name, arguments):
 
 
 HISTORY = [
-    {"role": "system", "content": "The customer is a member."},
     {"role": "user", "content": "I am Ada. Look at my orders."},
     {
         "role": "assistant",
@@ -27,6 +26,14 @@ HISTORY = [
 
 
 @define_eval
+async def system(t):
+    await t.new_session(history=[{"role": "system", "content": "The customer is a member."}]).send(
+        "Who am I?"
+    )
+    t.succeeded()
+
+
+@define_eval
 async def history(t):
     session = t.new_session(history=HISTORY)
     await session.send("First of two")
@@ -39,6 +46,14 @@ async def history(t):
 async def thoughts(t):
     await t.send("Think aloud")
     t.check(t.reply, equals("Sydney"))
+
+
+@define_eval
+async def one_id(t):
+    await t.send("Use one id")
+    t.called_tool("find_order", output={"item": "saddle"})
+    t.called_tool("track_parcel", output={"city": "Leeds"})
+    t.check(len({call.call_id for call in t.tool_calls}), equals(2))
 
 
 @define_eval
