@@ -34,7 +34,7 @@ export function cutShort(reason = ""): string | undefined {
 
 /** After a rate limit or an outage, the milliseconds that the provider asked to wait, or 0. Otherwise nothing. */
 export function retryDelay(error: unknown, known: ApiError = {}): number | undefined {
-  const last = (error as ApiError | undefined)?.lastError ?? error ?? {};
+  const last: ApiError = (error as ApiError | undefined)?.lastError ?? error ?? {};
   const said = [error, last.code, last.responseBody].map(messageOf).join(" ");
   const status = Number(known.status ?? last.status ?? last.statusCode ?? STATUS.exec(said)?.[1]);
   if (SPENT.test(said) || !(status === 408 || status === 429 || status >= 500)) return undefined;
