@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from heapq import merge
 from typing import Any
 
+from niceeval.context.calls import is_nameless
 from niceeval.context.handles import Finding, Handle
 from niceeval.context.recorder import Recorder, StopEval
 from niceeval.model import Exchange, Transcript
+from niceeval.model.events import ActionCalled, SubagentCalled
 
 Check = Callable[[list[Exchange]], Finding]
 
@@ -24,55 +26,69 @@ class Sight:
         self._begun = len(transcript.turns)
         self._counts_late = counts_late
         self.turns = self.seen = list(turns)
-        if transcript.late:
-            self.seen = [each for each, is_own in self._candidates() if is_own]
-        calls = (call for each in self.seen for box in (each.tool_calls, each.subagents) for call in box)
-        self._pending = [call for call in calls if call.status == "pending"]
+        if transcript.late and counts_late:
+            self.seen = sorted([*turns, *self._late(surely=True)], key=_arrival)
+        self._pending = [call for each in self.seen for call in _calls(each) if call.status == "pending"]
 
     def missed(self, *, surely: bool = False) -> list[Exchange]:
         """The late evidence that was not seen, and that may belong to the scope, or `surely` does."""
         if not self._transcript.late:
             return []
         seen = set(self.seen)
-        return [each for each, is_own in self._candidates() if each not in seen and (is_own or not surely)]
+        return [each for each in self._late(surely) if each not in seen]
 
     def including(self, missed: list[Exchange]) -> list[Exchange]:
         """What would have been seen had `missed` come in time. Later turns leave no trace in it."""
-        shown = {*self.seen, *missed}
-        ended = {call for each in missed for call in _calls(each)}
+        arrived = {call for each in missed for call in _calls(each)}
+        begun = {
+            e.call_id for each in missed for e in each.events if isinstance(e, ActionCalled | SubagentCalled)
+        }
         # A late result brings its call along, and that may be another turn's.
-        foreign = ended & {c for turn in self._transcript.turns if turn not in shown for c in _calls(turn)}
+        foreign = {call for call in arrived if call.call_id not in begun and not is_nameless(call)}
         foreign -= {call for each in self.seen for call in _calls(each)}
-        then = {call: replace(call, status="pending", output=None) for call in self._pending}
+        then = {c: replace(c, status="pending", output=None) for c in self._pending if c not in arrived}
+        shown = sorted([*self.seen, *missed], key=_arrival)
+        if not foreign and not then:
+            return shown
 
         def as_then(calls: dict[Any, None]) -> dict[Any, None]:
-            return {c if c in ended else then.get(c, c): None for c in calls if c not in foreign}
+            return {then.get(call, call): None for call in calls if call not in foreign}
 
-        return [
-            replace(each, tool_calls=as_then(each.tool_calls), subagents=as_then(each.subagents))
-            for each in timeline(self._transcript)
-            if each in shown
-        ]
+        return [replace(e, tool_calls=as_then(e.tool_calls), subagents=as_then(e.subagents)) for e in shown]
 
-    def _candidates(self) -> Iterator[tuple[Exchange, bool]]:
-        """The scope's turns and the late evidence that may be theirs, each with whether it surely is."""
-        own, latest, sessions = set(self.turns), {}, set[str]()
-        for each in timeline(self._transcript):
-            session = each.record.session
-            if not each.late:
-                latest[session] = each
-                if each in own:
-                    sessions |= {session, ""}
-                    yield each, True
-            elif self._whole:
-                yield each, each.record.turn <= self._begun or latest.get(session) in own
-            elif session in sessions:
-                yield each, self._counts_late and latest.get(session) in own
+    def _late(self, surely: bool) -> Iterator[Exchange]:
+        """The late evidence that may be the scope's, or that `surely` is."""
+        if surely and not self._counts_late:
+            return
+        own = set(self.turns)
+        first = {turn.record.session: turn.record.turn for turn in reversed(self.turns)}
+        if first:
+            first[""] = self.turns[0].record.turn
+        for batch in self._transcript.late:
+            record = batch.record
+            if self._whole and (record.turn <= self._begun or not surely):
+                yield batch
+                continue
+            is_after = record.turn >= first.get(record.session, math.inf)
+            if is_after and (not surely or self._follows(batch) in own):
+                yield batch
+
+    def _follows(self, batch: Exchange) -> Exchange | None:
+        """The turn that the batch's session had begun last when it arrived."""
+        earlier = (self._transcript.turns[index] for index in reversed(range(batch.record.turn)))
+        session = batch.record.session
+        return next((turn for turn in earlier if turn.record.session == session), None) if session else None
 
 
-def timeline(transcript: Transcript) -> Iterator[Exchange]:
+def timeline(transcript: Transcript) -> list[Exchange]:
     """An attempt's turns, with its late evidence between them."""
-    return merge(transcript.turns, transcript.late, key=lambda each: (each.record.turn, each.late))
+    return (
+        sorted([*transcript.turns, *transcript.late], key=_arrival) if transcript.late else transcript.turns
+    )
+
+
+def _arrival(exchange: Exchange) -> tuple[int, bool]:
+    return exchange.record.turn, exchange.late
 
 
 def watch(recorder: Recorder, sight: Sight, check: Check, handle: Handle) -> Handle:
@@ -97,6 +113,16 @@ def watch(recorder: Recorder, sight: Sight, check: Check, handle: Handle) -> Han
 
     recorder.rechecks.append(recheck)
     return handle
+
+
+def watch_judgement(recorder: Recorder, sight: Sight, handle: Handle) -> None:
+    """Withdraws a judge's score, unless it is 0, if the agent said or did more than the judge was shown."""
+
+    def recheck() -> None:
+        if handle._assertion.score and any(each.events for each in sight.missed()):
+            handle._settle(Finding(None, "more arrived outside a turn, which the judge did not see"))
+
+    recorder.rechecks.append(recheck)
 
 
 def _with(why: str, finding: Finding) -> str:

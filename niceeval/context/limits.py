@@ -33,7 +33,7 @@ def breached(limits: Limits | None, recorder: Recorder) -> bool:
     """Whether the attempt is known to be over one of its limits."""
     if limits is None:
         return False
-    turns = list(timeline(recorder.transcript))
+    turns = [*recorder.transcript.turns, *recorder.transcript.late]
     # This runs for every message, so calls are listed only once there may be too many.
     if limits.tool_calls is not None and sum(len(turn.tool_calls) for turn in turns) <= limits.tool_calls:
         limits = limits.model_copy(update={"tool_calls": None})
@@ -43,7 +43,7 @@ def breached(limits: Limits | None, recorder: Recorder) -> bool:
 def record_limits(limits: Limits | None, recorder: Recorder) -> None:
     """Makes each limit a gate, so one that could not be watched is unavailable rather than kept."""
     if limits is not None and recorder.transcript.turns:
-        for name, finding in _findings(limits, list(timeline(recorder.transcript)), recorder):
+        for name, finding in _findings(limits, timeline(recorder.transcript), recorder):
             record(recorder, name, finding)
 
 

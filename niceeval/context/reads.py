@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from copy import deepcopy
 from dataclasses import dataclass
@@ -31,6 +32,8 @@ class Read:
     get: Callable[[list[Exchange]], Any]
     value: Any
     place: str | None
+    lost: Finding | None
+    """Why the value may be incomplete."""
     answered: bool = False
     """A check has taken the value, or a newer reading has replaced it."""
 
@@ -38,7 +41,7 @@ class Read:
 def read(recorder: Recorder, name: str, sight: Sight, get: Callable[[list[Exchange]], T]) -> T:
     """A copy of what `get` finds. If it proves incomplete, and no check took it, the read is unavailable."""
     value = deepcopy(get(sight.seen))
-    reading = Read(name, sight, get, value, recorder.here())
+    reading = Read(name, sight, get, value, recorder.here(), _gap(name, value, sight.seen))
     for earlier in list(recorder.reads):
         # An eval may poll until an event has come.
         if (earlier.name, earlier.place, earlier.sight.turns) == (name, reading.place, sight.turns):
@@ -47,8 +50,8 @@ def read(recorder: Recorder, name: str, sight: Sight, get: Callable[[list[Exchan
     recorder.reads.append(reading)
     if len(recorder.reads) > _KEPT:
         recorder.reads.pop(0).value = None
-    lost = checks.lost(sight.seen) if name != "usage" else None
-    if lost:
+    lost = reading.lost
+    if lost and name != "usage":
         recorder.transcript.warn(f"The eval read `{name}` of a turn with partial coverage: {lost.detail}")
         if isinstance(value, str) and _ends_in_reply(sight.turns[-1]):
             lost = None
@@ -82,8 +85,8 @@ def check_value(recorder: Recorder, value: Any, matcher: Matcher) -> Handle:
     if reading is None:
         return record(recorder, matcher.name, finding, None, passes_at)
     reading.answered = True
-    if matcher.accepts(match) and not matcher.finds and reading.name != "usage":
-        finding = checks.lost(reading.sight.seen) or finding
+    if matcher.accepts(match) and not matcher.finds:
+        finding = reading.lost or finding
     handle = record(recorder, matcher.name, finding, None, passes_at)
     get = reading.get
 
@@ -92,6 +95,14 @@ def check_value(recorder: Recorder, value: Any, matcher: Matcher) -> Handle:
         return explain(fuller, matcher.match(fuller))
 
     return watch(recorder, reading.sight, again, handle)
+
+
+def _gap(name: str, value: Any, turns: list[Exchange]) -> Finding | None:
+    if name != "usage":
+        return checks.lost(turns)
+    # None says plainly that the usage is unknown, but a part of it looks like the whole.
+    finding = checks.max_tokens(turns, math.inf)
+    return finding if value is not None and finding.score is None else None
 
 
 def _ends_in_reply(turn: Exchange) -> bool:

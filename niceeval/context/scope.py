@@ -69,7 +69,10 @@ class Scope(ABC):
 
     @property
     def usage(self) -> Usage | None:
-        """The sum of the tokens that the agent reported, or None if it reported no usage."""
+        """The sum of the tokens that the agent reported, or None if it reported no usage.
+
+        Reading it is unavailable if only a part was reported, or if more arrives afterwards outside a turn.
+        """
         return self._read("usage", lambda turns: add_usage(e for turn in turns for e in turn.record.usage))
 
     @property

@@ -53,8 +53,8 @@ async def run_attempt(job: Job, env: Environment) -> AttemptResult:
                     async with env.services() as offers, env.agent(fixture, offers) as agent:
                         t = EvalContext(recorder, agent, info, item.options.limits, fixture, sandbox)
                         await run_eval(item, t, recorder, deadline)
-                recheck(recorder)
                 await wait_for_judges(recorder, deadline)
+                recheck(recorder)
                 env.review_assertions()
                 add_closing_gates(item.options, recorder)
     except (Busy, AdapterDown):

@@ -57,7 +57,7 @@ def conclude(key: Key, recorder: Recorder, strict: bool, **facts: Any) -> Attemp
     users = Spend.total([Spend.of(each.usage, recorder.price) for each in evidence.simulations if each.usage])
     earned, unknown, possible = _points(recorder)
     if transcript.turns:
-        evidence.o11y = behaviour(list(timeline(transcript)), spend)
+        evidence.o11y = behaviour(timeline(transcript), spend)
     # diff.json holds the last one.
     last_diff = (Question.DIFF, len(transcript.turns))
     evidence.answers = [each for each in evidence.answers if (each.question, each.after_turn) != last_diff]

@@ -2,7 +2,7 @@ import asyncio
 import json
 import re
 
-from steps import ask, call, do, end, say, script
+from steps import ask, call, do, end, say, script, usage
 
 from niceeval import define_eval
 from niceeval.expect import conforms, equals, excludes, includes, is_true, make_assertion, matches, satisfies
@@ -166,3 +166,12 @@ async def passes_a_heartbeat_and_a_cancelled_task(t):
     tasks = [asyncio.create_task(verify(t)), asyncio.create_task(beat())]
     await t.send(script(do("log", text="hi")))
     tasks[0].cancel()
+
+
+@define_eval
+async def errors_reading_a_part_of_the_usage(t):
+    """reading usage
+    turn 2 reported no token counts"""
+    await t.send(script(usage()))
+    await t.send("hi")
+    assert t.usage.total_tokens < 100
