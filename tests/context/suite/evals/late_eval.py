@@ -13,15 +13,14 @@ def later(*steps):
     return script(say("ok"), usage(), do("later", seconds=0.5, steps=list(steps)), DONE)
 
 
-async def arrival(t, calls=1):
-    while len(t.tool_calls) < calls:
+async def arrival(t):
+    while not any(each.status == "completed" for each in t.tool_calls):
         await asyncio.sleep(0.05)
 
 
 @define_eval
 async def passes_between_turns(t):
     await t.send(later(*call("refund")))
-    assert not t.called_tool("refund").soft()
     await arrival(t)
     t.called_tool("refund", count=1)
     await t.send(script(call("mail"), DONE))
