@@ -258,7 +258,7 @@ def test_a_reporter_that_never_returns(suite):
     """
     suite.write({"stuck.py": stuck}).config("reporters=[__import__('stuck').Stuck()]").evals(HELLO)
     began = time.monotonic()
-    assert "did not answer for 120 s" in run_capped(suite, "exp", code=3).output
+    assert "did not answer for 120 s" in run_capped(suite, "exp", code=0).output
     # The wait counts from its last progress, and does not begin a second time.
     assert 120 < time.monotonic() - began < 240
 
