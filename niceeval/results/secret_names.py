@@ -18,15 +18,16 @@ URL_PASSWORD = re.compile(r"""(://[^\s/:?#"'\\<>]{0,256}:)([^\s/?#"\\]{1,512})(?
 _SECRET_NAME = re.compile(
     r"(^|_)(KEYS?|CREDENTIALS?|CREDS|AUTHORIZATION)(_|$)"
     r"|(PASSWORD|PASSWD|PASSPHRASE|SECRET|TOKEN|(API|ACCESS|SECRET|PRIVATE|AUTH)KEY)S?\d*(_|$)"
-    r"|((^|_|SSH|DB|PG)PASS|_PWD?|_PAT|(^|_)(AUTH|COOKIE|JWT|BEARER))$"
+    r"|((^|_|SSH|DB|PG)PASS|_PWD?|_PAT|(^|_)(AUTH(_HEADER)?|COOKIE|JWT|BEARER))$"
 )
 _ABOUT_A_SECRET = re.compile(
     r"_(FILE|PATH|DIR|ENV|NAME|TYPE|MODE|METHOD|FORMAT|FIELD|LIMIT|BUDGET|COUNT|LENGTH|TTL)$"
+    r"|_(MODEL|PROVIDER|ALGORITHM|ENCODING|REGION|VERSION|SCOPE|STRATEGY|COLUMN)$"
     r"|(^|_)(MAX|MIN|NUM)_(\w+_)?TOKENS$|^NICEEVAL_TLS_"
 )
 # A secret or a setting, depending on the value: PRIMARY_KEY is a column, and also a key to Azure.
 _AMBIGUOUS_NAME = re.compile(
-    r"^KEY(_|$)|(^|_)(KEYS|TOKENS|AUTH|PASS|COOKIE)$"
+    r"^(KEY|PASS)$|(^|_)(KEYS|TOKENS|AUTH|HEADER|COOKIE|(FIRST|SECOND|FINAL|REVIEW)_PASS)$"
     r"|(^|_)(SORT|CACHE|PARTITION|PRIMARY|FOREIGN|GROUP|ROUTING|ANSWER|INPUT|OUTPUT|MEMORY|PROMPT)_KEY$"
     r"|(^|_)(STOP|START|END|EOS|BOS|PAD|SEP|UNK|MASK)_TOKEN$"
 )
@@ -42,6 +43,7 @@ _PLACEHOLDER = re.compile(
 # Wider than URL_PASSWORD, since people write "/" and "#" in a password without escaping them.
 _USER_INFO = re.compile(r"://([^\s/:@]{0,256})(?::(?!\d+[/?,])((?:(?!://)\S){1,512}))?@(?=[\w\[/])")
 _PAIR = re.compile(r"(?<![\w.-])([\w.-]{1,64})=((?:(?:Bearer|Basic) )?[^\s&;,]+)")
+_BEARER = re.compile(r"\bBearer +([\w.~+/=-]+)")
 _SCHEME = re.compile(r"^(Bearer|Basic|Token) +", re.IGNORECASE)
 
 
@@ -115,6 +117,8 @@ def _inside(name: str, text: str, below_secret: bool) -> Iterator[str]:
             yield user  # A token in place of the name, as Git hosts and Sentry take it.
         if password != user:
             yield from filter(_is_distinctive, {password, unquote(password)})
+    for token in _BEARER.findall(text):
+        yield from _by_name("AUTH", token)
     for key, value in _PAIR.findall(text.replace("?", " ")):
         for form in {value, unquote(value)}:
             yield from _by_name(key, form.strip("\"'"))

@@ -238,3 +238,16 @@ def test_the_documented_config_reports_a_run_and_an_outage_changes_no_verdict(se
 
     service.refusing = "/logs3"
     assert "Braintrust did not take 1 attempt" in suite.run("exp", "local", "a/greets/hi", code=0).output
+
+
+def test_no_secret_is_uploaded(service, suite):
+    suite.config("reporters=[__import__('niceeval.reporters').reporters.Braintrust('shop')]")
+    suite.experiment("flags={'api_key': 'dummy-in-flags', 'db': 'postgres://app:dummy-in-url@db'}").evals("""
+        @define_eval
+        async def e(t):
+            await t.send(str(t.flags))
+            t.check(t.reply, equals("something else"))
+            raise ValueError(t.reply)
+    """).run("exp", code=1)
+    uploaded = repr((service.experiments, service.rows))
+    assert service.rows and "postgres://app:[masked]@db" in uploaded and "dummy-in" not in uploaded

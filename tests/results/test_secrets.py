@@ -33,6 +33,7 @@ def test_a_value_is_secret_by_its_name(name):
         f"Server=db;User Id=app;Password={KEY};",
         f"host=db password={KEY} user=app",
         f"Authorization=Bearer {KEY},tenant=a",
+        f"Authorization: Bearer {KEY}",
         json.dumps({"type": "service_account", "private_key": KEY}),
         {"headers": {"Authorization": f"Bearer {KEY}"}},
         {"servers": [{"token": KEY}]},
@@ -44,6 +45,13 @@ def test_a_value_is_secret_by_its_name(name):
 )
 def test_a_secret_is_found_inside_another_value(value):
     assert KEY in secrets_in({"setting": value})
+
+
+def test_a_password_may_be_plain_words():
+    assert secrets_in({"DB_PASS": "correct-horse", "KEY_PASSWORD": "battery staple"}) == [
+        "correct-horse",
+        "battery staple",
+    ]
 
 
 def test_secrets_on_a_command_line_and_overridden_in_dotenv(tmp_path):
@@ -75,6 +83,10 @@ def test_ordinary_text_is_left_alone():
         "max_tokens": 10_000_000,
         "sort_key": "created_at",
         "key": "priority",
+        "second_pass": "proofread",
+        "TOKEN_ENCODING": "cl100k_base",
+        "API_KEY_HEADER": "X-Api-Key",
+        "help": "Send Bearer authentication.",
         "stop_token": "<|im_end|>",
         "auth": "anonymous",
         "credentials": {"user": "support_desk"},
@@ -99,7 +111,10 @@ def test_a_secret_of_several_lines_is_masked_in_a_patch(secret):
     lines = secret.replace("\r", "").encode() + b"\n"
     file, longer = Side(0o100644, lines), Side(0o100644, lines + b"more\n")
     for old, new in ((None, file), (file, None), (file, longer)):
-        assert "dummy" not in Secrets([secret]).mask(make_patch("key.pem", old, new))
+        patch = make_patch("key.pem", old, new)
+        assert "dummy" not in Secrets([secret]).mask(patch)
+        # As the runner masks the files of a Ray node, which may not know the secret.
+        assert "dummy" not in json.loads(Secrets([secret]).mask_bytes(json.dumps(patch).encode()))
 
 
 WRITERS = [
