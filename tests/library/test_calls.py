@@ -119,6 +119,14 @@ def test_bad_usage_raises_and_stores_nothing(tmp_path, options, message):
     assert not (suite.root / ".niceeval").exists()
 
 
+def test_results_that_cannot_be_stored_raise_before_anything_runs(tmp_path):
+    suite = Suite.scripted(tmp_path).evals(WAITS).write({".niceeval": "a file in the way"})
+    with pytest.raises(OSError, match="Results cannot be stored"):
+        niceeval.run(suite.root)
+    assert "Nothing ran" in suite.run("exp", code=3).stderr
+    assert not (suite.root / "evals/began").exists()
+
+
 def test_it_takes_every_flag_of_exp():
     from inspect import signature
 
@@ -156,9 +164,11 @@ async def test_cancelling_stores_the_run_so_that_it_can_be_resumed(tmp_path):
     assert outcomes(await niceeval.run_async(suite.root, resume=True)) == {"a/waits": "passed"}
 
 
-def test_ctrl_c_stores_the_run_and_is_then_raised(tmp_path):
+@pytest.mark.parametrize("call", ["niceeval.run()", "asyncio.new_event_loop().run_until_complete(cell())"])
+def test_ctrl_c_stores_the_run_and_is_then_raised(tmp_path, call):
     suite = Suite.scripted(tmp_path).evals(WAITS)
-    program = "import niceeval\ntry: niceeval.run()\nexcept KeyboardInterrupt: print('went on')"
+    program = "import asyncio, niceeval\nasync def cell(): niceeval.run()\n"
+    program += f"try: {call}\nexcept KeyboardInterrupt: print('went on')"
     process = subprocess.Popen([sys.executable, "-c", program], cwd=suite.root, stdout=-1, text=True)
     wait_for((suite.root / "evals/began").exists)
     process.send_signal(signal.SIGINT)
