@@ -45,6 +45,9 @@ check-generated: install
 lock:
 	uv pip compile --quiet --no-header --no-annotate --universal --python-version 3.11 \
 		--all-extras --group dev pyproject.toml -o requirements-dev.txt
+	python -c 'import tomllib; print(*tomllib.load(open("pyproject.toml", "rb"))["project"]["dependencies"], sep="\n")' \
+		| sed 's/>=/==/' | uv pip compile --quiet --no-header --no-annotate --python-version 3.11 - \
+		-o tests/system/versions/lowest.txt
 
 install: .venv/.installed
 
