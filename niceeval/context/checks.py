@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
 from copy import deepcopy
+from dataclasses import replace
 from typing import Any
 
 from niceeval.context.calls import Call, Name, WantedCall, describe, is_nameless
@@ -107,14 +108,49 @@ def message_includes(turns: Turns, part: Name) -> Finding:
     return Finding(0, detail, show(part), show(said[-1] if len(said) == 1 else said[-5:], 1000))
 
 
+def _of_unknown_status(turns: Turns, calls: Sequence[Call]) -> list[Call]:
+    ids = {e.call_id for turn in turns for e in turn.events if e.type == "action.result" and e.status_unknown}
+    return [call for call in calls if call.call_id in ids] if ids else []
+
+
+def _unknown_status(call: Call) -> str:
+    return f"the log does not say whether {describe(call)} failed"
+
+
+def _by_known_status(
+    turns: Turns, calls: Sequence[Call], wanted: WantedCall
+) -> tuple[Sequence[Call], str | None]:
+    """The calls whose status can be matched, and a reason to doubt if one of the others might match."""
+    if wanted.fields.get("status", "pending") == "pending" or not (
+        unknown := _of_unknown_status(turns, calls)
+    ):
+        return calls, None
+    rest = replace(wanted, fields={key: value for key, value in wanted.fields.items() if key != "status"})
+    matching, doubt = rest.split(unknown)
+    left_out = set(unknown)
+    return [call for call in calls if call not in left_out], _unknown_status(
+        matching[0]
+    ) if matching else doubt
+
+
+def _none_failed(turns: Turns, calls: Sequence[Call], failed: Sequence[Call]) -> Finding:
+    if not failed and (unknown := _of_unknown_status(turns, calls)):
+        return Finding(None, _unknown_status(unknown[0]))
+    return none_of(turns, failed, "failed")
+
+
 def not_called(turns: Turns, wanted: WantedCall) -> Finding:
-    matching, doubt = wanted.split(calls_in(turns))
-    finding = none_of(turns, matching, "it called")
+    calls, unsure = _by_known_status(turns, calls_in(turns), wanted)
+    matching, doubt = wanted.split(calls)
+    finding, doubt = none_of(turns, matching, "it called"), doubt or unsure
     return Finding(None, doubt) if finding.score and doubt else finding
 
 
 def called(turns: Turns, calls: Sequence[Call], wanted: WantedCall, n: int | None) -> Finding:
+    calls, unsure = _by_known_status(turns, calls, wanted)
     matching, doubt = wanted.split(calls)
+    if unsure and (not matching if n is None else len(matching) <= n):
+        return Finding(None, unsure)
     if n is not None:
         finding = exactly(turns, len(matching), n, "matching call")
         if matching or finding.score != 0:
@@ -178,12 +214,13 @@ def _also_by_time(
 
 def no_failed_actions(turns: Turns) -> Finding:
     calls: list[Call] = [*calls_in(turns), *subagents_in(turns)]
-    return none_of(turns, [call for call in calls if call.status == "failed"], "failed")
+    return _none_failed(turns, calls, [call for call in calls if call.status == "failed"])
 
 
 def no_failed_shell_commands(turns: Turns) -> Finding:
     failed = [call for call in calls_in(turns) if call.status == "failed" or call.code]
-    finding = none_of(turns, [call for call in failed if call.tool == "shell"], "failed")
+    shell = [call for call in calls_in(turns) if call.tool == "shell"]
+    finding = _none_failed(turns, shell, [call for call in failed if call.tool == "shell"])
     if finding.score and any(map(is_nameless, failed)):
         return Finding(None, "a call failed, and the adapter gave no name for it")
     return finding

@@ -39,6 +39,7 @@ class Handle:
     def __init__(self, recorder: Recorder, name: str, call: str | None = None, passes_at: float = 1) -> None:
         self._recorder = recorder
         self._passes_at = passes_at
+        self._consulted = False
         self._assertion = recorder.add(Assertion(name=name, call=call, outcome="unavailable"))
 
     def gate(self, threshold: float | None = None) -> Self:
@@ -93,6 +94,7 @@ class Handle:
     @property
     def score(self) -> float | None:
         """The assertion's score from 0 to 1, or None if it is unavailable."""
+        self._consulted = True
         return self._assertion.score
 
     def __bool__(self) -> bool:

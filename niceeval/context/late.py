@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import Any
 
 from niceeval.context.calls import is_nameless
-from niceeval.context.handles import Finding, Handle
+from niceeval.context.handles import Finding, Handle, record
 from niceeval.context.recorder import Recorder, StopEval
 from niceeval.model import Exchange, Transcript
 from niceeval.model.events import ActionCalled, SubagentCalled
@@ -106,10 +106,12 @@ def watch(recorder: Recorder, sight: Sight, check: Check, handle: Handle) -> Han
             return
         sure = sight.missed(surely=True)
         if sure and (found := worse(sure)) and found.score is not None:
-            handle._settle(replace(found, detail=_with("with what arrived after the turn", found)))
+            _overturn(
+                recorder, handle, replace(found, detail=_with("with what arrived after the turn", found))
+            )
         elif handle._assertion.outcome == "passed" and (found := worse(possible)):
             why = "it depends on whether what arrived outside a turn belongs here"
-            handle._settle(Finding(None, _with(why, found)))
+            _overturn(recorder, handle, Finding(None, _with(why, found)))
 
     recorder.rechecks.append(recheck)
     return handle
@@ -120,9 +122,23 @@ def watch_judgement(recorder: Recorder, sight: Sight, handle: Handle) -> None:
 
     def recheck() -> None:
         if handle._assertion.score and any(each.events for each in sight.missed()):
-            handle._settle(Finding(None, "more arrived outside a turn, which the judge did not see"))
+            _overturn(
+                recorder, handle, Finding(None, "more arrived outside a turn, which the judge did not see")
+            )
 
     recorder.rechecks.append(recheck)
+
+
+def _overturn(recorder: Recorder, handle: Handle, finding: Finding) -> None:
+    """Gives an assertion its new finding. If the eval acted on the old one, the attempt cannot pass."""
+    assertion, had_score = handle._assertion, handle._assertion.score is not None
+    handle._settle(finding)
+    decides = assertion.fails_attempt(strict=False) or (assertion.score is None and not assertion.optional)
+    if handle._consulted and had_score and not decides:
+        why = "the eval used its result, which changed with what arrived outside a turn"
+        record(
+            recorder, f"reading {assertion.name}", Finding(None, why)
+        )._assertion.location = assertion.location
 
 
 def _with(why: str, finding: Finding) -> str:

@@ -116,7 +116,8 @@ class Session(Scope):
     ) -> InputRequest:
         """Returns the one pending request that matches. With none or several, the attempt fails and stops.
 
-        Arguments are matched as `called_tool` matches `input`. One that is left out matches anything.
+        Arguments are matched as `called_tool` matches `input`. One that is left out matches anything. It is
+        unavailable if the turn's coverage is partial, since a second request may have been lost.
 
         Args:
             id: The request's id.
@@ -128,19 +129,30 @@ class Session(Scope):
         """
         fields = given(id=id, prompt=prompt, display=display, action=action, input=input)
         wanted = fields if option_ids is None else fields | {"option_ids": sorted(option_ids)}
-        pending = self.pending_requests
-        mismatches = [
-            differences(wanted, dict(request) | {"option_ids": sorted(each.id for each in request.options)})
-            for request in pending
-        ]
-        matching = [request for request, missed in zip(pending, mismatches, strict=True) if not missed]
-        if not pending:
-            finding = self._nothing_pending()
-        elif not matching:
-            finding = Finding(0, f"closest request: {'; '.join(min(mismatches, key=len)[:3])}")
-        else:
-            finding = HOLDS if len(matching) == 1 else Finding(0, f"{len(matching)} pending requests match")
-        self._assert("require_input_request", lambda _: finding, **wanted).require()
+
+        def missed(request: InputRequest) -> list[str]:
+            options = sorted(each.id for each in request.options)
+            return differences(wanted, dict(request) | {"option_ids": options})
+
+        pending, asked_in, nothing = self.pending_requests, self._turns[-1:], self._nothing_pending()
+
+        def check(turns: list[Exchange]) -> Finding:
+            if not pending:
+                return nothing
+            since = checks.events_of([each for each in turns if each.record.turn >= asked_in[0].record.turn])
+            requests = {e.request.id: e.request for e in since if e.type == "input.requested"}
+            mismatches = [missed(deepcopy(request)) for request in requests.values()]
+            found = mismatches.count([])
+            if not found:
+                return Finding(0, f"closest request: {'; '.join(min(mismatches, key=len)[:3])}")
+            return (
+                Finding(0, f"{found} pending requests match") if found > 1 else checks.lost(asked_in) or HOLDS
+            )
+
+        self._assert("require_input_request", check, **wanted).require()
+        matching = [request for request in pending if not missed(request)]
+        if not matching:
+            raise UsageError("the matching request arrived outside a turn, so it cannot be answered.")
         return matching[0]
 
     def respond(

@@ -50,6 +50,8 @@ class ActionResult(BaseEvent):
     status: CallStatus
     output: Any = None
     code: int | None = None
+    status_unknown: bool = rare(False)
+    """It comes from a log that does not say whether the call failed, so "completed" is a guess."""
 
 
 class SubagentCalled(BaseEvent):

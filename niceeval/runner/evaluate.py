@@ -5,7 +5,6 @@ from __future__ import annotations
 import asyncio
 import traceback
 from collections.abc import Awaitable, Callable, Iterator
-from functools import partial
 from pathlib import Path
 from types import FrameType
 from typing import Any
@@ -33,7 +32,7 @@ async def run_setup(item: Eval, sandbox: EvalSandbox | None, recorder: Recorder,
         raise AttemptError(
             "eval", "setup= needs a sandbox, and this experiment's agent is not a sandbox agent."
         )
-    if error := await _run(partial(item.options.setup, sandbox), RunningEval(recorder, deadline), "in setup"):
+    if error := await _run(item.setup_for(sandbox), RunningEval(recorder, deadline), "in setup"):
         raise recorder.fatal_error or error_in_suite(recorder.root, next(_leaves(error)), "setup failed: ")
     if forgotten := recorder.forgotten_await():
         raise forgotten

@@ -1,6 +1,6 @@
 import asyncio
 
-from steps import call, do, end, say, script, usage
+from steps import ask, call, do, end, say, script, usage
 
 from niceeval import Limits, define_eval
 from niceeval.expect import equals, excludes
@@ -124,3 +124,17 @@ async def fails_usage(t):
     used 1,020 tokens"""
     await t.send(later(usage(1000)))
     t.max_cost(0.5)
+
+
+@define_eval
+async def errors_a_soft_result_that_the_eval_used(t):
+    """the eval used its result"""
+    await t.send(later(*call("refund")))
+    assert t.not_called_tool("refund").soft()
+
+
+@define_eval
+async def fails_a_second_request(t):
+    """2 pending requests match"""
+    await t.send(script(ask("a"), do("later", seconds=0.5, steps=[ask("b")]), end("waiting")))
+    t.require_input_request()

@@ -175,3 +175,10 @@ async def errors_reading_a_part_of_the_usage(t):
     await t.send(script(usage()))
     await t.send("hi")
     assert t.usage.total_tokens < 100
+
+
+@define_eval
+async def errors_one_request_of_a_partial_turn(t):
+    """may have lost events"""
+    await t.send(script(ask(), end("waiting", coverage="partial")))
+    t.require_input_request()
