@@ -1,9 +1,11 @@
 """The command line. Each command is the function `command` in the module of its name."""
 
 import os
+import re
 import sys
 import traceback
 from importlib import import_module
+from itertools import takewhile
 from pathlib import Path
 from typing import Annotated
 
@@ -70,7 +72,10 @@ def main() -> None:
         if reconfigure := getattr(stream, "reconfigure", None):
             reconfigure(errors="backslashreplace")
     try:
-        _app(sys.argv[1:])(prog_name="niceeval")
+        # Typer has no flag with an optional value, so `--resume=RUN` is an option of its own.
+        own = list(takewhile("--".__ne__, sys.argv[1:]))
+        words = [re.sub("^--resume=", "--resume-run=", word) for word in own] + sys.argv[1 + len(own) :]
+        _app(words)(words, prog_name="niceeval")
     except KeyboardInterrupt:
         sys.exit(130)
     except Exception as error:

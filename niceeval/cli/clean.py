@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import shutil
-from itertools import islice
 from typing import Annotated
 
 import typer
@@ -11,18 +10,20 @@ import typer
 from niceeval.model import UsageError
 from niceeval.model.text import count
 from niceeval.results import open_results
+from niceeval.results.outline import read_outline
 from niceeval.results.store import is_running
 
 
 def command(
-    keep: Annotated[int, typer.Option(min=0, metavar="N", help="Keep the newest N runs.")] = 0,
+    keep: Annotated[int, typer.Option(min=0, metavar="N", help="Keep the N runs that began last.")] = 0,
     dry: Annotated[bool, typer.Option("--dry", help="Say what would be deleted.")] = False,
 ) -> None:
     """Delete the suite's stored runs, except any that is still going on."""
     results = open_results()
     deleted = 0
     ids = results.run_ids()
-    paid = {run.info.rescored_from for run in islice(results, keep) if run.id in ids[:keep]}
+    kept = (read_outline(results.folder / run_id) for run_id in ids[:keep])
+    paid = {outline.rescored_from for outline in kept if outline}
     for run_id in ids[keep:]:
         folder = results.folder / run_id
         if run_id in paid:

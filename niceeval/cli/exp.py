@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import math
+import os
+from pathlib import Path
 from typing import Annotated, Literal
 
 import typer
@@ -10,6 +12,7 @@ import typer
 from niceeval.cli import running
 from niceeval.library.options import check_options
 from niceeval.library.runs import run_experiments
+from niceeval.project.discovery import find_root
 
 
 def _positive(value: float | None) -> float | None:
@@ -44,8 +47,11 @@ def command(
     quiet: running.QuietOption = False,
     json: running.JsonOption = None,
     junit: running.JUnitOption = None,
-    resume: Annotated[bool, typer.Option("--resume", help="Finish the latest run.")] = False,
-    failed: Annotated[bool, typer.Option("--failed", help="Run only the latest run's misses.")] = False,
+    resume: Annotated[
+        bool, typer.Option("--resume", help="Finish the newest unfinished run, or one named after it.")
+    ] = False,
+    resume_run: Annotated[str | None, typer.Option(hidden=True)] = None,
+    failed: Annotated[bool, typer.Option("--failed", help="Run only evals that last failed.")] = False,
     cached: Annotated[bool, typer.Option("--cached", help="Reuse results that nothing has changed.")] = False,
     keep_sandbox: Annotated[
         bool, typer.Option("--keep-sandbox", help="Keep the sandbox of an attempt that does not pass.")
@@ -56,5 +62,23 @@ def command(
 
     Exits 0 if each reached its pass rate, 1 if not, 2 if nothing ran, and 3 if there is no full verdict.
     """
-    options = check_options(**{**locals(), "experiments": experiments or None})
+    given = dict(locals())
+    del given["resume_run"]
+    words = [experiments, *(evals or ())]
+    if resume and resume_run is None and (resume_run := _run_among(words)):
+        words.remove(resume_run)
+    chosen = {"experiments": words[0] or None, "evals": words[1:]} if words else {"experiments": None}
+    options = check_options(**given | chosen | {"resume": resume if resume_run is None else resume_run})
     running.run_and_exit(lambda suite, interrupts: run_experiments(suite, options, interrupts))
+
+
+def _run_among(words: list[str]) -> str | None:
+    """The word that names a run. `--resume` is a bare flag too, so an experiment or an eval may follow it."""
+    root = find_root(Path.cwd())
+    for place, word in enumerate(words):
+        head = word.split(",")[0].strip().partition("/")[0]
+        homes = [f"experiments/{head}", f"experiments/{head}.py"]
+        homes += [f"evals/{head}", f"evals/{head}_eval.py"] if place else []
+        if word and (head in ("", ".", "..") or not any(os.path.exists(root / home) for home in homes)):
+            return word
+    return None

@@ -13,8 +13,8 @@ from pathlib import Path
 from pathspec import GitIgnoreSpec
 
 from niceeval.model import UsageError
+from niceeval.project.walking import IGNORE_FILE, ignore_patterns
 
-IGNORE_FILE = ".niceevalignore"
 MAX_BYTES = 250 << 20
 MAX_FILES = 100_000
 
@@ -60,7 +60,7 @@ def unpack(archive: bytes, root: Path) -> None:
 
 
 def _choose(root: Path, withheld: list[str]) -> Iterator[str]:
-    own = _own_patterns(root / IGNORE_FILE)
+    own = ignore_patterns(root)
     clutter, keys = GitIgnoreSpec.from_lines(_CLUTTER), GitIgnoreSpec.from_lines([*_KEYS, *_KEY_FILES])
     folders = [root]
     for folder in folders:
@@ -84,15 +84,6 @@ def _is_private_pem(file: Path) -> bool:
 
 def _is_environment(folder: Path) -> bool:
     return (folder / "pyvenv.cfg").exists() or (folder / "conda-meta").exists()
-
-
-def _own_patterns(file: Path) -> GitIgnoreSpec:
-    try:
-        return GitIgnoreSpec.from_lines(file.read_text("utf-8-sig").splitlines() if file.exists() else ())
-    except UnicodeDecodeError:
-        raise UsageError(f"{IGNORE_FILE} cannot be read. Save it as UTF-8.") from None
-    except ValueError as error:
-        raise UsageError(f"{IGNORE_FILE} takes patterns as in .gitignore: {error}") from None
 
 
 def _within_limits(root: Path, names: Iterator[str]) -> list[str]:

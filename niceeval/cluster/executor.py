@@ -11,12 +11,13 @@ from collections import Counter
 from dataclasses import replace
 
 from niceeval.client import AdapterDown, Busy
-from niceeval.cluster.bundle import IGNORE_FILE, pack
+from niceeval.cluster.bundle import pack
 from niceeval.cluster.order import make_order
 from niceeval.cluster.pool import Lost, Pool, RemoteWorker
 from niceeval.model import AttemptResult, Identity, Launch, UsageError
 from niceeval.model.events import now
 from niceeval.model.text import shorten
+from niceeval.project.walking import IGNORE_FILE
 from niceeval.results.layout import attempt_dir
 from niceeval.results.redact import redact
 from niceeval.results.secrets import Secrets

@@ -65,6 +65,7 @@ def run(
         evals: Starts of eval ids. All by default.
         dry: Prints what would run and why, runs nothing, and returns None.
         options: The other flags of `niceeval exp`, such as `runs=3`, `tags=["smoke"]` or `cached=True`.
+            `resume` takes True, for the newest unfinished run, or a run's name.
 
     Raises:
         UsageError: An option or the suite is wrong, and nothing ran.

@@ -7,7 +7,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypedDict
 
-from pydantic import AfterValidator, PositiveFloat, PositiveInt, ValidationError
+from pydantic import AfterValidator, Field, PositiveFloat, PositiveInt, ValidationError
 
 from niceeval.model import Options, Settings, UsageError
 from niceeval.project.definitions import Names
@@ -41,7 +41,7 @@ class RunOptions(Options):
     keep_sandbox: bool = False
     failed: bool = False
     cached: bool = False
-    resume: bool = False
+    resume: bool | Annotated[str, Field(min_length=1)] = False
     dry: bool = False
     quiet: bool = False
     json_file: Path | None = None
@@ -68,7 +68,7 @@ class RunKeywords(TypedDict, total=False):
     keep_sandbox: bool
     failed: bool
     cached: bool
-    resume: bool
+    resume: bool | str
     quiet: bool
     json: str | PathLike[str] | None
     junit: str | PathLike[str] | None

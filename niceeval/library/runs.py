@@ -11,13 +11,14 @@ from niceeval.project import Suite
 from niceeval.results import Results, Run
 from niceeval.results.layout import RESULTS_DIR
 from niceeval.results.secrets import Secrets
+from niceeval.runner.cache import Cache
 from niceeval.runner.dry import describe_agents, forecast
 from niceeval.runner.executor import Executor, LocalExecutor
-from niceeval.runner.fingerprints import Fingerprints
+from niceeval.runner.fingerprints import Fingerprints, code_digest
 from niceeval.runner.loop import Interrupts, run_work
 from niceeval.runner.plan import Plan, known_secrets, make_plan
 from niceeval.runner.rescore import Rescore
-from niceeval.runner.reuse import Cache, latest_paid, only_failures, resumed_plan
+from niceeval.runner.reuse import only_failures, resumed_plan, run_to_resume
 from niceeval.runner.run_writer import RunWriter
 from niceeval.runner.schedule import Scheduler
 from niceeval.terminal.figures import one_line
@@ -29,7 +30,8 @@ def run_experiments(suite: Suite, options: RunOptions, interrupts: Interrupts) -
     """Runs what the options choose. A dry run prints its forecast, and returns None."""
     files = report_files(options.json_file, options.junit_file)
     results = Results(suite.root / RESULTS_DIR)
-    resumed = latest_paid(results) if options.resume else None
+    name = options.resume if isinstance(options.resume, str) else None
+    resumed = run_to_resume(results, name, options.settings.experiments) if options.resume else None
     if resumed:
         plan, fingerprints = resumed_plan(suite, resumed, options.settings)
     else:
@@ -49,8 +51,15 @@ def run_experiments(suite: Suite, options: RunOptions, interrupts: Interrupts) -
         else:
             infos = [experiment.info for experiment in plan.experiments]
             writer = RunWriter.create(
-                suite, secrets, news, settings=plan.settings, plan=infos, plan_fingerprint=fingerprints.plan
+                suite,
+                secrets,
+                news,
+                settings=plan.settings,
+                plan=infos,
+                plan_fingerprint=fingerprints.plan,
+                code_digest=code_digest(),
             )
+        writer.watch(fingerprints.files)
         work = Scheduler(plan, executor, writer, fingerprints, cache)
         return report_end(run_work(work, writer, suite.root, interrupts), writer, news, files)
 

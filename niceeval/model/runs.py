@@ -97,7 +97,5 @@ class RunInfo(Record):
     plan_fingerprint: str = ""
     code_digest: str | None = rare()
     """A hash of niceeval's own code, which may change while its version stays the same."""
-    experiment_fingerprints: dict[str, str] | None = rare()
-    """For each experiment, a hash of what all its results rest on, so that `--cached` can skip a run."""
     evals: list[EvalInfo] = Field(default_factory=list)
     """Every eval of the suite, in the plan or not."""

@@ -22,9 +22,9 @@ from niceeval.project.definitions import Config, EvalDefinition, EvalOptions, Ex
 from niceeval.project.inputs import Inputs
 from niceeval.project.isolation import suite_environment, suite_imports
 from niceeval.project.loading import cause_of, load
+from niceeval.project.walking import walk
 
 CONFIG_FILE = "niceeval_config.py"
-_NOT_SEARCHED = {"node_modules", "__pycache__"}
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -245,8 +245,11 @@ def _first_line(definition: EvalDefinition, file: str) -> int:
 
 
 def _python_files(folder: Path) -> list[Path]:
-    found: list[Path] = []
-    for parent, folders, files in os.walk(folder):
-        folders[:] = [name for name in folders if not name.startswith(".") and name not in _NOT_SEARCHED]
-        found += (Path(parent, name) for name in files if name.endswith(".py") and not name.startswith("."))
-    return sorted(found)
+    found = [folder / path for path in walk(folder, hidden=False)]
+    for link in found:
+        if not link.suffix and not os.path.exists(link):
+            raise UsageError(
+                f"{link} is a link to {os.readlink(link)}, which does not exist, so its files cannot run. "
+                "Fix the link or delete it."
+            )
+    return sorted(file for file in found if file.suffix == ".py")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dis
 import os
 import sys
 import threading
@@ -11,11 +12,22 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache
 from pathlib import Path
+from types import CodeType, FrameType
 from typing import Any
 
 from niceeval.model.file_digests import IGNORED_NAMES, file_digest
 
 _EVENTS = frozenset({"open", "os.scandir", "os.listdir", "exec"})
+# Outside the suite, only what its own code opens counts, or what these open for it.
+_OPENING_FOR_EVALS = ("niceeval.context.", "niceeval.project.datasets.")
+_SYSTEM = (
+    "/proc/",
+    "/sys/",
+    "/dev/",
+    "/etc/",
+    f"{os.path.dirname(os.__file__)}/",
+    f"{Path(__file__).parents[1]}/",
+)
 
 Reader = Callable[[str], None]
 _reader: ContextVar[Reader | None] = ContextVar("reader", default=None)
@@ -34,6 +46,8 @@ class Inputs:
         self.ran_for: dict[str, set[str]] = {}
         """For each file that the suite loaded, the modules that this caused to run."""
         self._root = f"{root}/"
+        self._links: dict[str, str] = {}
+        """For each linked folder of evals, its real path and its path in the suite."""
         self._loading: str | None = None
         self._late: dict[str, str] = {}
         self._attempts: set[Reader] = set()
@@ -56,6 +70,9 @@ class Inputs:
                     self.read_by.setdefault(module, set()).add(path)
 
         self._loading = self._relative(file)
+        for folder in file.parents:
+            if (linked := self._relative(folder)) and folder.is_symlink():
+                self._links[f"{folder.resolve()}/"] = f"{linked}/"
         token = _reader.set(read)
         try:
             yield
@@ -72,6 +89,8 @@ class Inputs:
             if path not in digests:
                 digests[path] = ""  # Taking the digest reads the file too.
                 digests[path] = file_digest(Path(self._root, path))
+                if any(self._remembers(frame) for frame, _ in traceback.walk_stack(sys._getframe())):
+                    self._late[path] = digests[path]
 
         token = _reader.set(read)
         self._attempts.add(read)
@@ -80,19 +99,46 @@ class Inputs:
         finally:
             self._attempts.remove(read)
             _reader.reset(token)
-            # A module runs once, for the first attempt that imports it.
+            # A module runs once, for the first attempt that imports it. So does a cached function.
             digests |= self._late
+            for path in [each for each in digests if each.startswith("../")]:
+                if not os.path.isfile(Path(self._root, path)):
+                    del digests[path]  # A temporary file.
 
     def notice(self, event: str, arguments: tuple[Any, ...]) -> None:
         """Takes an audit event from the hook."""
         if event == "exec":
             self._ran(self._relative(getattr(arguments[0], "co_filename", "")))
-        elif (path := self._relative(arguments[0])) is not None:
+        elif (readers := self._readers()) and (
+            path := self._relative(arguments[0]) or self._outside(event, arguments[0], sys._getframe(2))
+        ):
             writing = event == "open" and arguments[2] & os.O_WRONLY
             # What the import system looks through is no input.
             if not writing and not sys._getframe(2).f_code.co_filename.startswith("<frozen importlib"):
-                for read in self._readers():
+                for read in readers:
                     read(path)
+
+    def _outside(self, event: str, file: object, opener: FrameType) -> str | None:
+        """The path from the root of a file outside the suite, if an eval opened it."""
+        if event != "open" or not isinstance(file, str | os.PathLike):
+            return None
+        for frame, _ in traceback.walk_stack(opener):
+            module = frame.f_globals.get("__name__") or ""
+            if self._relative(frame.f_code.co_filename) or module.startswith(_OPENING_FOR_EVALS):
+                path = os.path.abspath(os.fsdecode(file))
+                data = not path.startswith(_SYSTEM) and IGNORED_NAMES.isdisjoint(path.split("/"))
+                return os.path.relpath(path, self._root) if data and os.path.isfile(path) else None
+            if module.partition(".")[0] not in sys.stdlib_module_names or "importlib" in module:
+                break
+        return None
+
+    def _remembers(self, frame: FrameType) -> bool:
+        """Whether a frame is of the suite's code, and may keep what it reads for later attempts."""
+        code = frame.f_code
+        cached = hasattr(frame.f_globals.get(code.co_name), "cache_info")
+        return bool(self._relative(code.co_filename)) and (
+            cached or code.co_name == "<module>" or _sets_a_global(code)
+        )
 
     def _ran(self, module: str | None) -> None:
         if module and self._loading:
@@ -112,7 +158,15 @@ class Inputs:
             return None
         path = os.path.abspath(os.fsdecode(file))
         relative = path.removeprefix(self._root)
+        for real, linked in self._links.items() if relative == path else ():
+            if path.startswith(real):
+                relative = linked + path.removeprefix(real)
         return relative if relative != path and IGNORED_NAMES.isdisjoint(relative.split("/")) else None
+
+
+@cache
+def _sets_a_global(code: CodeType) -> bool:
+    return any(each.opname == "STORE_GLOBAL" for each in dis.get_instructions(code))
 
 
 @cache

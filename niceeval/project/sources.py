@@ -79,7 +79,8 @@ def _only_cases(tree: ast.AST) -> set[str]:
     for value in given:
         match value:
             case ast.Call(
-                func=ast.Name(id="load_cases"), args=[ast.Constant(value=str(name)) as literal, *_]
+                func=ast.Name(id="load_cases" | "load_conversations"),
+                args=[ast.Constant(value=str(name)) as literal, *_],
             ):
                 names[literal] = name
     elsewhere = {node.value for node in nodes if isinstance(node, ast.Constant) and node not in names}

@@ -22,7 +22,7 @@ from niceeval.results.measures import (
     soft_scores_of,
     tokens_of,
 )
-from niceeval.results.reader import ResultsError
+from niceeval.results.reader import ResultsError, Run
 from niceeval.results.statistics import Tally, tallies
 from niceeval.results.summary import Summary
 
@@ -41,6 +41,7 @@ class Side:
         experiment: The experiment's id. It may be left out if the run has only one.
         notices: Warnings about the run, to repeat in the comparison's `notes`.
         partial: The run stands in for a full one. As the baseline, it must then have all of B's evals.
+        run: The stored run, for what a summary does not hold, such as the cases. None for a summary file.
 
     Raises:
         ResultsError: The run has no such experiment, or has several and none is named.
@@ -53,6 +54,7 @@ class Side:
         notices: Sequence[str] = (),
         *,
         partial: bool = False,
+        run: Run | None = None,
     ) -> None:
         found = [item for item in summary.experiments if experiment in (None, item.id)]
         if len(found) != 1:
@@ -62,6 +64,7 @@ class Side:
         self.summary = summary
         self.notices = notices
         self.partial = partial
+        self.run = run
         self.experiment = found[0]
         self.results = [result for result in summary.results if result.experiment == self.experiment.id]
 

@@ -114,7 +114,7 @@ class Results:
                 return run, found
             raise ResultsError(f"Run {run.id} has no attempt {rest}. `niceeval show {run.id}` lists them.")
         for run in self:
-            if found := _attempts_named(run, name):
+            if _may_plan(run, name) and (found := _attempts_named(run, name)):
                 return run, found
         return self.run(name), None
 
@@ -135,6 +135,11 @@ def _is_run(folder: Path) -> bool:
     attempts = folder / layout.ATTEMPTS_FILE
     has_attempts = os.path.isfile(attempts) and attempts.stat().st_size > 0
     return has_attempts or os.path.lexists(folder / layout.RUN_FILE)
+
+
+def _may_plan(run: Run, name: str) -> bool:
+    """Whether the name holds the id of one of the run's evals. If not, its attempts need not be read."""
+    return any(key in name for plan in run.info.plan for key in plan.evals) or "%" in name
 
 
 def _attempts_named(run: Run, name: str) -> list[AttemptResult]:

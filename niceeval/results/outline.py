@@ -10,7 +10,7 @@ from pathlib import Path
 from pydantic import AwareDatetime, Field
 from pydantic_core import from_json
 
-from niceeval.model import Record, RunInfo, Settings
+from niceeval.model import Identity, Record, RunInfo, Settings
 from niceeval.results import layout
 from niceeval.results.summary import ExperimentSummary
 
@@ -24,6 +24,8 @@ class _Start(Record):
 
 class _Planned(Record):
     id: str
+    runs: int = 1
+    early_exit: bool = False
     evals: list[str] = Field(default_factory=list)
 
 
@@ -35,7 +37,9 @@ class Outline(_Start):
     problems: list[str] = Field(default_factory=list)
     rescored_from: str | None = None
     settings: Settings = Field(default_factory=Settings)
+    adapters: dict[str, Identity] = Field(default_factory=dict)
     plan: list[_Planned]
+    code_digest: str | None = None
 
     @property
     def unfinished(self) -> bool:

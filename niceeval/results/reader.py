@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections import Counter
 from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
@@ -16,6 +17,7 @@ from niceeval.model.text import count
 from niceeval.results import layout, rows
 from niceeval.results.files import FolderReader, read_json
 from niceeval.results.files import ResultsError as ResultsError
+from niceeval.results.journal import Key, lost_attempts, read_journal
 from niceeval.results.store import is_running
 from niceeval.results.summary import ExperimentSummary, Summary, summarize
 from niceeval.results.validate import flaw_in_run, flaw_in_summary, is_plausible
@@ -86,25 +88,34 @@ class Run:
         path = self._files.confined(folder / layout.RUN_FILE)
         self.info = _checked(_read_versioned(path, RunInfo), path)
         self._damage: list[str] = []
+        self._lost: list[Key] = []
 
     @cached_property
     def summary(self) -> Summary:
         """The run's totals and verdict, rebuilt from its plan and attempts, so a killed run has them too."""
         attempts = self._read_attempts()
-        summary = summarize(self.info, attempts)
+        info, summary = self.info, summarize(self.info, attempts)
+        self._lost = [] if self.running else self._find_lost(summary)
+        if lost := Counter(key[0] for key in self._lost):
+            plan = [each.model_copy(update={"lost": max(each.lost, lost[each.id])}) for each in info.plan]
+            info = info.model_copy(update={"plan": plan})
+            summary = summarize(info, attempts)
         if unlisted := len({attempt.key for attempt in attempts}) - len(summary.results):
             # They could be the failures, so what is left is no verdict.
             problem = f"{layout.RUN_FILE} does not list {count(unlisted, 'attempt')} that the run stored."
             self._damage.append(problem)
-            return summarize(
-                self.info.model_copy(update={"problems": [*self.info.problems, problem]}), attempts
-            )
+            return summarize(info.model_copy(update={"problems": [*info.problems, problem]}), attempts)
         return summary
 
     @property
     def attempts(self) -> list[AttemptResult]:
         """The stored results, in the plan's order. Unreadable lines are left out, and `notices` says so."""
         return self.summary.results
+
+    @property
+    def lost(self) -> list[Key]:
+        """The experiment, eval id and number of each attempt that began, and whose spend was not stored."""
+        return self._lost if self.summary else []
 
     @property
     def running(self) -> bool:
@@ -167,6 +178,17 @@ class Run:
         folder = self.folder_of(attempt) / layout.ARTIFACTS_DIR
         found = folder.glob("*") if os.path.isdir(folder) else ()
         return sorted(path for path in found if os.path.isfile(path) and self._files.holds(path))
+
+    def _find_lost(self, summary: Summary) -> list[Key]:
+        begun = read_journal(self.folder)
+        lost = dict.fromkeys(lost_attempts(begun, summary.results))
+        unstarted = [(each.id, *rest) for each in summary.experiments for rest in each.unstarted_attempts]
+        if summary.finished or self._damage:
+            # An attempt that has lost its line still has its evidence.
+            lost |= {key: None for key in unstarted if os.path.isdir(self.folder / layout.attempt_dir(*key))}
+        # Release 0.1.0 kept no journal, and a kill rarely finds nothing in flight.
+        unnoted = self.info.completed_at is None and not self.info.code_digest and not self.info.rescored_from
+        return list(lost) or (unstarted[:1] if unnoted or (self._damage and not begun) else [])
 
     def _read_attempts(self) -> list[AttemptResult]:
         path = self.folder / layout.ATTEMPTS_FILE

@@ -18,6 +18,7 @@ class _Found:
     experiment: str | None
     notices: list[str] = field(default_factory=list)
     partial: bool = False
+    run: Run | None = None
 
     @property
     def choices(self) -> list[str]:
@@ -52,7 +53,7 @@ def _side(name: str, found: _Found, other: _Found) -> Side:
         raise ResultsError(
             f"{name} has several experiments: {', '.join(choices)}. Name one, as {name}:{choices[0]}."
         )
-    return Side(found.summary, choices[0], found.notices, partial=found.partial)
+    return Side(found.summary, choices[0], found.notices, partial=found.partial, run=found.run)
 
 
 def _find(results: Results, name: str) -> _Found:
@@ -69,7 +70,7 @@ def _find(results: Results, name: str) -> _Found:
         outlines = (read_outline(results.folder / run_id) for run_id in results.run_ids())
         ids = sorted({plan.id for each in outlines if each for plan in each.plan})
         raise ResultsError(f"{error} Experiments with results: {', '.join(ids) or 'none'}.") from None
-    return _Found(run.summary, experiment or None, run.notices)
+    return _Found(run.summary, experiment or None, run.notices, run=run)
 
 
 def _newest_full(results: Results, experiment: str) -> _Found | None:
@@ -99,10 +100,10 @@ def _newest_full(results: Results, experiment: str) -> _Found | None:
             skipped = (
                 [f"It is the newest full run. A newer one, {newest[0].id}, {newest[1]}."] if newest else []
             )
-            return _Found(run.summary, experiment, [*run.notices, *skipped])
+            return _Found(run.summary, experiment, [*run.notices, *skipped], run=run)
         newest = newest or (run, flaw)
     if newest is None:
         return None
     run, flaw = newest
     notice = f"It {flaw}, and the experiment has no full run."
-    return _Found(run.summary, experiment, [*run.notices, notice], partial=True)
+    return _Found(run.summary, experiment, [*run.notices, notice], partial=True, run=run)

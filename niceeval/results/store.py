@@ -16,7 +16,7 @@ from pydantic_core import to_json
 
 from niceeval.model import AttemptResult, UsageError
 from niceeval.model.events import now
-from niceeval.results.layout import ATTEMPTS_FILE
+from niceeval.results.layout import ATTEMPTS_FILE, JOURNAL_FILE
 
 
 def is_running(folder: Path) -> bool:
@@ -46,6 +46,7 @@ class RunStore:
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
+        self._journal: int | None = None
         self._lines = os.open(folder / ATTEMPTS_FILE, os.O_RDWR | os.O_APPEND | os.O_CREAT, 0o666)
         try:
             fcntl.flock(self._lines, fcntl.LOCK_EX | fcntl.LOCK_NB)
@@ -66,7 +67,7 @@ class RunStore:
         folder.mkdir()
         return cls(folder)
 
-    def write(self, name: str, content: BaseModel | Mapping[str, str]) -> None:
+    def write(self, name: str, content: BaseModel | Mapping[str, object]) -> None:
         replace_file(self.folder / name, to_json(content, by_alias=True, inf_nan_mode="null"))
 
     def write_files(self, folder: str, files: Mapping[str, bytes]) -> None:
@@ -104,7 +105,21 @@ class RunStore:
             raise
         self._size += written
 
+    def note_tries(self, key: tuple[str, str, int], tries: int) -> None:
+        """Adds to the journal how many tries an attempt has begun."""
+        if self._journal is None:
+            self._journal = os.open(self.folder / JOURNAL_FILE, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o666)
+        # The line break comes first, so that a torn line does not swallow this one.
+        line = b"\n" + to_json([*key, tries])
+        while line:
+            line = line[os.write(self._journal, line) :]
+
+    def drop_journal(self) -> None:
+        (self.folder / JOURNAL_FILE).unlink(missing_ok=True)
+
     def close(self) -> None:
+        if self._journal is not None:
+            os.close(self._journal)
         with contextlib.suppress(OSError):
             os.fsync(self._lines)
         os.close(self._lines)

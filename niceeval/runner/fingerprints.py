@@ -3,23 +3,41 @@
 from __future__ import annotations
 
 import hashlib
+import importlib.util
+from functools import cache
+from pathlib import Path
 
+from niceeval.model.file_digests import file_digest
 from niceeval.project import Eval
 from niceeval.project.datasets import case_digest
 from niceeval.project.definitions import EvalDefinition
 from niceeval.project.sources import Sources
 from niceeval.results.secrets import secrets_in
 from niceeval.runner.plan import Plan, PlannedExperiment
+from niceeval.runner.watched_files import WatchedFiles
 from niceeval.version import __version__
+
+
+@cache
+def code_digest() -> str:
+    """A hash of the code of niceeval and its Python SDK, since the version need not change with that."""
+    specs = map(importlib.util.find_spec, ("niceeval", "niceeval_sdk"))
+    folders = [Path(spec.origin).parent for spec in specs if spec and spec.origin]
+    files = (
+        file for folder in folders for kind in ("py", "json") for file in sorted(folder.rglob(f"*.{kind}"))
+    )
+    return _hash(__version__, *map(file_digest, files))
 
 
 class Fingerprints:
     """The fingerprints of a plan and its evals. Files are read at once, so a later edit changes none."""
 
     def __init__(self, plan: Plan) -> None:
+        self.files = WatchedFiles(plan)
+        """The files that are compared one by one, so that a message can name the one that changed."""
         self._root = plan.suite.root
         self._code = Sources(plan.suite).digests
-        self._shared: dict[tuple[PlannedExperiment, EvalDefinition], str] = {}
+        self._shared: dict[tuple[PlannedExperiment, Eval], str] = {}
         self._cases: dict[Eval, str | None] = {}
         whole = hashlib.sha256()
         for experiment in plan.experiments:
@@ -27,9 +45,13 @@ class Fingerprints:
             whole.update(
                 ascii((experiment.info.id, experiment.info.runs, experiment.info.early_exit)).encode()
             )
+            # The provider is kept, so that no other can get its id.
+            alike: dict[tuple[EvalDefinition, int], tuple[str, object]] = {}
             for item in experiment.evals:
-                if (key := (experiment, item.definition)) not in self._shared:
-                    self._shared[key] = _hash(common, self._of_eval(experiment, item))
+                sandbox = experiment.sandbox_for(item)
+                if (kind := (item.definition, id(sandbox))) not in alike:
+                    alike[kind] = _hash(common, self._of_eval(experiment, item)), sandbox
+                self._shared[key := (experiment, item)] = alike[kind][0]
                 if item not in self._cases:
                     self._cases[item] = case_digest(item.arguments[0]) if item.arguments else ""
                 whole.update(ascii((item.id, self._shared[key], self._cases[item])).encode())
@@ -41,7 +63,7 @@ class Fingerprints:
         """The fingerprint of an eval's result, or None if that must never be reused."""
         if not version or (case := self._cases[item]) is None:
             return None
-        return _hash(self._shared[experiment, item.definition], case, agent, version, __version__)
+        return _hash(self._shared[experiment, item], case, agent, version, code_digest())
 
     def _of_experiment(self, experiment: PlannedExperiment) -> str:
         """Leaves out addresses, timeouts, concurrency and the number of runs, which change no result."""
@@ -57,7 +79,7 @@ class Fingerprints:
     def _of_eval(self, experiment: PlannedExperiment, item: Eval) -> object:
         judge, sandbox = experiment.judge_for(item), experiment.sandbox_for(item)
         code = self._code(self._root / item.file)
-        return code, judge and judge.model, sandbox and sandbox.fingerprint(self._root)
+        return code, judge and judge.fingerprint(), sandbox and sandbox.fingerprint(self._root)
 
 
 def _hash(*parts: object) -> str:

@@ -41,6 +41,8 @@ class Rescore:
         plan = [
             each.model_copy(update={"evals": [n for n in each.evals if n not in gone]}) for each in info.plan
         ]
+        for each, totals in zip(plan, self._source.summary.experiments, strict=True):
+            each.lost = totals.lost
         kept = {each.id: each for each in plan if each.evals}
         for now in (each.info for each in today if each.info.id in kept):
             kept[now.id].pass_rate, kept[now.id].max_error_rate = now.pass_rate, now.max_error_rate

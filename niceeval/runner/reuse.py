@@ -1,16 +1,24 @@
-"""Not paying twice: `--cached`, `--failed` and `--resume`."""
+"""What `--failed` repeats, and which run `--resume` finishes."""
 
 from __future__ import annotations
 
 from collections import defaultdict
-from dataclasses import replace
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
 
-from niceeval.model import AttemptResult, Identity, Settings, UsageError
-from niceeval.model.file_digests import file_digest
+from niceeval.model import AttemptResult, Settings, UsageError
+from niceeval.model.text import shorten
 from niceeval.project import Suite
-from niceeval.results import Results, ResultsError, Run
-from niceeval.runner.fingerprints import Fingerprints
-from niceeval.runner.plan import Job, Plan, PlannedExperiment, make_plan
+from niceeval.project.discovery import under
+from niceeval.project.walking import IGNORE_FILE
+from niceeval.results import Results, ResultsError, Run, layout
+from niceeval.results.outline import read_outline
+from niceeval.runner.cache import Cache as Cache
+from niceeval.runner.fingerprints import Fingerprints, code_digest
+from niceeval.runner.plan import Plan, make_plan
+
+_START_AGAIN = "Start a new run; with --cached it reuses the results that still hold."
 
 
 def is_settled(result: AttemptResult | None) -> bool:
@@ -18,94 +26,102 @@ def is_settled(result: AttemptResult | None) -> bool:
     return result is not None and result.error_kind != "interrupted" and not result.retry_due
 
 
-class Cache:
-    """Passes and failures of earlier runs. The newest that fits is taken, whatever its verdict."""
+@dataclass(frozen=True, slots=True)
+class _Last:
+    """How an eval did in one run."""
 
-    def __init__(self, plan: Plan, results: Results, fingerprints: Fingerprints) -> None:
-        self._root = plan.suite.root
-        self._run_ids = results.run_ids()
-        self._folder = results.folder
-        self._fingerprints = fingerprints
-
-    def find(
-        self, experiment: PlannedExperiment, agent: Identity
-    ) -> tuple[dict[Job, tuple[Run, AttemptResult]], dict[Job, str]]:
-        """The attempts that can be reused, and why each of the others cannot."""
-        found: dict[Job, tuple[Run, AttemptResult]] = {}
-        wanted = {job.key: job for chain in experiment.chains() for job in chain}
-        if not agent.version:
-            return found, dict.fromkeys(wanted.values(), "the adapter gives no version")
-        reasons: dict[Job, str] = {}
-        for run_id in self._run_ids:
-            if not wanted:
-                break
-            try:
-                run = Run(self._folder / run_id)
-            except ResultsError:
-                continue
-            for result in run.attempts if experiment.info.id in run.info.adapters else ():
-                if job := wanted.get(result.key):
-                    if reason := self._objection(job, agent, run, result):
-                        reasons.setdefault(job, reason)
-                    else:
-                        found[wanted.pop(result.key)] = run, result
-        return found, {job: reasons.get(job, "it has not run before") for job in wanted.values()}
-
-    def _objection(self, job: Job, agent: Identity, run: Run, result: AttemptResult) -> str | None:
-        if result.outcome not in ("passed", "failed"):
-            return f"it was {result.outcome} last time"
-        if result.agent_version != agent.version:
-            return f"the adapter's version was {result.agent_version}, and is {agent.version}"
-        fingerprint = self._fingerprints.of(job.experiment, job.eval, agent.name, agent.version)
-        if fingerprint is None:
-            return "its case has no stable form"
-        if fingerprint != result.fingerprint:
-            return "the eval, a helper, its case or the experiment has changed"
-        for path, digest in (result.inputs or {}).items():
-            if file_digest(self._root / path) != digest:
-                return f"{path} has changed"
-        if result.usage and not run.folder_of(result).is_dir():
-            return "its evidence is gone"
-        return None
+    time: datetime
+    missed: bool
+    strict: bool
 
 
 def only_failures(plan: Plan, results: Results) -> Plan:
-    """The evals that failed, errored or never started: in the latest run, or each named experiment's."""
-    runs = list(results) if plan.settings.experiments else [results.run()]
+    """The evals whose newest result, in any run, is that they failed, errored or never started."""
+    if not plan.settings.experiments:
+        results.run()  # Says so if there is no run, or if the latest cannot be read.
     missed: dict[str, set[str]] = defaultdict(set)
     strict = plan.settings.strict
-    for name in (experiment.info.id for experiment in plan.experiments):
-        if run := next((run for run in runs if any(each.id == name for each in run.info.plan)), None):
-            missed[name] = _failures(run, name)
-            strict |= run.info.settings.strict
+    for (experiment, name), last in _newest_results(plan, results).items():
+        if last.missed:
+            missed[experiment].add(name)
+            strict |= last.strict
     narrowed = plan.narrowed(missed)
     if not narrowed.experiments:
-        raise UsageError("--failed has nothing to repeat: the latest run missed none of these evals.")
+        raise UsageError("--failed has nothing to repeat: none of these evals missed when it last ran.")
     # Under a softer rule, the same miss would come back as a pass.
     settings = plan.settings.model_copy(update={"strict": strict})
     return Plan(plan.suite, settings, [replace(each, settings=settings) for each in narrowed.experiments])
 
 
-def _failures(run: Run, name: str) -> set[str]:
-    summary = next(each for each in run.summary.experiments if each.id == name)
-    own = [result for result in run.attempts if result.experiment == name]
-    missed = {result.id for result in own if result.outcome in ("failed", "errored")}
-    missed |= {eval_id for eval_id, _ in summary.unstarted_attempts}
-    return missed - {result.id for result in own if summary.early_exit and result.outcome == "passed"}
+def _newest_results(plan: Plan, results: Results) -> dict[tuple[str, str], _Last]:
+    """Opens only the runs that may hold an eval's newest result."""
+    wanted = {(each.info.id, name) for each in plan.experiments for name in each.info.evals}
+    newest: dict[tuple[str, str], _Last] = {}
+    for folder in (results.folder / run_id for run_id in results.run_ids()):
+        if not (outline := read_outline(folder)):
+            continue
+        try:
+            # A resumed run may hold newer results than a run that began after it.
+            stored = (folder / layout.ATTEMPTS_FILE).stat
+            ended = outline.completed_at or datetime.fromtimestamp(stored().st_mtime, UTC)
+            keys = wanted.intersection((each.id, name) for each in outline.plan for name in each.evals)
+            if all(key in newest and newest[key].time >= ended for key in keys):
+                continue
+            run = Run(folder)
+        except (ResultsError, OSError):
+            continue
+        # A rescore is as old as the run that it grades, and comes before that run.
+        source = outline.rescored_from and read_outline(results.folder / outline.rescored_from)
+        for key, last in _results_by_eval(run, (source or outline).started_at):
+            if key in wanted and (key not in newest or last.time > newest[key].time):
+                newest[key] = last
+    return newest
 
 
-def latest_paid(results: Results) -> Run:
-    """The latest run that is not a rescore."""
+def _results_by_eval(run: Run, began: datetime) -> Iterator[tuple[tuple[str, str], _Last]]:
+    grouped: dict[tuple[str, str], list[AttemptResult]] = defaultdict(list)
+    for result in run.attempts:
+        grouped[result.experiment, result.id].append(result)
+    for plan, summary in zip(run.info.plan, run.summary.experiments, strict=True):
+        unstarted = {name for name, _ in summary.unstarted_attempts}
+        for name in plan.evals:
+            own = grouped[plan.id, name]
+            outcomes = {result.outcome for result in own}
+            missed = name in unstarted or not outcomes.isdisjoint(("failed", "errored"))
+            missed = missed and not (plan.early_exit and "passed" in outcomes)
+            time = max([began, *(result.started_at for result in own if result.started_at)])
+            yield (plan.id, name), _Last(time, missed, run.info.settings.strict)
+
+
+def run_to_resume(results: Results, name: str | None, experiments: list[str]) -> Run:
+    """The run of that name, else the newest unfinished one of these experiments, else the newest of all."""
+    if name is not None:
+        if (run := results.run(name)).info.rescored_from:
+            raise UsageError(f"Run {run.id} is a rescore, which cannot be resumed. Run `niceeval rescore`.")
+        return run
+    finished: list[tuple[bool, str]] = []
     for run_id in results.run_ids() or ["latest"]:
-        if not (run := results.run(run_id)).info.rescored_from:
-            return run
-    raise UsageError("There is no run to resume, only rescores.")
+        if not (outline := read_outline(results.folder / run_id)):
+            if finished:
+                continue
+            return results.run(run_id)  # Says why it cannot be read.
+        if not outline.rescored_from:
+            fits = not experiments or any(under(one, each.id) for one in experiments for each in outline.plan)
+            if fits and outline.unfinished:
+                return results.run(run_id)
+            finished.append((fits, run_id))
+    if not finished:
+        raise UsageError("There is no run to resume, only rescores.")
+    return results.run(max(finished, key=lambda each: each[0])[1])
 
 
 def resumed_plan(suite: Suite, run: Run, given: Settings) -> tuple[Plan, Fingerprints]:
     """The plan of a run that is to go on, under its own flags and any that are given now."""
     if run.running:
         raise UsageError(f"Run {run.id} is still going on. Wait for it, or stop it first.")
+    refusal = f"Run {run.id} cannot be resumed, since"
+    if run.info.code_digest != code_digest():
+        raise UsageError(f"{refusal} niceeval itself has changed. Start a new run, or install the old one.")
     changes = {name: value for name, value in given if value != getattr(Settings(), name)}
     plan = make_plan(suite, run.info.settings.model_copy(update=changes))
     planned = {each.id: set(each.evals) for each in run.info.plan}
@@ -117,9 +133,12 @@ def resumed_plan(suite: Suite, run: Run, given: Settings) -> tuple[Plan, Fingerp
             experiment.info.id: set(experiment.info.evals) for experiment in plan.experiments
         }
         what = "an eval, a helper, a case or an experiment" if same_ids else "its experiments or evals"
+        raise UsageError(f"{refusal} its plan has changed ({what}). {_START_AGAIN}")
+    killed, kept = run.info.completed_at is None, filter(is_settled, run.attempts)
+    if edited := fingerprints.files.edited_since(run.folder, killed, kept):
         raise UsageError(
-            f"Run {run.id} cannot be resumed, since its plan has changed ({what}). "
-            "Start a new run; with --cached it reuses the results that still hold."
+            f"{refusal} files that its adapter or evals use have changed: {shorten(', '.join(edited), 300)}. "
+            f"{_START_AGAIN} If such a file bears on no result, name it in {IGNORE_FILE}."
         )
     run.info.settings = plan.settings
     for stored, experiment in zip(run.info.plan, plan.experiments, strict=True):

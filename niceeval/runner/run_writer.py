@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import subprocess
 import time
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from functools import partial
@@ -13,14 +14,19 @@ from typing import Any, Protocol
 from niceeval.model import AttemptResult, Identity, RunInfo
 from niceeval.model.events import now
 from niceeval.model.runs import GitState
+from niceeval.model.text import shorten
 from niceeval.project import Suite
 from niceeval.project.edits import eval_digests
+from niceeval.project.walking import IGNORE_FILE
 from niceeval.results import Run, Summary, layout
+from niceeval.results.cases import masked_cases, storable
+from niceeval.results.journal import lost_attempts, read_journal, tries_of
 from niceeval.results.redact import redact
 from niceeval.results.secrets import Secrets
 from niceeval.results.store import RunStore
 from niceeval.results.summary import summarize
 from niceeval.runner.plan import Key
+from niceeval.runner.watched_files import WatchedFiles
 from niceeval.version import __version__
 
 MAX_WARNINGS = 100
@@ -64,6 +70,9 @@ class RunWriter:
         self._began = time.monotonic() - (info.duration_ms or 0) / 1000
         planned = {name for each in info.plan for name in each.evals}
         self._eval_digests = eval_digests(suite, planned & suite.evals.keys())
+        self._begun = {result.key: tries_of(result) for result in earlier}
+        self._files: WatchedFiles | None = None
+        self._cases: dict[str, Any] = {}
         self._sources: dict[str, str] = {}
         self._unstored: list[Callable[[], None]] = []
         info.completed_at, info.duration_ms, info.interrupted, info.problems = None, None, False, []
@@ -86,6 +95,8 @@ class RunWriter:
             info = redact(RunInfo(id=store.folder.name, started_at=now(), **facts, **fields), secrets)
             writer = cls(store, info, secrets, listener, [], suite)
             writer._sources = suite.sources
+            items = (suite.evals[name] for each in fields["plan"] for name in each.evals)
+            writer._cases = {item.id: storable(item.arguments[0]) for item in items if item.arguments}
             writer._store_sources()
             return writer
         except OSError as error:
@@ -99,15 +110,40 @@ class RunWriter:
             store = RunStore(run.folder)
             # Read again under the lock, in case another process has added to it.
             stored = Run(run.folder)
-            between_tries = list(_between_tries(stored))
-            for result in between_tries:
+            known = {result.key: result for result in stored.attempts}
+            added = {result.key: result for result in _between_tries(stored)}
+            known |= added
+            begun = dict.fromkeys(run.lost, 1) | read_journal(run.folder)
+            added |= {key: _lost(run, key, known.get(key)) for key in lost_attempts(begun, known.values())}
+            for result in added.values():
                 store.append(result)
-            earlier = [*stored.attempts, *between_tries]
+            earlier = list((known | added).values())
+            for plan in run.info.plan:
+                plan.lost = 0
             (run.folder / layout.SUMMARY_FILE).unlink(missing_ok=True)
             run.info.duration_ms = run.info.duration_ms or _time_worked(earlier)
             return cls(store, run.info, secrets, listener, earlier, suite)
         except OSError as error:
             raise StoreError(f"Results cannot be stored in {run.folder}: {error.strerror}.") from None
+
+    def watch(self, files: WatchedFiles) -> None:
+        """Stores what the adapters are made of, and from now on looks for files that the run changes."""
+        self._files = files
+        if not self._resumed and any(files.sources.values()):
+            self._write(partial(self._store.write, layout.ADAPTER_SOURCES_FILE, files.sources))
+        files.begin()
+
+    def begin_try(self, key: Key) -> bool:
+        """Notes a try before it spends anything. If that fails, the try must not begin."""
+        tries = self._begun.get(key, 0) + 1
+        if noted := self._try(partial(self._store.note_tries, key, tries)):
+            self._begun[key] = tries
+        return noted
+
+    def cancel_try(self, key: Key) -> None:
+        """Takes back a try that the adapter refused, which spent nothing."""
+        self._begun[key] -= 1
+        self._try(partial(self._store.note_tries, key, self._begun[key]))
 
     def identify(self, experiment: str, identity: Identity) -> None:
         self.info.adapters = self.info.adapters | {experiment: redact(identity, self.secrets)}
@@ -136,6 +172,8 @@ class RunWriter:
         result.compact()
         self.results[result.key] = result
         self._write(append)
+        if self._files and not result.reused_from:
+            self._files.notice(result)
 
     def store_logs(self, logs: Mapping[str, str]) -> None:
         files = {name: text.encode(errors="replace") for name, text in logs.items()}
@@ -163,6 +201,16 @@ class RunWriter:
         unstored, self._unstored = self._unstored, []
         for write in unstored:
             self._write(write)
+        lost = Counter(key[0] for key in lost_attempts(self._begun, self.results.values()))
+        for plan in info.plan:
+            plan.lost += lost[plan.id]
+        if not lost and not self._unstored:
+            self._try(self._store.drop_journal)
+        if self._files and (changed := self._files.finish()):
+            self.warn(
+                f"Files of an adapter changed during the run: {shorten(', '.join(changed), 300)}. "
+                f"If the adapter writes them itself, name them in {IGNORE_FILE}, so that --cached can work."
+            )
         problems = info.problems
         # Adapters have named their secrets by now.
         self._store_sources()
@@ -175,6 +223,8 @@ class RunWriter:
     def _store_sources(self) -> None:
         if masked := {name: self.secrets.mask(text) for name, text in self._sources.items()}:
             self._try(partial(self._store.write, layout.SOURCES_FILE, masked))
+        if self._cases:
+            self._try(partial(self._store.write, layout.CASES_FILE, masked_cases(self._cases, self.secrets)))
 
     def _write(self, write: Callable[[], None]) -> None:
         # Writes keep their order, so that no attempt is listed before its evidence is there.
@@ -200,6 +250,30 @@ def _between_tries(run: Run) -> Iterator[AttemptResult]:
             file = run.folder / layout.attempt_dir(experiment.id, name, attempt) / layout.TRY_FILE
             with suppress(OSError, ValueError):
                 yield AttemptResult.model_validate_json(file.read_bytes())
+
+
+def _lost(run: Run, key: Key, earlier: AttemptResult | None) -> AttemptResult:
+    """Stands for a try that was never stored, so that each total that includes it is a lower bound."""
+    blank = AttemptResult(
+        id=key[1],
+        experiment=key[0],
+        attempt=key[2],
+        model=next((plan.model for plan in run.info.plan if plan.id == key[0]), None),
+        outcome="errored",
+        artifacts_dir=layout.attempt_dir(*key),
+    )
+    return (earlier or blank).model_copy(
+        update={
+            "outcome": "errored",
+            "error": "the run stopped before it could store this try, so what it spent is unknown",
+            "error_kind": "interrupted",
+            "retried": (*earlier.retried, earlier.error or "") if earlier else (),
+            "cost_ceiling_usd": None,
+            **dict.fromkeys(
+                ("usage_complete", "cost_complete", "judge_cost_complete", "user_cost_complete"), False
+            ),
+        }
+    )
 
 
 def _time_worked(attempts: list[AttemptResult]) -> int:

@@ -60,20 +60,25 @@ def comparison_markdown(comparison: Comparison) -> str:
     """Writes a comparison as Markdown, verdict first. Lists are cut at `MAX_LISTED` items."""
     blocks = [
         f"**{comparison.conclusion}**",
-        "\n".join(f"- **{letter}** {_side(side, _code)}" for letter, side in _sides(comparison)),
+        "\n".join(f"- **{letter}** {_side(side, escape_markdown)}" for letter, side in _sides(comparison)),
     ]
     if rows := list(_rows(comparison)):
         table = [("", *_HEADINGS), ("---", *("---:" for _ in _HEADINGS))]
-        table += [(f"{row.label} {_code(row.name)}".strip().replace("|", r"\|"), *row.cells) for row in rows]
+        table += [
+            (f"{row.label} {escape_markdown(row.name)}".strip().replace("|", r"\|"), *row.cells)
+            for row in rows
+        ]
         blocks.append("\n".join(f"| {' | '.join(cells)} |" for cells in table))
     for title, items, more in _lists(comparison):
-        lines = [f"- {_code(name)} {what}".rstrip() for name, what in items] + ([f"- {more}"] if more else [])
+        lines = [f"- {escape_markdown(name)} {what}".rstrip() for name, what in items] + (
+            [f"- {more}"] if more else []
+        )
         blocks += [f"**{title}**", "\n".join(lines)]
     blocks += (f"> {note}" for note in comparison.notes)
     return "\n\n".join(blocks)
 
 
-def _code(text: str) -> str:
+def escape_markdown(text: str) -> str:
     """Quotes text as a code span, in which nothing is markup, a link or a mention."""
     if not text:
         return ""
