@@ -45,7 +45,7 @@ _LANGUAGES = [
 _LANGUAGE_OF = {mark: number for number, marks in enumerate(_LANGUAGES) for mark in marks}
 _SCRIPTS = {".sh", ".bash", "Makefile", "Dockerfile", "Justfile", "justfile"}
 _SETTINGS = {".json", ".yaml", ".yml", ".toml", ".ini", ".cfg", ".j2", ".jinja", ".jinja2", ".tmpl"}
-_TABLES = {".csv", ".tsv", ".json", ".jsonl", ".ndjson", ".yaml", ".yml", ".xlsx", ".parquet"}
+_TABLES = {".csv", ".tsv", ".json", ".jsonl", ".ndjson", ".yaml", ".yml", ".xlsx", ".parquet", ".gz"}
 _NEVER = {".log", ".pid", ".tmp", ".swp", ".pyc", ".tsbuildinfo", ".DS_Store"}
 
 _QUOTED = re.compile(r"""(?<=["'`])[^"'`\n]{1,300}(?=["'`])""")

@@ -148,7 +148,7 @@ def _totals(results: Sequence[AttemptResult], unstarted: int, lost: int) -> Tota
         judge_cost_complete=not lost and all(result.judge_cost_complete for result in results),
         user_usage=add_usage(result.user_usage for result in results),
         user_cost_usd=add_costs(result.user_cost_usd for result in results),
-        user_cost_complete=all(result.user_cost_complete for result in results),
+        user_cost_complete=not lost and all(result.user_cost_complete for result in results),
     )
 
 

@@ -74,6 +74,7 @@ class Fingerprints:
             [pair for pair in agent.variables.items() if pair[1] not in hidden],
             agent.fingerprint_parts(self._code),
             experiment.config.pricing,
+            experiment.user_model and experiment.user_model.fingerprint(),
         )
 
     def _of_eval(self, experiment: PlannedExperiment, item: Eval) -> object:
