@@ -15,6 +15,7 @@ from niceeval.runner.cache import Cache
 from niceeval.runner.dry import describe_agents, forecast
 from niceeval.runner.executor import Executor, LocalExecutor
 from niceeval.runner.fingerprints import Fingerprints, code_digest
+from niceeval.runner.journaled import JournaledExecutor
 from niceeval.runner.loop import Interrupts, run_work
 from niceeval.runner.plan import Plan, known_secrets, make_plan
 from niceeval.runner.rescore import Rescore
@@ -60,7 +61,7 @@ def run_experiments(suite: Suite, options: RunOptions, interrupts: Interrupts) -
                 code_digest=code_digest(),
             )
         writer.watch(fingerprints.files)
-        work = Scheduler(plan, executor, writer, fingerprints, cache)
+        work = Scheduler(plan, JournaledExecutor(executor, writer), writer, fingerprints, cache)
         return report_end(run_work(work, writer, suite.root, interrupts), writer, news, files)
 
 
