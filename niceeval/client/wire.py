@@ -134,10 +134,10 @@ def _history(messages: list[HistoryMessage]) -> list[pb.HistoryMessage]:
                     name=repair(call.name),
                     input_json=_json(call.input),
                     output_json=_json(call.output),
-                    status=f"CALL_STATUS_{call.status.upper()}",
+                    status=events_pb2.CallStatus.Value(f"CALL_STATUS_{call.status.upper()}"),
                 )
             )
-        role = f"ROLE_{message.role.upper()}"
+        role = events_pb2.Role.Value(f"ROLE_{message.role.upper()}")
         sent.append(pb.HistoryMessage(role=role, text=repair(message.text), tool_calls=calls))
     return sent
 

@@ -1,6 +1,7 @@
 """Wire messages as plain data, for cases to match. Unlike the runner's decoding, it forgives nothing."""
 
 import re
+from collections.abc import MutableSequence
 from typing import Any
 
 from google.protobuf.descriptor import FieldDescriptor
@@ -16,13 +17,15 @@ class Miss(Exception):
 
 def plain(message: Message) -> dict[str, Any]:
     """The fields that are set, by their JSON names, with `*_json` parsed and enums in lower case."""
-    fields = {}
+    fields: dict[str, Any] = {}
     for field, value in message.ListFields():
-        items = [
-            _value(field, item) for item in (value if field.is_repeated else [value]) if not _is_map(field)
-        ]
         name = field.json_name.removesuffix("Json")
-        fields[name] = dict(value) if _is_map(field) else items if field.is_repeated else items[0]
+        if _is_map(field):
+            fields[name] = dict(value)
+        elif isinstance(value, MutableSequence):
+            fields[name] = [_value(field, item) for item in value]
+        else:
+            fields[name] = _value(field, value)
     return fields
 
 
