@@ -15,7 +15,8 @@ import grpc
 from niceeval.client import wire
 from niceeval.client.sandbox_calls import SandboxCalls
 from niceeval.client.servers import Server
-from niceeval.model import Attachment, AttemptError, Exchange, ExperimentInfo, Transcript
+from niceeval.client.unanswered import echoes_teardown
+from niceeval.model import AgentEvent, Attachment, AttemptError, Exchange, ExperimentInfo, Transcript
 from niceeval.model.text import repair, shorten
 from niceeval.protocol.v1 import agent_pb2 as pb
 from niceeval.protocol.v1 import sandbox_pb2
@@ -246,12 +247,17 @@ class Lease:
             usage = wire.usage(message.usage, self._start.experiment.model or "")
             self._transcript.add_usage([usage], session)
         elif message.HasField("event"):
-            if event := wire.event(message.event, session):
-                self._transcript.add(event)
-            else:
-                self._transcript.warn(
-                    "outside a turn, the adapter sent an event that this niceeval does not know"
-                )
+            self._take_late(wire.event(message.event, session))
+
+    def _take_late(self, event: AgentEvent | None) -> None:
+        if event is None:
+            self._transcript.warn(
+                "outside a turn, the adapter sent an event that this niceeval does not know"
+            )
+        elif self._closing and echoes_teardown(event, self._transcript.turns):
+            self._transcript.log("adapter", f"on giving up an unanswered request: {event.model_dump_json()}")
+        else:
+            self._transcript.add(event)
 
     async def _teardown(self) -> None:
         seconds = HURRIED_TEARDOWN_SECONDS if self._hurry else TEARDOWN_SECONDS

@@ -10,7 +10,7 @@ from niceeval.model import AttemptError, Endpoint, ExperimentInfo, Transcript, T
 from niceeval.model.history import HistoryCall, HistoryMessage
 from niceeval.model.turns import OpenCalls
 from tests.support.sdks import SDKS, Served
-from tests.support.steps import do, say
+from tests.support.steps import ask, call, do, emit, end, say
 
 HELLO = [HistoryMessage(role="user", text="hello")]
 
@@ -120,3 +120,12 @@ async def test_a_providers_delay_reaches_the_runner(served):
         with pytest.raises(AttemptError, match="429") as raised:
             await send(do("throw", message="429", retryable=True, retryAfterMs=20_500))
     assert raised.value.retry_after == 20.5
+
+
+@pytest.mark.parametrize(("status", "counts"), [("rejected", False), ("failed", False), ("completed", True)])
+async def test_giving_up_an_unanswered_request_is_not_the_agents_doing(served, status, counts):
+    teardown = [emit("action.result", callId="c1", status=status)]
+    async with connected(served) as adapter, attempt(adapter, teardown=teardown) as (transcript, send):
+        await send(*call("refund", status=None), ask(action="refund"), end("waiting"))
+    assert bool(transcript.late) == counts
+    assert any(status in line.text for line in transcript.evidence.logs) != counts
