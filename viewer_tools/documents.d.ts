@@ -384,7 +384,11 @@ interface SimulationEnd {
 interface JudgeCall {
   question: JudgeQuestion;
   model: string | null;
+  settings?: string;
   score: number | null;
+  choice?: string;
+  claims?: Claim[];
+  unseen?: string[];
   reasoning: string;
   raw: string;
   error: string | null;
@@ -392,10 +396,26 @@ interface JudgeCall {
   reused: boolean;
 }
 interface JudgeQuestion {
-  kind: "closed_qa" | "factuality" | "summarizes" | "rubric";
+  kind:
+    | "closed_qa"
+    | "factuality"
+    | "summarizes"
+    | "rubric"
+    | "classify"
+    | "faithfulness"
+    | "answer_relevance"
+    | "context_recall";
   criterion: string;
   prompt: string;
   material: string;
+  choices?: {
+    [k: string]: number;
+  };
+}
+interface Claim {
+  text: string;
+  holds: boolean;
+  reason: string;
 }
 interface ModelUsage {
   inputTokens: number | null;

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from dotenv import dotenv_values
 
+from niceeval.llm.credentials import PROVIDERS
 from niceeval.model import Endpoint, Settings, UsageError
 from niceeval.project.datasets import case_digest
 from niceeval.results.secrets import secrets_in
@@ -92,7 +93,7 @@ def _parts(plan: Plan) -> Iterator[tuple[str, object]]:
         options, judge = item.options, item.options.judge or config.judge
         yield (
             f"the eval {item.id}",
-            (item.arguments, options.limits, options.min_score, judge and judge.model),
+            (item.arguments, options.limits, options.min_score, judge and judge.fingerprint()),
         )
 
 
@@ -110,4 +111,6 @@ def _forwarded() -> dict[str, str]:
 
 def _urls_of(names: list[str]) -> tuple[str, ...]:
     """The URL variables that travel with these keys, since a key goes only to the URL it was set for."""
-    return tuple(f"{name.removesuffix('_API_KEY')}_BASE_URL" for name in names if name.endswith("_API_KEY"))
+    alike = [f"{name.removesuffix('_API_KEY')}_BASE_URL" for name in names if name.endswith("_API_KEY")]
+    known = [each.url_variable for each in PROVIDERS.values() if set(each.key_variables) & set(names)]
+    return (*alike, *known)

@@ -8,10 +8,11 @@ import math
 from collections.abc import Callable, Coroutine, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from numbers import Real
-from typing import Any, NoReturn, TypeVar
+from typing import Any, NoReturn, SupportsFloat, TypeVar
 
-from niceeval.context.handles import Handle
+from niceeval.context.handles import Finding, Handle, record
 from niceeval.context.history import read_history
+from niceeval.context.judging import PASSES_AT
 from niceeval.context.limits import Limits
 from niceeval.context.reads import check_value
 from niceeval.context.recorder import Agent, Recorder, awaited, group
@@ -20,8 +21,9 @@ from niceeval.context.scope import Scope
 from niceeval.context.session import Sending, Session, StrPath
 from niceeval.context.talk import Talk, Until
 from niceeval.expect.matcher import Matcher, require_matcher
+from niceeval.expect.matchers import check_share
 from niceeval.model import Exchange, ExperimentInfo, InputRequest, ModelUsage, UsageError
-from niceeval.model.text import as_json
+from niceeval.model.text import as_json, shorten, show
 from niceeval.users import User, UserFunction
 
 T = TypeVar("T")
@@ -170,6 +172,29 @@ class EvalContext(Scope):
     def log(self, text: object) -> None:
         """Adds a line to the attempt's stored log. Any value is turned into text."""
         self._recorder.transcript.log("eval", str(text))
+
+    def score(self, name: str, value: SupportsFloat | None, reason: str | None = None) -> Handle:
+        """Records the result of any scorer, yours or a library's, as a soft assertion that is averaged.
+
+        With `gate()` it fails the attempt below 0.5, or below the threshold that you give.
+
+        Args:
+            name: The score's name in reports.
+            value: A number from 0 to 1, or a bool. None or NaN, which scorers give when they cannot tell,
+                makes the assertion unavailable. Anything else raises `UsageError`.
+            reason: The scorer's explanation.
+        """
+        if not isinstance(name, str) or not name.strip():
+            raise UsageError(f"score needs a name first, not {name!r}.")
+        if inspect.isawaitable(value):
+            raise UsageError(f"the score {name!r} has not been awaited. Put `await` before it.")
+        number = float(value) if isinstance(value, SupportsFloat) else value
+        detail = None if reason is None else shorten(str(reason), 2000)
+        if number is None or (isinstance(number, float) and math.isnan(number)):
+            finding = Finding(None, detail or "the scorer gave no score")
+        else:
+            finding = Finding(check_share(number, f"the score {name!r}"), detail)
+        return record(self._recorder, name, finding, f"score({show(name)})", PASSES_AT).soft()
 
     def metric(self, name: str, value: float, unit: str | None = None) -> None:
         """Records a number to report beside the verdict. It changes no verdict.

@@ -78,7 +78,7 @@ class Scope(ABC):
     @property
     def judge(self) -> JudgeScope:
         """The assertions that a model scores, such as `t.judge.closed_qa(...)`."""
-        return JudgeScope(self._recorder, self._exchanges)
+        return JudgeScope(self._recorder, self._sight)
 
     def succeeded(self) -> Handle:
         """Asserts that every turn ended without failing, and that no session is waiting for input."""

@@ -298,6 +298,7 @@ class Session(Scope):
             history=[] if self._turns else self._history,
         )
         turn = recorder.transcript.begin_turn(sent, self._open_calls)
+        turn.attachments = files
         self._turns.append(turn)
         try:
             await self._agent.send(turn, files, lambda: breached(self._limits, recorder))

@@ -25,7 +25,7 @@ class Judges:
     async def ask(self, judge: Judge | None, question: JudgeQuestion, model: str | None = None) -> JudgeCall:
         """Never raises. Without a valid verdict, `score` is None and `error` says why."""
         name, receipt = self.model_for(judge, model), Receipt()
-        call = JudgeCall(question=question, model=name)
+        call = JudgeCall(question=question, model=name, settings=judge.settings_digest() if judge else "")
         try:
             if name is None:
                 raise ModelError("setup", NO_JUDGE)
@@ -37,6 +37,14 @@ class Judges:
             call.error = f"The judge could not be asked: {type(error).__name__}: {error}"
         call.raw, call.usage = receipt.raw, receipt.usage
         return call
+
+    def has_answered(
+        self, call: JudgeCall, judge: Judge | None, question: JudgeQuestion, model: str | None = None
+    ) -> bool:
+        """Whether a stored `call` has the verdict that `ask` would get: same question, model and settings."""
+        settings = judge.settings_digest() if judge else ""
+        same_judge = (call.model, call.settings) == (self.model_for(judge, model), settings)
+        return call.score is not None and same_judge and call.question.model_dump() == question.model_dump()
 
     async def close(self) -> None:
         """Closes the pool's connections."""

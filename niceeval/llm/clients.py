@@ -12,13 +12,11 @@ from urllib.parse import urlsplit
 from pydantic_ai.models import Model as NativeModel
 
 from niceeval.llm.errors import ModelError
-from niceeval.llm.http import RESPONSES, Response, http_client, own_headers
+from niceeval.llm.http import TRAFFIC, Response, http_client, own_headers
 from niceeval.llm.routes import Route
 
 # The libraries get this for a key, so that they look for none. `http_client` puts in the real one.
 _NO_KEY = "unused"
-# Anthropic needs a figure. This leaves room for the largest thinking budget that an effort stands for.
-_ANTHROPIC_TOKENS = {"medium": 16_000, "high": 24_000, "xhigh": 40_000}
 
 
 @dataclass(frozen=True, slots=True)
@@ -98,7 +96,7 @@ def _anthropic(route: Route) -> Client:
     _ = sdk.beta.messages
     settings = {
         "extra_body": model.extra_body or None,
-        "max_tokens": _ANTHROPIC_TOKENS.get(model.reasoning_effort or "", 8192),
+        "max_tokens": _claude_tokens(route),
         "timeout": model.timeout + 1,
     }
     if model.temperature is not None:
@@ -107,6 +105,11 @@ def _anthropic(route: Route) -> Client:
     return Client(
         AnthropicModel(route.name, provider=AnthropicProvider(anthropic_client=sdk)), http.aclose, settings
     )
+
+
+def _claude_tokens(route: Route) -> int:
+    """Claude needs a limit on its reply, with room for the thinking budget that an effort stands for."""
+    return {"medium": 16_000, "high": 24_000, "xhigh": 40_000}.get(route.model.reasoning_effort or "", 8192)
 
 
 def _google(route: Route) -> Client:
@@ -154,14 +157,18 @@ def _bedrock(route: Route) -> Client:
 
     def add_headers(params: dict[str, Any], **_: Any) -> None:
         params["headers"].update(own_headers(route))
+        TRAFFIC.get().sent = params["body"]
 
     def keep(response_dict: dict[str, Any], **_: Any) -> None:
         headers = {name.lower(): value for name, value in response_dict["headers"].items()}
-        text = response_dict["body"].decode(errors="replace")
-        RESPONSES.get().append(Response(response_dict["status_code"], headers, text))
+        body = response_dict["body"]  # A stream is left for the library to read.
+        text = body.decode(errors="replace") if isinstance(body, bytes) else ""
+        TRAFFIC.get().response = Response(response_dict["status_code"], headers, text)
 
     sdk.meta.events.register("before-call.bedrock-runtime", add_headers)
     sdk.meta.events.register("before-parse.bedrock-runtime", keep)
     native = BedrockConverseModel(route.name, provider=BedrockProvider(bedrock_client=sdk))
-    settings = {"bedrock_additional_model_requests_fields": model.extra_body} if model.extra_body else {}
+    settings: dict[str, Any] = {"max_tokens": _claude_tokens(route)} if "claude" in route.name else {}
+    if model.extra_body:
+        settings["bedrock_additional_model_requests_fields"] = model.extra_body
     return Client(native, lambda: asyncio.to_thread(sdk.close), settings)

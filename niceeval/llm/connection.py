@@ -18,7 +18,7 @@ from pydantic_ai.tools import ToolDefinition
 from niceeval.llm.clients import open_client
 from niceeval.llm.errors import ModelError
 from niceeval.llm.failures import failure_in, was_cut
-from niceeval.llm.http import RESPONSES, Response
+from niceeval.llm.http import TRAFFIC, Response, Traffic
 from niceeval.llm.messages import Message, Receipt, Reply, Tool, ToolUse
 from niceeval.llm.routes import Route
 from niceeval.llm.usage import usage_from, usage_of
@@ -44,6 +44,8 @@ class Connection:
 
     def __init__(self, route: Route) -> None:
         self.route = route
+        self.lost_temperature = False
+        """Whether the library has left out the temperature, because the model takes none."""
         self._client = open_client(route)
         _ = self._client.native.profile
 
@@ -51,8 +53,7 @@ class Connection:
         """Sends one request, and adds what it used to `receipt`. Raises ModelError."""
         route, client = self.route, self._client
         parameters, settings = _parameters(request), cast(Any, client.settings)
-        responses: list[Response] = []
-        token = RESPONSES.set(responses)
+        token = TRAFFIC.set(traffic := Traffic())
         try:
             async with asyncio.timeout(route.model.timeout):
                 reply = await model_request(
@@ -69,13 +70,15 @@ class Connection:
             said = f"{route.subject} did not answer within {route.model.timeout:g} s."
             raise ModelError("timeout", said) from None
         except Exception as error:
-            if not responses:
+            if not traffic.response:
                 raise self._unanswered(error) from None
-            self._account(responses[-1], None, receipt)
-            raise self._unreadable(responses[-1], error) from None
+            self._account(traffic.response, None, receipt)
+            raise self._unreadable(traffic.response, error) from None
         finally:
-            RESPONSES.reset(token)
-        self._account(responses[-1], reply, receipt)
+            TRAFFIC.reset(token)
+        assert traffic.response
+        self._account(traffic.response, reply, receipt)
+        self.lost_temperature |= route.model.temperature is not None and b'"temperature":' not in traffic.sent
         self._check_whole(request, reply, receipt.usage[-1])
 
         text = self._safe("".join(part.content for part in reply.parts if isinstance(part, native.TextPart)))
@@ -217,5 +220,5 @@ def _part(message: Message) -> native.ModelRequestPart:
         return native.SystemPromptPart(text)
     if message.call:
         return native.ToolReturnPart(message.call.name, text, message.call.id)
-    images = [native.BinaryContent(image.data, media_type=image.mime_type) for image in message.images]
-    return native.UserPromptPart([text, *images] if images else text)
+    files = [native.BinaryContent(file.data, media_type=file.mime_type) for file in message.files]
+    return native.UserPromptPart([text, *files] if files else text)

@@ -17,6 +17,8 @@ from niceeval.model.text import shorten
 # Gemini's message for a limit per minute also speaks of quota and billing, so only its quota's id tells.
 _SPENT = re.compile(
     r"insufficient_quota|billing_hard_limit|billing_error|credit balance is too low|budget_exceeded"
+    r"|credit_balance_exhausted|exceeded_current_quota|[Tt]oo many tokens per day|free-models-per-day"
+    r"|(spend|usage)_limit_(exceeded|reached)"
     r'|reached your specified API usage limits|"quotaId":\s*"\w*PerDay',
 )
 _NEVER_FITS = re.compile(r"request too large", re.IGNORECASE)

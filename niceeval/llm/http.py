@@ -32,8 +32,16 @@ class Response:
             return None
 
 
-RESPONSES: ContextVar[list[Response]] = ContextVar("responses")
-"""Where the responses to the current task's request are put."""
+@dataclass(slots=True)
+class Traffic:
+    """The body of one request as it was sent, and its response if one came."""
+
+    sent: bytes = b""
+    response: Response | None = None
+
+
+TRAFFIC: ContextVar[Traffic] = ContextVar("traffic")
+"""The current task's request."""
 
 
 def own_headers(route: Route) -> dict[str, str]:
@@ -56,9 +64,9 @@ def http_client(base: Any, route: Route) -> Any:
             request.headers.update(own_headers(route))
             response = await super().send(request, **options | {"follow_redirects": False})
             await response.aread()
-            RESPONSES.get().append(
-                kept := Response(response.status_code, dict(response.headers), response.text)
-            )
+            kept = Response(response.status_code, dict(response.headers), response.text)
+            traffic = TRAFFIC.get()
+            traffic.sent, traffic.response = request.content, kept
             if response.is_success and route.api == "chat" and (whole := _completed(kept.json, route.name)):
                 return type(response)(200, json=whole, request=request)
             return response

@@ -28,11 +28,11 @@ class ToolUse:
 
 @dataclass(frozen=True, slots=True)
 class Message:
-    """One message to a model. A user's may carry `images`, and a tool's names the `call` that it answers."""
+    """One message. A user's may have images and PDFs as `files`. A tool's names the `call` it answers."""
 
     role: Literal["system", "user", "assistant", "tool"]
     text: str
-    images: tuple[Attachment, ...] = ()
+    files: tuple[Attachment, ...] = ()
     call: ToolUse | None = None
 
 

@@ -5,7 +5,9 @@ from __future__ import annotations
 import asyncio
 import random
 import re
-from collections.abc import Sequence
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
@@ -43,6 +45,7 @@ class Models:
         self._throttles: dict[Model, Throttle] = {}
         self._connections: list[Connection] = []
         self._opening = asyncio.Lock()
+        self._filters = ExitStack()
 
     async def complete(
         self,
@@ -83,8 +86,16 @@ class Models:
             raise
         return replace(reply, usage=receipt.usage[before:])
 
+    def warnings(self) -> list[str]:
+        """What the user should know about the requests so far."""
+        lost = {each.route.model.model for each in self._connections if each.lost_temperature}
+        return [
+            f"{name} takes no temperature with these settings, so none was sent." for name in sorted(lost)
+        ]
+
     async def close(self) -> None:
         """Closes every connection."""
+        self._filters.close()
         self._endpoints.clear()
         while self._connections:
             await self._connections.pop().close()
@@ -154,7 +165,22 @@ class Models:
     async def _connect(self, route: Route) -> Connection:
         # On a thread, since loading the libraries would stall every attempt in flight.
         self._connections.append(connection := await asyncio.to_thread(_open, route))
+        if len(self._connections) == 1:
+            self._filters.enter_context(_quiet_about_sampling())
         return connection
+
+
+@contextmanager
+def _quiet_about_sampling() -> Iterator[None]:
+    """Hides the library's warning about a dropped temperature, which `Models.warnings` gives in our words."""
+    warnings.filterwarnings("ignore", "Sampling parameters", UserWarning, "pydantic_ai")
+    ours = warnings.filters[0]
+    try:
+        yield
+    finally:
+        # Not catch_warnings, which would also undo what others have set meanwhile.
+        with suppress(ValueError):
+            warnings.filters.remove(ours)  # type: ignore[attr-defined]
 
 
 def _open(route: Route) -> Connection:

@@ -13,13 +13,14 @@ from contextlib import asynccontextmanager
 class Throttle:
     """Lets at most `ceiling` callers in at once.
 
-    After `slow_down`, nobody starts until the delay is over, and then only one at a time. Each round of
-    successes lets one more in, up to the ceiling again.
+    After `slow_down`, nobody starts until the delay is over, and then only one at a time. Each success
+    lets one more in, up to half as many as met the limit. From there it takes a round of successes for each.
     """
 
     def __init__(self, ceiling: int) -> None:
         self._ceiling = ceiling
         self._limit = float(ceiling)
+        self._safe = float(ceiling)
         self._inside = 0
         self._waiting: list[tuple[bool, int, asyncio.Future[None]]] = []
         self._tickets = itertools.count()
@@ -32,6 +33,11 @@ class Throttle:
     def limited_for(self) -> float:
         """Seconds since the first rate limit that no success has followed, or 0."""
         return 0 if self._limited_since is None else time.monotonic() - self._limited_since
+
+    @property
+    def paused(self) -> bool:
+        """Whether a delay is being waited out."""
+        return self._pause is not None
 
     @asynccontextmanager
     async def slot(self, *, again: bool = False) -> AsyncIterator[None]:
@@ -50,6 +56,8 @@ class Throttle:
     def slow_down(self, delay: float) -> None:
         """Records a rate limit that clears in `delay` seconds. Call it before leaving the slot."""
         loop = asyncio.get_running_loop()
+        if not self._pause:
+            self._safe = self._inside / 2
         self._limit = 1
         if self._limited_since is None:
             self._limited_since = time.monotonic()
@@ -64,7 +72,8 @@ class Throttle:
         self.successes += 1
         self._limited_since = None
         if not self._pause:
-            self._limit = min(self._limit + 1 / int(self._limit), self._ceiling)
+            step = 1 if self._limit < self._safe else 1 / int(self._limit)
+            self._limit = min(self._limit + step, self._ceiling)
 
     def open(self) -> None:
         """Lets everybody through from now on, so that they can see that the work was interrupted."""

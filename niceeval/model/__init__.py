@@ -14,6 +14,7 @@ from niceeval.model.base import Options, Record, UsageError
 from niceeval.model.events import AgentEvent, Event, InputOption, InputRequest
 from niceeval.model.evidence import (
     Answer,
+    Claim,
     Evidence,
     FileChange,
     JudgeCall,
@@ -36,6 +37,7 @@ __all__ = [
     "Attachment",
     "AttemptError",
     "AttemptResult",
+    "Claim",
     "Endpoint",
     "ErrorKind",
     "EvalInfo",

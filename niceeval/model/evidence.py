@@ -11,8 +11,9 @@ from pydantic import Field
 
 from niceeval.model.base import Record
 from niceeval.model.events import Event, now
+from niceeval.model.outcomes import rare
 from niceeval.model.simulations import Simulation
-from niceeval.model.turns import TurnRecord
+from niceeval.model.turns import Attachment, TurnRecord
 from niceeval.model.usage import ModelUsage
 
 
@@ -68,16 +69,41 @@ class Answer(Record):
     value: Any = None
 
 
+JudgeKind = Literal[
+    "closed_qa",
+    "factuality",
+    "summarizes",
+    "rubric",
+    "classify",
+    "faithfulness",
+    "answer_relevance",
+    "context_recall",
+]
+
+
 class JudgeQuestion(Record):
     """What a judge is asked."""
 
-    kind: Literal["closed_qa", "factuality", "summarizes", "rubric"]
+    kind: JudgeKind
     criterion: str
-    """The question, the expected answer, the source text or the rubric."""
+    """The question, the expected answer, the source text, the rubric or the context to be faithful to."""
     prompt: str
     """What the agent was asked."""
     material: str
     """What is judged."""
+    choices: dict[str, float] | None = rare()
+    """The labels and scores of a `classify`."""
+    attachments: list[Attachment] = Field(default_factory=list, exclude=True, repr=False)
+    """The attached files that `prompt` names and does not quote. They are not stored."""
+
+
+class Claim(Record):
+    """One statement that a judge checked."""
+
+    text: str
+    holds: bool
+    """Whether it is supported by the context or, for `answer_relevance`, relevant."""
+    reason: str = ""
 
 
 class JudgeCall(Record):
@@ -85,8 +111,15 @@ class JudgeCall(Record):
 
     question: JudgeQuestion
     model: str | None = None
+    settings: str = rare("")
+    """A digest of the judge's options that can change a verdict, or empty if none was set."""
     score: float | None = None
     """None when there is no valid verdict, and then `error` says why."""
+    choice: str | None = rare()
+    """The label that the judge chose."""
+    claims: tuple[Claim, ...] = rare(())
+    unseen: tuple[str, ...] = rare(())
+    """The names of the attached files that the judge was told it could not see."""
     reasoning: str = ""
     raw: str = ""
     error: str | None = None

@@ -131,6 +131,8 @@ class Exchange:
     # Dicts serve as ordered sets.
     tool_calls: dict[ToolCall, None] = field(default_factory=dict)
     subagents: dict[SubagentCall, None] = field(default_factory=dict)
+    attachments: list[Attachment] = field(default_factory=list)
+    """The files that were sent with it, for judges. Only their digests are stored."""
     late: bool = False
     """It is no turn: it holds what arrived outside one, once `record.turn` turns had begun."""
 

@@ -44,13 +44,44 @@ def score_of(result: AttemptResult) -> float | None:
 
 
 def soft_scores_of(result: AttemptResult) -> dict[str, float | None]:
-    """The scores of an attempt's soft assertions and of all its judges, by label or name."""
-    return scores_by_name(
-        item for item in result.assertions if item.severity == "soft" or item.judge_call is not None
-    )
+    """The scores of an attempt's soft assertions, its judges and its `t.score`s, by label or name."""
+    return soft_scores_among([result])(result)
 
 
-def scores_by_name(assertions: Iterable[Assertion]) -> dict[str, float | None]:
+def soft_scores_among(results: Iterable[AttemptResult]) -> Callable[[AttemptResult], dict[str, float | None]]:
+    """As `soft_scores_of`, for attempts that are averaged together.
+
+    A judge's name holds its question. Where one line asks different evals different questions, as it does
+    over a dataset, its unlabelled scores go under the judge's kind alone, and so give one mean.
+    """
+    asked: dict[tuple[str, str], dict[str, set[str]]] = {}
+    for result in results:
+        for item in result.assertions:
+            if line := _judge_line(item):
+                asked.setdefault(line, {}).setdefault(result.id, set()).add(item.name)
+    varied = {line for line, by_eval in asked.items() if len(set(map(frozenset, by_eval.values()))) > 1}
+
+    def name_of(item: Assertion) -> str:
+        return line[0] if (line := _judge_line(item)) and line in varied else item.label or item.name
+
+    return lambda result: scores_by_name(filter(_is_averaged, result.assertions), name_of)
+
+
+def _is_averaged(item: Assertion) -> bool:
+    return item.severity == "soft" or item.judge_call is not None or (item.call or "").startswith("score(")
+
+
+def _judge_line(item: Assertion) -> tuple[str, str] | None:
+    """The kind and the place of an unlabelled judge call, or None for any other assertion."""
+    if item.label or not item.location or not item.name.startswith("judge."):
+        return None
+    return item.name.partition("(")[0], item.location
+
+
+def scores_by_name(
+    assertions: Iterable[Assertion],
+    name_of: Callable[[Assertion], str] = lambda item: item.label or item.name,
+) -> dict[str, float | None]:
     """Assertions' scores by label, else by name.
 
     Those that share one give their mean, if all have a score.
@@ -58,7 +89,7 @@ def scores_by_name(assertions: Iterable[Assertion]) -> dict[str, float | None]:
     named: dict[str, list[float | None]] = {}
     for item in assertions:
         score = None if item.outcome == "unavailable" else item.score
-        named.setdefault(item.label or item.name, []).append(score)
+        named.setdefault(name_of(item), []).append(score)
     return {name: _mean_of_all(scores) for name, scores in named.items()}
 
 

@@ -12,7 +12,15 @@ from pydantic import Field
 from niceeval.model import AttemptResult, Record
 from niceeval.model.text import count
 from niceeval.results.estimators import Interval, mean, pass_at_k, pass_hat_k, rate_interval
-from niceeval.results.measures import cost_of, duration_of, gather, known, score_of, soft_scores_of, tokens_of
+from niceeval.results.measures import (
+    cost_of,
+    duration_of,
+    gather,
+    known,
+    score_of,
+    soft_scores_among,
+    tokens_of,
+)
 
 _USUAL_K = (*range(1, 11), 20, 50, 100)
 
@@ -115,7 +123,7 @@ def describe(results: Sequence[AttemptResult], *, early_exit: bool) -> Statistic
     pass_k, withheld = ([], "early exit cuts attempts short") if early_exit else _pass_k(by_eval.values())
     durations = sorted(known(map(duration_of, counted)))
     metrics = gather(result.metrics for result in counted)
-    soft_scores = gather(map(soft_scores_of, counted))
+    soft_scores = gather(map(soft_scores_among(counted), counted))
     return Statistics(
         pass_rate=mean(rates),
         interval=rate_interval(rates),

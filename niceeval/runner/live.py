@@ -45,6 +45,8 @@ class Shared:
     async def close(self) -> None:
         for service in self.services:
             await service.close()
+        for warning in self.models.warnings():
+            self.notifier.warn(warning)
         await self.models.close()
         for model in sorted(self.prices.unpriced):
             self.notifier.warn(

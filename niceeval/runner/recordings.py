@@ -103,14 +103,13 @@ class RecordedJudge:
     """Asks a judge only what no stored call has answered."""
 
     def __init__(self, calls: list[JudgeCall], judges: Judges, judge: Judge | None) -> None:
-        self._calls = [call for call in calls if call.score is not None]
+        self._calls = list(calls)
         self._judges = judges
         self._judge = judge
 
     async def ask(self, question: JudgeQuestion, model: str | None) -> JudgeCall:
-        wanted = self._judges.model_for(self._judge, model)
         for call in self._calls:
-            if (call.question, call.model) == (question, wanted):
+            if self._judges.has_answered(call, self._judge, question, model):
                 self._calls.remove(call)
                 return call.model_copy(update={"reused": True})
         return await self._judges.ask(self._judge, question, model)

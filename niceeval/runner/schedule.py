@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import asyncio
+import itertools
 import random
 from collections.abc import Iterator
 from contextlib import suppress
 
 from niceeval.client import AdapterDown, Busy
+from niceeval.llm.throttle import Throttle
 from niceeval.model import AdapterSpec, AttemptResult, Identity, Spend
 from niceeval.model.usage import add_costs, add_usage
 from niceeval.runner.budget import Budget
@@ -21,6 +23,11 @@ from niceeval.runner.run_writer import RunWriter
 FIRST_BACKOFF = 0.5
 MAX_BACKOFF = 30
 MAX_BUSY_BACKOFF = 2
+NOTED_DELAY = 5
+MAX_LIMITED = 900
+"""The most seconds to go on trying under a rate limit that lets no attempt through."""
+MAX_RATE_LIMITS = 10
+"""How often an attempt may lose to others at a rate limit before that uses up its retries."""
 
 
 class Scheduler:
@@ -44,6 +51,7 @@ class Scheduler:
         self._cache = cache
         self._slots = asyncio.Semaphore(plan.max_concurrency)
         self._adapter_slots: dict[AdapterSpec, asyncio.Semaphore] = {}
+        self._throttles: dict[tuple[AdapterSpec, str | None], Throttle] = {}
         self._down: set[PlannedExperiment] = set()
         self._interrupted = asyncio.Event()
         self._attempt_ended = asyncio.Event()
@@ -64,6 +72,8 @@ class Scheduler:
         self._interrupted.set()
         self._attempt_ended.set()
         self._executor.interrupt()
+        for throttle in self._throttles.values():
+            throttle.open()
         for task in self._describing:
             task.cancel()
 
@@ -74,6 +84,7 @@ class Scheduler:
             return
         at_adapter = identity.max_concurrency or self._plan.max_concurrency
         self._adapter_slots.setdefault(experiment.agent, asyncio.Semaphore(at_adapter))
+        self._throttles.setdefault((experiment.agent, experiment.info.model), Throttle(at_adapter))
         attempts = len(experiment.evals) * experiment.info.runs
         workers = min(
             at_adapter, self._plan.max_concurrency, experiment.definition.max_concurrency or attempts
@@ -125,24 +136,34 @@ class Scheduler:
     async def _attempt(self, job: Job) -> AttemptResult | None:
         """Runs an attempt, with its retries. Returns the last try, or None if it may not start."""
         earlier, last = self._writer.results.get(job.key), None
-        for retries in range(job.experiment.definition.retries + 1):
-            if not (tried := await self._queue(job)):
+        throttle, allowed = self._throttle(job), job.experiment.definition.retries
+        retries, successes = 0, throttle.successes
+        for tries in itertools.count():
+            if not (tried := await self._queue(job, again=tries > 0)):
                 break
+            # Another rate limit, while other attempts got through, is a queue and not a failure.
+            queued = tried.retry_after and 0 < tries <= MAX_RATE_LIMITS and throttle.successes > successes
+            retries, successes = retries + (not queued), throttle.successes
             earlier = last = _with_earlier_spend(earlier, tried.result)
             last.fingerprint = self._fingerprints.of(job.experiment, job.eval, last.agent, last.agent_version)
-            last.retry_due = tried.retry_after is not None and retries < job.experiment.definition.retries
+            last.retry_due = tried.retry_after is not None and retries <= allowed
             self._writer.store_evidence(last, tried.files)
             if not last.retry_due:
                 break
-            await self._pause(tried.retry_after or 0, min(FIRST_BACKOFF * 2 ** min(retries, 10), MAX_BACKOFF))
+            # The throttle waits out the delay that the adapter asked for.
+            await self._pause(0, min(FIRST_BACKOFF * 2 ** min(retries - 1, 10), MAX_BACKOFF))
         return last
 
-    async def _queue(self, job: Job) -> Try | None:
+    def _throttle(self, job: Job) -> Throttle:
+        """The throttle of the job's adapter and model, which is what a provider limits."""
+        return self._throttles[job.experiment.agent, job.experiment.info.model]
+
+    async def _queue(self, job: Job, *, again: bool) -> Try | None:
         """Runs one try, waiting for as long as the adapter is busy."""
         refusals = 0
         while True:
             try:
-                return await self._dispatch(job)
+                return await self._dispatch(job, again=again)
             except AdapterDown as error:
                 self._give_up(job.experiment, error)
                 return None
@@ -154,14 +175,15 @@ class Scheduler:
                     )
                 await self._pause(busy.retry_after, min(0.05 * refusals, MAX_BUSY_BACKOFF))
 
-    async def _dispatch(self, job: Job) -> Try | None:
+    async def _dispatch(self, job: Job, *, again: bool) -> Try | None:
         name, budgets, listener = job.experiment.info.id, self._budgets[job.experiment], self._writer.listener
         while self._may_start(job.experiment) and not all(budget.has_room(name) for budget in budgets):
             await self._attempt_ended.wait()
         for budget in budgets:
             budget.reserve(name)
         try:
-            async with self._adapter_slots[job.experiment.agent], self._slots:
+            throttle = self._throttle(job)
+            async with throttle.slot(again=again), self._adapter_slots[job.experiment.agent], self._slots:
                 if not self._may_start(job.experiment):
                     return None
                 listener.attempt_started(job.key)
@@ -169,6 +191,10 @@ class Scheduler:
                     tried = await self._executor.run(job)
                 finally:
                     listener.attempt_stopped(job.key)
+                if tried.retry_after:
+                    self._slow_down(job, tried.retry_after)
+                elif tried.retry_after is None:
+                    throttle.succeeded()
                 for budget in budgets:
                     budget.charge(tried.result, guess=tried.retry_after is not None)
                 return tried
@@ -178,6 +204,19 @@ class Scheduler:
             if budgets:
                 self._attempt_ended.set()
                 self._attempt_ended = asyncio.Event()
+
+    def _slow_down(self, job: Job, delay: float) -> None:
+        throttle = self._throttle(job)
+        if throttle.limited_for > MAX_LIMITED:
+            stuck = f"a rate limit has not cleared in {MAX_LIMITED // 60} minutes. Use --resume later."
+            self._give_up(job.experiment, AdapterDown(stuck))
+            throttle.open()
+        elif delay >= NOTED_DELAY and not throttle.paused:
+            self._writer.note(
+                f"The adapter of {job.experiment.info.id} asks for a wait of {delay:.0f} s, "
+                "so its attempts pause, and then fewer run at once."
+            )
+        throttle.slow_down(delay)
 
     def _may_start(self, experiment: PlannedExperiment) -> bool:
         if self._interrupted.is_set() or self._writer.broken or experiment in self._down:

@@ -37,7 +37,7 @@ def attempt_lines(
     assertions = [each for each in result.assertions if not (brief and each.outcome == "passed")]
     sections = {
         "Case": list(_case(case, full)),
-        "Assertions": [line for each in assertions for line in _assertion(each)],
+        "Assertions": [line for each in assertions for line in _assertion(each, evidence)],
         "Metrics": [Line(f"  {one_line(text.rstrip())}") for text in metrics],
         "Transcript": list(_conversation(evidence, full)),
         "Changed files": [Line(f"  {one_line(each.path)}", "", each.change) for each in evidence.diff],
@@ -68,7 +68,7 @@ def _ends(lines: list[Line]) -> list[Line]:
     return [*lines[:SHORT_LIST], gap, *lines[-SHORT_LIST:]]
 
 
-def _assertion(assertion: Assertion) -> Iterator[Line]:
+def _assertion(assertion: Assertion, evidence: Evidence) -> Iterator[Line]:
     traits = (
         assertion.location,
         assertion.severity == "soft" and "soft",
@@ -80,6 +80,12 @@ def _assertion(assertion: Assertion) -> Iterator[Line]:
     yield Line(f"  {MARKS[assertion.outcome]} {title_of(assertion)}", COLOURS[assertion.outcome], aside)
     if assertion.outcome != "passed" or assertion.judge_call is not None or assertion.score != 1:
         yield from findings(assertion, 4)
+    if assertion.judge_call is not None and assertion.judge_call < len(evidence.judge_calls):
+        for claim in evidence.judge_calls[assertion.judge_call].claims:
+            outcome = "passed" if claim.holds else "failed"
+            yield Line(
+                f"    {MARKS[outcome]} {one_line(claim.text)}", COLOURS[outcome], one_line(claim.reason)
+            )
 
 
 def _conversation(evidence: Evidence, full: bool) -> Iterator[Line]:

@@ -142,7 +142,7 @@ NO_VERDICT = {
     "two": (completion(*[("classify", {"category": each, "reason": ""}) for each in ("model", "infra")]), 1),
     "looks for ever": (completion(("list", {})), MAX_REQUESTS),
     "too many calls": (completion(*[("list", {})] * (MAX_CALLS + 1)), 2),
-    "odd calls": (Response({"choices": [{"message": {"tool_calls": [1, {"function": 2}]}}]}), 1),
+    "odd calls": (Response({"choices": [{"message": {"tool_calls": [1, None]}}]}), 2),
 }
 
 

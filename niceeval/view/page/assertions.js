@@ -72,14 +72,29 @@ function judgeCall(judge, shown) {
   const summary = `Judged by ${judge.model ?? "a model"}${judge.reused ? ", in an earlier run" : ""}`;
   return [
     [fresh(judge.reasoning), fresh(judge.error)].map((text) => text && excerpt(text, "div.text")),
+    judge.claims && list("div.assertions", judge.claims, claimRow),
     fold("details.plain", summary, () => [
-      facts([["Kind", judge.question.kind]]),
+      facts([
+        ["Kind", judge.question.kind],
+        ["Choice", judge.choice],
+        ["Files not seen", judge.unseen?.join(", ")],
+      ]),
       labelled("Criterion", judge.question.criterion),
       labelled("Prompt", judge.question.prompt),
       labelled("Material", judge.question.material),
       labelled("Raw reply", judge.raw),
     ]),
   ];
+}
+
+/** @param {Claim} claim */
+function claimRow(claim) {
+  const status = claim.holds ? "passed" : "failed";
+  return h(
+    `div.assertion.claim.${tone(status)}`,
+    icon(status, true),
+    h("div", excerpt(claim.text, "div.text"), claim.reason && h("p.remark", claim.reason)),
+  );
 }
 
 /**
