@@ -14,7 +14,6 @@ from niceeval.project.discovery import under
 from niceeval.project.walking import IGNORE_FILE
 from niceeval.results import Results, ResultsError, Run, layout
 from niceeval.results.outline import read_outline
-from niceeval.runner.cache import Cache as Cache
 from niceeval.runner.fingerprints import Fingerprints, code_digest
 from niceeval.runner.plan import Plan, make_plan
 

@@ -13,11 +13,12 @@ from niceeval.llm.throttle import Throttle
 from niceeval.model import AdapterSpec, AttemptResult, Identity, Spend
 from niceeval.model.usage import add_costs, add_usage
 from niceeval.runner.budget import Budget
+from niceeval.runner.cache import Cache
 from niceeval.runner.executor import Executor, Try
 from niceeval.runner.fingerprints import Fingerprints
 from niceeval.runner.notifier import Notifier
 from niceeval.runner.plan import Job, Plan, PlannedExperiment
-from niceeval.runner.reuse import Cache, is_settled
+from niceeval.runner.reuse import is_settled
 from niceeval.runner.run_writer import RunWriter
 
 FIRST_BACKOFF = 0.5
