@@ -82,6 +82,7 @@ def _parts(plan: Plan) -> Iterator[tuple[str, object]]:
         yield f"the list of evals {where}", sorted(info.evals)
         yield f"the model {where}", (info.model, info.reasoning_effort)
         yield f"the sandbox {where}", repr(experiment.definition.sandbox or config.sandbox)
+        yield f"the user's model {where}", experiment.user_model and experiment.user_model.fingerprint()
         yield f"the agent {where}", info.adapter
         yield from ((f"the flag {name} {where}", value) for name, value in info.flags.items())
         variables = experiment.agent.variables

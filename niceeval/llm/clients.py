@@ -13,6 +13,7 @@ from pydantic_ai.models import Model as NativeModel
 
 from niceeval.llm.errors import ModelError
 from niceeval.llm.http import TRAFFIC, Response, http_client, own_headers
+from niceeval.llm.old_pydantic_ai import adapt_anthropic
 from niceeval.llm.routes import Route
 
 # The libraries get this for a key, so that they look for none. `http_client` puts in the real one.
@@ -94,6 +95,7 @@ def _anthropic(route: Route) -> Client:
     http = http_client(anthropic.DefaultAsyncHttpxClient, route)
     sdk = anthropic.AsyncAnthropic(base_url=url, api_key=_NO_KEY, max_retries=0, http_client=http)
     _ = sdk.beta.messages
+    adapt_anthropic(sdk)
     settings = {
         "extra_body": model.extra_body or None,
         "max_tokens": _claude_tokens(route),
