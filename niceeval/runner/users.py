@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import math
 import time
 from collections import defaultdict, deque
 from functools import partial
@@ -76,6 +77,10 @@ class RecordedUsers:
         moves = deque(recorded.moves)
 
         async def play(view: UserView) -> UserMove:
+            if not moves and recorded.ending is None:
+                # The eval stopped or walked out while this user was thinking, and may do so again.
+                await self._wait_for(math.inf)
+                raise AttemptError("replay", "the conversation was cut short when it was recorded")
             if not moves:
                 raise AttemptError("replay", "the conversation now goes on for longer than was recorded")
             await self._wait_for(moves[0].position)
@@ -83,10 +88,12 @@ class RecordedUsers:
 
         return play
 
-    async def _wait_for(self, wanted: int) -> None:
+    async def _wait_for(self, wanted: float) -> None:
         """Keeps parallel sessions in their recorded order, unless the eval no longer runs them all."""
         reached, deadline = -1, 0.0
         while self._in_step and (now := position(self._recorder)) < wanted:
+            if self._recorder.stopped:
+                self._recorder.stop()
             if now > reached:
                 reached, deadline = now, time.monotonic() + PATIENCE_SECONDS
             elif time.monotonic() > deadline:

@@ -78,6 +78,17 @@ async def parallel(t):
     await asyncio.gather(customer("slow", 0.07, 3), customer("fast", 0.01, 9), customer("mid", 0.03, 4))
 
 @define_eval
+async def one_stops_the_other(t):
+    async def thinks_for_ever(view):
+        return "a" if view.turn == 0 else await asyncio.Event().wait()
+    async def stops():
+        await t.simulate(says("a", "b", "c"))
+        t.require(1, equals(2))
+    async with asyncio.TaskGroup() as group:
+        group.create_task(t.new_session().simulate(thinks_for_ever))
+        await stops()
+
+@define_eval
 async def agent_fails(t):
     talk = await t.simulate(says(script(end("failed")), "never sent"))
     t.check((talk.ending, len(talk.turns)), equals(("agent_failed", 1)))
@@ -140,6 +151,7 @@ def test_rescore_calls_no_user_and_keeps_parallel_sessions_in_order(played, tmp_
     suite = Suite(shutil.copytree(played.root, tmp_path / "copy"))
     suite.run("rescore", code=1, env={"REPLAYING": "1"})
     assert verdicts(suite) == verdicts(played)
+    assert suite.results["a/one_stops_the_other"].outcome == "failed"
     before, after = (each.latest.evidence(each.results["a/parallel"]) for each in (played, suite))
     assert [turn.text for turn in after.turns] == [turn.text for turn in before.turns]
     assert [each.turns for each in after.simulations] == [each.turns for each in before.simulations]
