@@ -103,6 +103,7 @@ def test_a_row_holds_scores_usage_cost_and_identity(service):
         duration_ms=2500,
         usage=Usage(input_tokens=100, output_tokens=20, cache_read_tokens=40, cache_write_tokens=5),
         estimated_cost_usd=0.25,
+        user_cost_usd=0.5,
         score=3,
         max_score=4,
         metrics={"tokens": 7},
@@ -142,6 +143,7 @@ def test_a_row_holds_scores_usage_cost_and_identity(service):
         "prompt_cached_tokens": 40,
         "prompt_cache_creation_tokens": 5,
         "estimated_cost": 0.25,
+        "user_cost": 0.5,
         "score": 3,
         "max_score": 4,
         "metric:tokens": 7,
@@ -228,7 +230,14 @@ def test_the_documented_config_reports_a_run_and_an_outage_changes_no_verdict(se
     assert (service.projects, list(service.experiments)) == ({"support"}, [f"local-{suite.latest.id}"])
     assert rows["a/greets/hi"]["scores"] == {"gate:greeting": 1, "tone": 1, "passed": 1}
     assert rows["a/greets/bye"]["scores"] == {"gate:greeting": 0, "tone": 1, "passed": 0}
-    metrics = {"tokens": 120, "estimated_cost": 0.25, "score": 2, "max_score": 2, "metric:steps": 3}
+    metrics = {
+        "tokens": 120,
+        "estimated_cost": 0.25,
+        "user_cost": 0.5,
+        "score": 2,
+        "max_score": 2,
+        "metric:steps": 3,
+    }
     assert metrics.items() <= rows["a/greets/hi"]["metrics"].items()
     assert rows["a/greets/hi"]["metadata"]["agent"] == "scripted"
 

@@ -32,7 +32,7 @@ def test_the_history_the_user_and_the_ending_surround_the_turns(tmp_path, view):
     viewer.unfold()
     expect(main.locator(".conversation > article")).to_contain_text(
         [
-            f"not its workSeeded assistant{MARKUP}lookup",
+            f"not its workSeeded agent{MARKUP}lookup",
             f"Simulated usersmallGoalCancel {MARKUP}PersonaTerse",
             "UserHi",
             "the user gave up: Too late",

@@ -24,7 +24,11 @@ function block(each, several) {
     return context("History", session, "given to the agent; not its work", [
       list("div.items", each.items, (seeded) =>
         seeded.type === "seeded"
-          ? said("eval", `Seeded ${seeded.role}`, excerpt(seeded.text, "div.text"))
+          ? said(
+              "eval",
+              `Seeded ${seeded.role.replace("assistant", "agent")}`,
+              excerpt(seeded.text, "div.text"),
+            )
           : call(seeded, 0, false),
       ),
     ]);
