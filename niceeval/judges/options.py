@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from niceeval.llm import Model
 
@@ -14,3 +14,7 @@ class Judge(Model):
     """
 
     role: ClassVar[str] = "judge"
+
+    # Repeated, since type checkers would otherwise make one that takes only keywords.
+    def __init__(self, model: str | None = None, **options: Any) -> None:
+        super().__init__(model, **options)

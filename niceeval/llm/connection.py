@@ -163,7 +163,7 @@ class Connection:
             f"{self.route.subject} did not answer with {form}, but with: {start}. Check its base_url.",
         )
 
-    def _parsed(self, arguments: str | dict[str, Any] | None) -> Any:
+    def _parsed(self, arguments: object) -> Any:
         text = arguments if isinstance(arguments, str) else json.dumps(arguments or {})
         try:
             return parse_json(self.route.mask(text) or "{}")

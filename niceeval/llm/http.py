@@ -61,6 +61,8 @@ def http_client(base: Any, route: Route) -> Any:
                 foreign = not route.credentials.usual and not name.startswith(_NEUTRAL)
                 if foreign or name in ("authorization", *_KEY_HEADERS.values()):
                     del request.headers[name]
+            # Some pairs of library versions send two, which strict servers refuse.
+            request.headers["user-agent"] = request.headers.get("user-agent", "niceeval")
             request.headers.update(own_headers(route))
             response = await super().send(request, **options | {"follow_redirects": False})
             await response.aread()

@@ -62,7 +62,8 @@ def soft_scores_among(results: Iterable[AttemptResult]) -> Callable[[AttemptResu
     varied = {line for line, by_eval in asked.items() if len(set(map(frozenset, by_eval.values()))) > 1}
 
     def name_of(item: Assertion) -> str:
-        return line[0] if (line := _judge_line(item)) and line in varied else item.label or item.name
+        line = _judge_line(item)
+        return line[0] if line and line in varied else item.label or item.name
 
     return lambda result: scores_by_name(filter(_is_averaged, result.assertions), name_of)
 

@@ -6,6 +6,7 @@ from types import SimpleNamespace
 import pytest
 from junitparser import JUnitXml
 
+from niceeval.testing import Call, Reply, ScriptedModel
 from tests.support import pages
 from tests.support.judges import Response, completion, stand_in, verdict
 from tests.support.suites import Suite
@@ -171,11 +172,12 @@ def test_points_min_score_and_metrics_reach_every_report(judged):
 
 
 def test_the_documented_example(suite):
-    def answer(body):
-        return verdict("B" if "rubric" in body["messages"][-1]["content"] else "Y")
+    def answer(conversation):
+        choice = "B" if "rubric" in str(conversation) else "Y"
+        return Reply(calls=[Call("select_choice", {"reasons": "Because.", "choice": choice})])
 
-    with stand_in(answer) as server:
-        env = {"OPENAI_BASE_URL": server.url, "OPENAI_API_KEY": OPENAI_KEY}
+    with ScriptedModel(answer) as model:
+        env = {"OPENAI_BASE_URL": model.openai_url, "OPENAI_API_KEY": OPENAI_KEY}
         pages.check_commands("judges.md", suite.write(pages.files("judges.md")), env)
-    assert [headers["authorization"] for headers in server.headers] == [f"Bearer {OPENAI_KEY}"] * 2
+    assert [request.path for request in model.requests] == ["/v1/responses"] * 2
     assert suite.results["apology/late_order"].judge_cost_usd > 0
