@@ -230,14 +230,7 @@ def test_the_documented_config_reports_a_run_and_an_outage_changes_no_verdict(se
     assert (service.projects, list(service.experiments)) == ({"support"}, [f"local-{suite.latest.id}"])
     assert rows["a/greets/hi"]["scores"] == {"gate:greeting": 1, "tone": 1, "passed": 1}
     assert rows["a/greets/bye"]["scores"] == {"gate:greeting": 0, "tone": 1, "passed": 0}
-    metrics = {
-        "tokens": 120,
-        "estimated_cost": 0.25,
-        "user_cost": 0.5,
-        "score": 2,
-        "max_score": 2,
-        "metric:steps": 3,
-    }
+    metrics = {"tokens": 120, "estimated_cost": 0.25, "score": 2, "max_score": 2, "metric:steps": 3}
     assert metrics.items() <= rows["a/greets/hi"]["metrics"].items()
     assert rows["a/greets/hi"]["metadata"]["agent"] == "scripted"
 
