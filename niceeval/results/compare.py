@@ -19,7 +19,7 @@ from niceeval.results.measures import (
     gather,
     known,
     score_of,
-    soft_scores_of,
+    soft_scores_among,
     tokens_of,
 )
 from niceeval.results.reader import ResultsError, Run
@@ -233,7 +233,7 @@ def compare(a: Side, b: Side, max_drop: float = 0.0) -> Comparison:
         score=_measured(pairs, score_of),
         metrics=_measured_by_name(pairs, lambda result: result.metrics),
         metric_units=a.experiment.statistics.metric_units | b.experiment.statistics.metric_units,
-        soft_scores=_measured_by_name(pairs, soft_scores_of),
+        soft_scores=_measured_by_name(pairs, soft_scores_among(each for a, b in pairs for each in (*a, *b))),
         only_a=only_a,
         only_b=only_b,
         unpaired=unpaired,

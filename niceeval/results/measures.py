@@ -43,13 +43,8 @@ def score_of(result: AttemptResult) -> float | None:
     return result.score
 
 
-def soft_scores_of(result: AttemptResult) -> dict[str, float | None]:
-    """The scores of an attempt's soft assertions, its judges and its `t.score`s, by label or name."""
-    return soft_scores_among([result])(result)
-
-
 def soft_scores_among(results: Iterable[AttemptResult]) -> Callable[[AttemptResult], dict[str, float | None]]:
-    """As `soft_scores_of`, for attempts that are averaged together.
+    """The measure of soft assertions, judges and `t.score`s by label or name, for averaging these attempts.
 
     A judge's name holds its question. Where one line asks different evals different questions, as it does
     over a dataset, its unlabelled scores go under the judge's kind alone, and so give one mean.
