@@ -12,7 +12,7 @@ from niceeval.testing.wire.common import Failure, Json
 
 Check = Callable[[Conversation, Json], Iterator[Failure]]
 
-_RETIRED = re.compile(
+RETIRED_MODELS = re.compile(
     r"gpt-3\.5|gpt-4(-turbo|-0613|$)|gpt-4\.1-nano|gpt-5(-mini|-nano)?(-2025|$)|o[134](-|$)"
 )
 _REASONS_BY_DEFAULT = re.compile(r"gpt-(5\.6|6)")
@@ -27,7 +27,7 @@ def _accept(conversation: Conversation, body: Json) -> Iterator[Failure]:
 
 
 def _openai(conversation: Conversation, body: Json) -> Iterator[Failure]:
-    if _RETIRED.match(conversation.model):
+    if RETIRED_MODELS.match(conversation.model):
         yield Failure(404, f"The model `{conversation.model}` has been deprecated.", "model_not_found")
     yield from _gpt(conversation, body)
 

@@ -10,7 +10,7 @@ from niceeval.judges import Judge, Judges
 from niceeval.model import JudgeQuestion
 from niceeval.results.cost import PriceList
 from niceeval.testing import Reply, ScriptedModel
-from niceeval.testing.providers import PROVIDERS
+from niceeval.testing.providers import PROVIDERS, RETIRED_MODELS
 from tests.support.system import REPO
 
 KEY = "sk-made-up-for-this-test"
@@ -130,3 +130,12 @@ async def test_bedrock_takes_a_bearer_token_and_aws_region(ask):
         "bedrock", YES, env=unset | {"AWS_BEARER_TOKEN_BEDROCK": KEY, "AWS_REGION": "us-west-2"}
     )
     assert (call.error, call.score) == (None, 1)
+
+
+def test_no_page_or_example_names_a_retired_model():
+    files = [REPO / "README.md", *REPO.glob("docs/*.md"), *REPO.glob("examples/*/*.*")]
+    files += REPO.glob("examples/*/experiments/*.py")
+    texts = [file.read_text(errors="replace") for file in files if file.is_file()]
+    named = {name for text in texts for name in re.findall(r"\b(?:gpt-|o\d-)[\w.-]*\w", text)}
+    assert "gpt-6-luna" in named
+    assert [name for name in named if RETIRED_MODELS.match(name)] == []
