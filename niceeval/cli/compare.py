@@ -5,11 +5,15 @@ from __future__ import annotations
 from typing import Annotated
 
 import typer
+from pydantic_core import to_json
 from rich.console import Console
 
 from niceeval.model import UsageError
 from niceeval.results import compare, find_sides, open_results
+from niceeval.results.slicing import compare_slices
 from niceeval.terminal.comparison import comparison_markdown, comparison_text
+from niceeval.terminal.printer import Terminal
+from niceeval.terminal.slices import change_table, table_lines, table_markdown
 
 _SIDE = "an experiment (its newest full run), RUN or RUN:EXPERIMENT, or a summary file."
 
@@ -24,6 +28,10 @@ def command(
     markdown: Annotated[
         bool, typer.Option("--markdown", help="Print it as Markdown, for a pull request.")
     ] = False,
+    by: Annotated[
+        str | None,
+        typer.Option(metavar="FIELD", help="Also compare for each value of a case's field or tag."),
+    ] = None,
 ) -> None:
     """Tell whether B is worse than A, eval by eval.
 
@@ -33,11 +41,20 @@ def command(
     """
     if json and markdown:
         raise UsageError("--json and --markdown both print to standard output. Give one of them.")
-    comparison = compare(*find_sides(open_results(), a, b), max_drop)
+    sides = find_sides(open_results(), a, b)
+    comparison = compare(*sides, max_drop)
+    slices = None if by is None else compare_slices(*sides, by)
+    table = change_table(by, slices) if by and slices else None
     if json:
-        print(comparison.model_dump_json(indent=2, ensure_ascii=True))
+        sliced = {"by": by, "slices": slices} if table else {}
+        print(
+            to_json(
+                comparison.model_dump() | sliced, indent=2, ensure_ascii=True, inf_nan_mode="null"
+            ).decode()
+        )
     elif markdown:
-        print(comparison_markdown(comparison))
+        print(comparison_markdown(comparison) + (f"\n{table_markdown(table)}" if table else ""))
     else:
         Console().print(comparison_text(comparison))
+        Terminal().lines(table_lines(table, 1) if table else ())
     raise typer.Exit(comparison.exit_code)

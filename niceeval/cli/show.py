@@ -13,7 +13,7 @@ from pydantic_core import to_json
 from niceeval.model import AttemptResult, UsageError
 from niceeval.model.text import count
 from niceeval.results import Run, open_results
-from niceeval.results.slices import slices
+from niceeval.results.slicing import slices
 from niceeval.terminal.figures import one_line
 from niceeval.terminal.lines import Line, headline, indented, name_of, reasons
 from niceeval.terminal.printer import Terminal

@@ -40,6 +40,7 @@ class EvalContext(Scope):
         limits: Limits | None = None,
         fixture: Any = None,
         sandbox: EvalSandbox | None = None,
+        attempt: int = 1,
     ) -> None:
         self._recorder = recorder
         self._agent = agent
@@ -52,6 +53,8 @@ class EvalContext(Scope):
         """The experiment's model, or None."""
         self.reasoning_effort = experiment.reasoning_effort
         """The experiment's reasoning effort, or None."""
+        self.attempt = attempt
+        """Which attempt at this eval it is, from 1."""
         self.fixture = fixture
         """The value of the eval's fixture, or None."""
         self.session = self.new_session()
@@ -85,6 +88,10 @@ class EvalContext(Scope):
     def send_file(self, path: StrPath, text: str = "") -> Sending:
         """Sends one turn with one file on `t.session`. See `Session.send_file`."""
         return self.session.send_file(path, text)
+
+    def replay(self, conversation: Sequence[Any] | Mapping[str, Any], *, may_fail: bool = False) -> Sending:
+        """`Session.replay` on `t.session`: makes a logged conversation the attempt's turns."""
+        return self.session.replay(conversation, may_fail=may_fail)
 
     def respond(
         self,

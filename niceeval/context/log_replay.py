@@ -33,7 +33,7 @@ class LoggedAgent:
             record.status = "failed" if logged.failed else "completed"
             if logged.missing:
                 record.mark_partial(logged.missing)
-        except ValueError as error:
+        except (TypeError, ValueError) as error:
             raise AttemptError(
                 "eval", f"the log's usage of turn {record.turn} makes no sense: {error}"
             ) from None

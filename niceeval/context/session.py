@@ -15,6 +15,7 @@ from pydantic_core import to_json
 from niceeval.context import checks
 from niceeval.context.handles import HOLDS, Finding, record
 from niceeval.context.limits import Limits, breached
+from niceeval.context.log_replay import LoggedAgent
 from niceeval.context.recorder import Agent, Recorder
 from niceeval.context.scope import ANY, Scope, given
 from niceeval.context.talk import Channel, Simulator, Talk, Until, check_ends, describe_user
@@ -31,6 +32,7 @@ from niceeval.model import (
 )
 from niceeval.model.callers import caller
 from niceeval.model.history import HistoryMessage
+from niceeval.model.logged import logged_turns
 from niceeval.model.text import repair, show
 from niceeval.model.turns import FileDigest, OpenCalls
 from niceeval.users import User, UserFunction
@@ -104,6 +106,33 @@ class Session(Scope):
     def send_file(self, path: StrPath, text: str = "") -> Sending:
         """Sends one turn with the file at `path` attached. It is short for `send(text, [path])`."""
         return self.send(text, [path])
+
+    def replay(self, conversation: Sequence[Any] | Mapping[str, Any], *, may_fail: bool = False) -> Sending:
+        """Makes a logged conversation this session's turns, and returns the last. No agent is called.
+
+        Every assertion and judge then applies. A turn that the log is known to hold only in part has partial
+        coverage, and usage that it does not give is unknown. A log with no answer errors the attempt.
+
+        Args:
+            conversation: A case from `load_conversations`, or an OpenAI or Anthropic message list.
+            may_fail: Lets a logged turn end in an error without failing the attempt.
+
+        Raises:
+            UsageError: A message cannot be read, or the session has begun already.
+        """
+        if self._turns or self._history:
+            raise UsageError("replay needs a session with no turns yet. Use t.new_session().replay(...).")
+        recorder, turns, place = self._recorder, logged_turns(conversation), self._recorder.here()
+        # A rescore grades the turns as they were stored.
+        if recorder.replayed is None:
+            self._agent = LoggedAgent(turns, recorder.transcript)
+
+        async def replay() -> Turn:
+            if not turns:
+                recorder.stop(AttemptError("evidence", "the log holds no answer of the agent's"))
+            return [await self._run(turn.text, [], [], may_fail, place) for turn in turns][-1]
+
+        return recorder.expect_await(replay(), "replay")
 
     def require_input_request(
         self,

@@ -172,7 +172,11 @@ def _result(call_id: object, content: Any, holder: dict[str, Any]) -> ActionResu
         or (isinstance(content, dict) and str(content.get("type")).endswith("_error"))
     )
     status: Any = "failed" if failed else "completed"
-    return ActionResult(call_id=str(call_id or ""), status=status, output=_plain(content))
+    # Anthropic's blocks say so when a tool failed. OpenAI's messages have no place for that.
+    known = failed or "is_error" in holder or "tool_use_id" in holder or holder.get("status") == "success"
+    return ActionResult(
+        call_id=str(call_id or ""), status=status, output=_plain(content), status_unknown=not known
+    )
 
 
 def _plain(content: Any) -> Any:

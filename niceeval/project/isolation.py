@@ -15,7 +15,7 @@ from dotenv import load_dotenv
 from niceeval.model import UsageError
 
 # A suite may hold the checkout or the script that runs it.
-_NEVER_THE_SUITES = ("__main__", "niceeval", "niceeval_sdk")
+_NEVER_THE_SUITES = ("__main__", "sitecustomize", "usercustomize", "niceeval", "niceeval_sdk")
 
 
 @contextmanager
@@ -80,7 +80,7 @@ def _is_local(name: str, module: object, folders: Collection[str | Path]) -> boo
     if top in _NEVER_THE_SUITES or top in sys.stdlib_module_names:
         return False
     # Not getattr, which would wake a lazy module.
-    attributes = object.__getattribute__(module, "__dict__") if isinstance(module, type(sys)) else {}
+    attributes = object.__getattribute__(module, "__dict__") if issubclass(type(module), type(sys)) else {}
     place = attributes.get("__file__") or next(iter(getattr(attributes.get("__path__"), "_path", ())), "")
     prefixes = tuple(os.path.join(folder, "") for folder in folders)
     return (

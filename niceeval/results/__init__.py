@@ -7,6 +7,7 @@ from niceeval.results.folder import Results, open_results
 from niceeval.results.reader import ResultsError, Run, read_summary
 from niceeval.results.rows import AssertionRow, AttemptRow, MetricRow
 from niceeval.results.sides import find_sides
+from niceeval.results.slicing import Slice, SliceChange, compare_slices, slices
 from niceeval.results.statistics import Mean, Statistics
 from niceeval.results.summary import ExperimentSummary, Summary
 
@@ -28,10 +29,14 @@ __all__ = [
     "Run",
     "RunInfo",
     "Side",
+    "Slice",
+    "SliceChange",
     "Statistics",
     "Summary",
     "compare",
+    "compare_slices",
     "find_sides",
     "open_results",
     "read_summary",
+    "slices",
 ]

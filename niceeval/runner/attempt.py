@@ -51,7 +51,9 @@ async def run_attempt(job: Job, env: Environment) -> AttemptResult:
                 with recorder.recording_errors():
                     await run_setup(item, sandbox, recorder, deadline)
                     async with env.services() as offers, env.agent(fixture, offers) as agent:
-                        t = EvalContext(recorder, agent, info, item.options.limits, fixture, sandbox)
+                        t = EvalContext(
+                            recorder, agent, info, item.options.limits, fixture, sandbox, job.attempt
+                        )
                         await run_eval(item, t, recorder, deadline)
                 await wait_for_judges(recorder, deadline)
                 recheck(recorder)

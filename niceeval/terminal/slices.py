@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from rich.cells import cell_len
 
 from niceeval.model.text import count, shorten
-from niceeval.results.slices import Slice, SliceChange
-from niceeval.terminal.comparison import escape_markdown as escape_markdown
+from niceeval.results.slicing import Slice, SliceChange
+from niceeval.terminal.comparison import escape_markdown
 from niceeval.terminal.figures import one_line, percent, rate_range
 from niceeval.terminal.lines import Line
 

@@ -12,6 +12,8 @@ def test_the_documented_examples_and_a_spreadsheets_file(suite):
 
     run, results = suite.latest, suite.results
     assert {name: result.outcome for name, result in results.items() if not name.startswith("a/")} == {
+        "hard/task/easy": "passed",
+        "hard/task/hard": "passed",
         "orders/status/late": "failed",
         "orders/status/gone": "failed",
         "typed/brief/late": "passed",

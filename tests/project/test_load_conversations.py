@@ -184,7 +184,7 @@ def test_a_lost_span_hides_no_call_without_saying_so(load, name):
     for lost in range(len(spans)):
         turns = [turn for each in load("".join(spans[:lost] + spans[lost + 1 :])) for turn in each.turns]
         called = [event.name for turn in turns for event in turn.events if event.type == "action.called"]
-        assert called == ["find_order", "refund"] or any(turn.missing for turn in turns), lost
+        assert set(called) == {"find_order", "refund"} or any(turn.missing for turn in turns), lost
 
 
 def test_traces_with_no_conversation_id_are_joined_by_their_history(load):

@@ -211,7 +211,7 @@ def _match_tool(span: Span, *threads: list[Message]) -> bool:
                         messages.insert(
                             index + 1, result := _call_and_result(span)[1] | {"tool_call_id": call["id"]}
                         )
-                    result |= {"is_error": True} if _error_of(span) else {}
+                    result["is_error"] = bool(_error_of(span))
                     call["_matched"] = True
                     return True
     return False
@@ -227,7 +227,7 @@ def _call_and_result(span: Span) -> list[Message]:
     call = tool_call(call_id, attributes.get("gen_ai.tool.name") or span.name, arguments)
     # As an item with no role, since no model is known to have written it.
     item = {"type": "tool_use", "id": call_id, **call["function"]}
-    return [item, tool_result(call_id, output) | ({"is_error": True} if _error_of(span) else {})]
+    return [item, tool_result(call_id, output) | {"is_error": bool(_error_of(span))}]
 
 
 def _error_of(span: Span) -> str | None:
