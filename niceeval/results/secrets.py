@@ -18,8 +18,9 @@ MIN_LENGTH = 4
 # An adapter may make a secret for each attempt, so only the latest are held against other attempts.
 MAX_REMEMBERED = 256
 
-# The shortest piece of a secret that is masked by itself: a line of it, or what is left after a cut.
+# The shortest piece of a secret that is masked by itself, and the shortest end of one beside a cut.
 _PIECE = 8
+_STUB = 4
 _CUT = "…"
 # What all keys of a kind share, and the layout of JSON, whose secrets are found by their names.
 _COMMON_LINE = re.compile(r'-----(BEGIN|END) [A-Z0-9 ]+-----|"\w+": ([\[{]|"?[a-z_]*"?,?)')
@@ -89,13 +90,13 @@ class Secrets:
         every, parts = "\0".join(self._longest_first), text.split(_CUT)
         for index, part in enumerate(parts):
             after_cut, before_cut = index > 0, index < len(parts) - 1
-            if len(part) < _PIECE:
+            if len(part) < _STUB:
                 continue
-            if after_cut and before_cut and part in every:
+            if after_cut and before_cut and len(part) >= _PIECE and part in every:
                 part = MASK
-            if after_cut and part[:_PIECE] in every and (size := _overlap(self._longest_first, [part])):
+            if after_cut and part[:_STUB] in every and (size := _overlap(self._longest_first, [part])):
                 part = MASK + part[size:]
-            if before_cut and part[-_PIECE:] in every and (size := _overlap([part], self._longest_first)):
+            if before_cut and part[-_STUB:] in every and (size := _overlap([part], self._longest_first)):
                 part = part[:-size] + MASK
             parts[index] = part
         return _CUT.join(parts)
@@ -106,10 +107,10 @@ def _overlap(lefts: list[str], rights: list[str]) -> int:
     longest = 0
     for left in lefts:
         for right in rights:
-            start = left.find(right[:_PIECE], max(0, len(left) - len(right)))
+            start = left.find(right[:_STUB], max(0, len(left) - len(right)))
             while start >= 0 and not right.startswith(left[start:]):
-                start = left.find(right[:_PIECE], start + 1)
-            if start >= 0 and len(left) - start >= _PIECE:
+                start = left.find(right[:_STUB], start + 1)
+            if start >= 0 and len(left) - start >= _STUB and any(map(str.isalnum, left[start:])):
                 longest = max(longest, len(left) - start)
     return longest
 

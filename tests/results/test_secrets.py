@@ -95,7 +95,7 @@ def test_ordinary_text_is_left_alone():
     assert secrets_in(settings) == []
     text = """postgres://user:password@host redis://:${REDIS_PASSWORD}@host https://a:<your password>@host
         http://localhost:8080/@me ssh://git@host:22/a {"url":"http://host:80","mail":"a@b.test"}
-        -----BEGIN PRIVATE KEY----- dummy… …PRIVATE"""
+        -----BEGIN PRIVATE KEY----- dum… …PRIVATE -----…"""
     assert Secrets([PEM, KEY]).mask(text) == text
 
 
@@ -125,8 +125,8 @@ WRITERS = [
     repr,
     lambda text: urlencode({"next": "/a?" + urlencode({"key": text}, quote_via=quote)}),
     lambda text: repr(text.encode()),
-    lambda text: text[:11] + "…",
-    lambda text: "…" + text[-11:],
+    lambda text: text[:4] + "…",
+    lambda text: "…" + text[-4:],
     lambda text: "…" + text[2:-2] + "…",
 ]
 
