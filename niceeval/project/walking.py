@@ -22,7 +22,7 @@ _SIGNS_OF_CLUTTER = {"pyvenv.cfg", "conda-meta", "CACHEDIR.TAG"}
 def walk(root: Path, ignored: GitIgnoreSpec | None = None, *, hidden: bool = True) -> Iterator[str]:
     """The files below `root`, by paths from it. A link back to a folder above itself is not followed."""
     real = Path(os.path.realpath(root))
-    folders = [("", (real,))]
+    folders: list[tuple[str, tuple[Path, ...]]] = [("", (real,))]
     for prefix, above in folders:
         entries = []
         with suppress(OSError), os.scandir(root / prefix) as listing:
