@@ -20,6 +20,9 @@ _ROLES = {
 }
 _TEXTS = ("text", "input_text", "output_text", "refusal")
 _CALLS = ("tool_use", "server_tool_use", "mcp_tool_use", "function_call", "custom_tool_call")
+_CALL_FIELD = re.compile(r"(tool|function)_?(call|invocation|use)s?", re.IGNORECASE)
+_CALL_TYPE = re.compile(r"(dynamic-)?tool[-_].+")
+_CALL_AS_TEXT = re.compile(r'\s*\[\s*\{.*"type":\s*"tool_use"', re.DOTALL)
 _THINK = re.compile(r"\s*<think>(.*?)(?:</think>\s*|\Z)", re.DOTALL)
 
 
@@ -111,6 +114,25 @@ def _items(message: dict[str, Any]) -> Iterator[Item]:
         yield _call(None, _object(message["function_call"]))
     if message.get("audio"):
         yield UnreadPart(role, "audio")
+    if role == "assistant" and not calls and not message.get("function_call"):
+        yield from _unread_calls(message)
+
+
+def _unread_calls(message: dict[str, Any]) -> Iterator[UnreadPart]:
+    """Marks calls that a framework keeps in a form of its own, which must not pass for no calls."""
+    for name, value in message.items():
+        if name not in ("content", "side_calls") and _holds_call({name: value}):
+            yield UnreadPart("assistant", name)
+    if isinstance(content := message.get("content"), str) and _CALL_AS_TEXT.match(content):
+        yield UnreadPart("assistant", "tool_use, written as text")
+
+
+def _holds_call(value: object) -> bool:
+    if isinstance(value, dict):
+        return bool(_CALL_TYPE.fullmatch(str(value.get("type")))) or any(
+            (each and _CALL_FIELD.fullmatch(name)) or _holds_call(each) for name, each in value.items()
+        )
+    return isinstance(value, list) and any(map(_holds_call, value))
 
 
 def _part(part: Any, role: str) -> Iterator[Item]:
@@ -122,6 +144,10 @@ def _part(part: Any, role: str) -> Iterator[Item]:
         yield from _text(text, role)
     elif kind in _CALLS:
         yield _call(part.get("call_id") or part.get("id"), part)
+    elif kind == "mcp_call":
+        yield _call(part.get("id"), part)
+        if (error := part.get("error")) or part.get("output") is not None:
+            yield _result(part.get("id"), error or part["output"], {"is_error": bool(error)})
     elif kind.endswith("tool_result"):
         yield _result(part.get("tool_use_id"), part.get("content"), part)
     elif kind in ("function_call_output", "custom_tool_call_output"):
@@ -129,7 +155,7 @@ def _part(part: Any, role: str) -> Iterator[Item]:
     elif kind in ("thinking", "reasoning", "redacted_thinking"):
         if thought := _plain(part.get("thinking") or part.get("summary") or part.get("content")):
             yield Thinking(text=str(thought))
-    else:
+    elif kind != "mcp_list_tools":
         yield UnreadPart(role, kind)
 
 

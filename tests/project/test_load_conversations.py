@@ -89,6 +89,23 @@ FORMS = {
         {"request": {"messages": OPENAI[:-1]}, "response": {"choices": [{"message": OPENAI[-1]}]}}
     ),
     "anthropic's response": lines({"messages": ANTHROPIC[:-1], "response": ANTHROPIC[-1]}),
+    "a completion": lines({"messages": OPENAI[:-1], "completion": {"choices": [{"message": OPENAI[-1]}]}}),
+    "an output message": lines({"input": OPENAI[:-1], "output": OPENAI[-1]}),
+    "a response as JSON text": lines({"messages": OPENAI[:-1], "response": json.dumps(OPENAI[-1])}),
+    "a response as plain text": lines({"messages": OPENAI[:-1], "response": "Bye."}),
+    "an HTTP response": lines(
+        {"messages": OPENAI[:-1], "response": {"status_code": 200, "body": OPENAI[-1]}}
+    ),
+    "a response that the list has too": lines({"messages": OPENAI, "response": OPENAI[-1]}),
+    "an output that is no answer": lines({"messages": OPENAI, "output": {"rating": 5}}),
+    "a hosted MCP call": lines(
+        [
+            OPENAI[1],
+            {"type": "mcp_list_tools", "server_label": "shop", "tools": []},
+            {"type": "mcp_call", "id": "m", **CALL["function"], "output": "shipped", "error": None},
+            *RESPONSES[3:],
+        ]
+    ),
 }
 
 
@@ -134,10 +151,34 @@ def test_a_bad_log_is_refused_with_its_cause(load, text, message):
         ([*OPENAI[:2], *OPENAI[3:5]], "a tool's result without its call"),
         ([OPENAI[1], {"type": "web_search_call"}, OPENAI[4]], "a part of type web_search_call"),
         ([OPENAI[1], {**OPENAI[4], "finish_reason": "length"}], "cut short"),
+        ([OPENAI[1], {**OPENAI[4], "toolCalls": [CALL]}], "toolCalls"),
+        ([OPENAI[1], {**OPENAI[4], "additional_kwargs": {"tool_calls": [CALL]}}], "additional_kwargs"),
+        ([OPENAI[1], {**OPENAI[4], "parts": [{"type": "tool-refund"}]}], "parts"),
+        ([OPENAI[1], {**OPENAI[4], "content": json.dumps(ANTHROPIC[1]["content"])}], "written as text"),
     ],
 )
 def test_what_a_log_lacks_is_named(messages, missing):
     assert missing in outline(messages)[0][2]
+
+
+def test_empty_fields_for_calls_are_no_gap():
+    empty = {"toolCalls": [], "function_call": None, "parts": [{"type": "text"}], "tool_call_id": None}
+    assert outline([OPENAI[1], OPENAI[6] | empty]) == [("Where is order 7?", ["Bye."], "")]
+
+
+def test_a_response_is_never_dropped_silently(load):
+    called, streamed, broken, brief = load(
+        lines(
+            {"messages": OPENAI[:2], "response": OPENAI[2]},
+            {"messages": OPENAI[:-1], "response": [{"choices": [{"delta": {"tool_calls": [CALL]}}]}]},
+            {"messages": OPENAI[:-1], "response": {"error": {"message": "Overloaded"}}},
+            {"request": {"input": "Hi"}, "response": {"output": RESPONSES[3:4]}},
+        )
+    )
+    assert outline(called)[0][1] == [("find_order", {"order": 7})]
+    assert outline(streamed)[1] == ("Thanks", [], "the record's response is in no known format")
+    assert outline(broken)[1] == ("Thanks", ["Overloaded"], "") and broken.turns[1].failed
+    assert outline(brief) == [("Hi", ["It has shipped."], "")]
 
 
 @pytest.mark.parametrize("seed", range(20))
@@ -227,3 +268,27 @@ def test_a_model_inside_a_tool_is_neither_the_user_nor_the_reply(load):
 def test_doubt_about_which_call_is_the_reply_makes_the_turn_partial(load):
     (turn,) = load(export(span(1, "Hi", "Hello"), span(2, "Title this chat", "Greeting")))[0].turns
     assert "could each be the reply" in turn.missing
+
+
+def test_the_reply_is_the_answer_that_a_later_trace_sends_back(load):
+    def call(number, trace, *said):
+        def attribute(texts, roles):
+            pairs = zip(texts, roles, strict=False)
+            return json.dumps(
+                [{"role": role, "parts": [{"type": "text", "content": t}]} for t, role in pairs]
+            )
+
+        attributes = {
+            "gen_ai.input.messages": attribute(said[:-1], ["user", "assistant"] * 2),
+            "gen_ai.output.messages": attribute(said[-1:], ["assistant"]),
+        }
+        return span(number, "", "", **attributes) | {"traceId": f"{trace:032x}"}
+
+    drafts = [call(2, 1, "Title it", "Draft"), call(3, 1, "Title it", "Draft", "Shorter", "Title")]
+    (conversation,) = load(
+        export(call(1, 1, "Hi", "Hello"), *drafts, call(4, 2, "Hi", "Hello", "Bye", "Ciao"))
+    )
+    assert [
+        (turn.text, [event.text for event in turn.events if not event.parent_call_id], turn.missing)
+        for turn in conversation.turns
+    ] == [("Hi", ["Hello"], ""), ("Bye", ["Ciao"], "")]

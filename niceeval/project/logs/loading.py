@@ -11,6 +11,7 @@ from niceeval.model.text import show
 from niceeval.project.datasets.files import DataFile
 from niceeval.project.datasets.json_files import read_json, read_values
 from niceeval.project.datasets.rows import DatasetError, Row
+from niceeval.project.logs.responses import add_response
 
 _EXTENSIONS = (".json", ".jsonl", ".ndjson")
 
@@ -73,14 +74,15 @@ def _conversation(row: Row, key: str | None) -> LoggedConversation:
     if not isinstance(record, dict):
         raise DatasetError(row.line, f"a conversation is a list of messages, but this is {show(record, 60)}.")
     fields = dict(record)
+    for holder in (fields, fields.get("request")):
+        _spell_out_input(holder, key)
     request = fields.pop("request") if _is_request(fields.get("request"), key) else fields
     name = key or _messages_key(request, row.line)
     if not isinstance(request.get(name), list):
         raise DatasetError(row.line, f"this record has no list of messages called {name!r}.")
     system = request.pop("system", None) if isinstance(request.get("system"), str | list) else None
     messages = [*([{"role": "system", "content": system}] if system else []), *request.pop(name)]
-    response = fields.pop("response") if _answers(fields.get("response")) else fields
-    messages += _answers(response)
+    response = add_response(messages, fields)
     _add_record_facts(messages, response.get("model") or request.get("model"), response)
     conversation = LoggedConversation({**request, **fields, "messages": messages})
     try:
@@ -88,6 +90,14 @@ def _conversation(row: Row, key: str | None) -> LoggedConversation:
     except UsageError as error:
         raise DatasetError(row.line, f"in the conversation that starts here, {error}") from None
     return conversation
+
+
+def _spell_out_input(request: object, key: str | None) -> None:
+    """Turns a plain `input`, which the Responses API takes for one message of the user's, into a list."""
+    if not isinstance(request, dict) or key or any(map(_is_messages, request.values())):
+        return
+    if isinstance(text := request.get("input"), str):
+        request["input"] = [{"role": "user", "content": text}]
 
 
 def _is_request(value: object, key: str | None) -> bool:
@@ -106,18 +116,6 @@ def _messages_key(record: dict[str, Any], line: int) -> str:
             line, f"the messages could be in {names}. Say which, as in key={show(likely[0], 60)}."
         )
     return likely[0]
-
-
-def _answers(response: Any) -> list[Any]:
-    """The messages of a logged response, which the list of its request does not have yet."""
-    match response:
-        case {"choices": [{"message": dict(message)} as choice, *_]}:
-            return [{**message, "finish_reason": choice.get("finish_reason")}]
-        case {"role": "assistant", "content": content}:
-            return [{"role": "assistant", "content": content, "stop_reason": response.get("stop_reason")}]
-        case {"output": [dict(), *_] as items} if _is_messages(items) or "call_id" in items[-1]:
-            return list(items)
-    return []
 
 
 def _add_record_facts(messages: list[Any], model: object, response: dict[str, Any]) -> None:

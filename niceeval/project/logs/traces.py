@@ -57,11 +57,12 @@ def read_traces(exports: list[Row]) -> list[Row]:
             lines.setdefault(span.trace_id, line)
     conversations: dict[str, Row] = {}
     by_wording: dict[str, list[str]] = defaultdict(list)
+    resent = {history for by_id in traces.values() for history in _histories(by_id)}
     for trace_id, by_id in sorted(traces.items(), key=lambda item: min(s.start_ms for s in item[1].values())):
         if any(span.kind in ("model", "tool") for span in by_id.values()):
             name = _conversation_id(by_id) or _continued(by_id, by_wording) or trace_id
             record = conversations.setdefault(name, Row(lines[trace_id], {"id": name, "messages": []})).value
-            record["messages"] += _messages_of(by_id, record["messages"])
+            record["messages"] += _messages_of(by_id, record["messages"], resent)
             by_wording[_wording(record["messages"])].append(name)
     if not conversations:
         raise DatasetError(None, "none of its spans is a GenAI or OpenInference span of a model or a tool.")
@@ -77,13 +78,17 @@ def _conversation_id(spans: dict[str, Span]) -> str:
 
 def _continued(spans: dict[str, Span], by_wording: dict[str, list[str]]) -> str:
     """The conversation that a trace's history repeats word for word, if there is one."""
+    return next((names.pop() for history in _histories(spans) if (names := by_wording.get(history))), "")
+
+
+def _histories(spans: dict[str, Span]) -> Iterator[str]:
+    """The wording of what each model call of a trace was sent, up to the last answer in it."""
     for span in (span for span in _outermost_first(spans) if span.kind == "model"):
         with suppress(ValueError, UsageError):
             sent = input_messages(span.attributes)
             end = max((n + 1 for n, each in enumerate(sent) if each["role"] == "assistant"), default=0)
-            if end and (names := by_wording.get(_wording(sent[:end]))):
-                return names.pop()
-    return ""
+            if end:
+                yield _wording(sent[:end])
 
 
 def _wording(messages: list[Message]) -> str:
@@ -102,8 +107,8 @@ def _ancestors(span: Span, spans: dict[str, Span]) -> Iterator[Span]:
         yield (span := parent)
 
 
-def _messages_of(spans: dict[str, Span], earlier: list[Message]) -> list[Message]:
-    """What one trace adds to a conversation."""
+def _messages_of(spans: dict[str, Span], earlier: list[Message], resent: set[str]) -> list[Message]:
+    """What one trace adds to a conversation. `resent` has the histories that any model was sent."""
     ordered = _outermost_first(spans)
     models = [span for span in ordered if span.kind == "model" and span.attributes[OPERATION] != "embeddings"]
     # A framework's span and its client's may both describe one call.
@@ -111,7 +116,9 @@ def _messages_of(spans: dict[str, Span], earlier: list[Message]) -> list[Message
     threads: list[_Thread] = []
     for span in (span for span in models if span.span_id not in wrappers):
         _add_call(span, any(each.kind == "tool" for each in _ancestors(span, spans)), threads, earlier)
-    ranks = [(not thread.in_tool, thread.continues, thread.calls) for thread in threads]
+    # The best sign of the reply is that a later call has it in its history.
+    kept = [len(threads) > 1 and _wording([*earlier, *thread.messages]) in resent for thread in threads]
+    ranks = [(not each.in_tool, each.continues, kept[n], each.calls) for n, each in enumerate(threads)]
     main = threads.pop(max(range(len(threads)), key=lambda n: (ranks[n], n))).messages if threads else []
     side = [message for thread in threads for message in thread.messages]
     unasked = [span for span in ordered if span.kind == "tool" and not _match_tool(span, main, side)]
