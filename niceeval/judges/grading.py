@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 from niceeval.judges.prompts import CANNOT_TELL, Form, form_of
 from niceeval.llm import Model, ModelError, Models, Receipt, Reply
+from niceeval.llm.arguments import parse_arguments
 from niceeval.model import Attachment, Claim, JudgeCall
 from niceeval.model.text import count, show
 
@@ -80,7 +82,11 @@ def _read_choice(verdict: dict[str, Any], scores: dict[str, float], call: JudgeC
     # On a scale of "1" to "5", a model may leave out the quotes.
     label = str(choice) if type(choice) in (str, int) else None
     if label is not None and label not in scores:
-        label = label.strip()
+        # The prompt lists each as "(Y)".
+        alike = [
+            each for each in scores if label.strip().casefold() in (each.casefold(), f"({each})".casefold())
+        ]
+        label = alike[0] if len(alike) == 1 else label.strip()
     if label is None or label not in scores:
         raise no_verdict("it made none of the choices offered")
     call.choice, call.score, call.reasoning = label, scores[label], str(verdict.get("reasons") or "")
@@ -88,6 +94,9 @@ def _read_choice(verdict: dict[str, Any], scores: dict[str, float], call: JudgeC
 
 def _read_claims(verdict: dict[str, Any], call: JudgeCall) -> None:
     question, listed = call.question, verdict.get("claims")
+    if isinstance(listed, str):  # Some models write a nested list as JSON text.
+        with suppress(ValueError):
+            listed = parse_arguments(listed)
     if not isinstance(listed, list):
         raise no_verdict("it gave no list of claims")
     # A claim that is repeated counts once, and holds only if it did each time.

@@ -15,15 +15,16 @@ from pydantic_ai.models import ModelRequestParameters
 from pydantic_ai.output import OutputObjectDefinition
 from pydantic_ai.tools import ToolDefinition
 
+from niceeval.llm.arguments import parse_arguments
 from niceeval.llm.clients import open_client
 from niceeval.llm.errors import ModelError
-from niceeval.llm.failures import failure_in, was_cut
+from niceeval.llm.failures import early_stop, failure_in, finish_reasons, was_cut
 from niceeval.llm.http import TRAFFIC, Response, Traffic
 from niceeval.llm.messages import Message, Receipt, Reply, Tool, ToolUse
 from niceeval.llm.routes import Route
 from niceeval.llm.usage import usage_from, usage_of
 from niceeval.model import ModelUsage
-from niceeval.model.text import parse_json, repair, shorten
+from niceeval.model.text import repair, shorten
 
 MAX_RAW = 100_000
 
@@ -79,7 +80,7 @@ class Connection:
         assert traffic.response
         self._account(traffic.response, reply, receipt)
         self.lost_temperature |= route.model.temperature is not None and b'"temperature":' not in traffic.sent
-        self._check_whole(request, reply, receipt.usage[-1])
+        self._check_whole(request, traffic.response, reply, receipt.usage[-1])
 
         text = self._safe("".join(part.content for part in reply.parts if isinstance(part, native.TextPart)))
         calls = [
@@ -104,32 +105,28 @@ class Connection:
         route, name = self.route, self.route.model.model
         receipt.raw = shorten(self._safe(response.text), MAX_RAW)
         failure = failure_in(response, route)
-        usage = (
-            usage_from(reply.usage, name) if reply and route.api != "chat" else usage_of(response.json, name)
-        )
+        # The library's counts lack the cost and the cache's lifetime, so they serve only for other forms.
+        readable = route.api == "chat" or (route.api in ("responses", "anthropic") and response.json)
+        usage = usage_from(reply.usage, name) if reply and not readable else usage_of(response.json, name)
         if not failure or usage.total_tokens or usage.cost_usd:
             receipt.usage.append(usage)
         if failure:
             raise failure from None
 
-    def _check_whole(self, request: Request, reply: native.ModelResponse, usage: ModelUsage) -> None:
+    def _check_whole(
+        self, request: Request, response: Response, reply: native.ModelResponse, usage: ModelUsage
+    ) -> None:
         """Raises if the model refused, or if the reply or the prompt was cut."""
-        subject, kind = self.route.subject, type(self.route.model).__name__
+        subject = self.route.subject
         details = reply.provider_details or {}
         if reply.finish_reason == "content_filter" or details.get("refusal"):
             why = details.get("refusal") or details.get("block_reason") or details.get("finish_reason")
             raise ModelError(
                 "refusal", f"{subject} refused to answer ({self._brief(why or 'no reason given')})."
             )
-        if reply.finish_reason == "length":
-            raise ModelError(
-                "cut_reply",
-                f"{subject} reached its limit on tokens, so its reply was cut off. "
-                f"Raise the {kind}'s max_tokens=, or lower its reasoning_effort=.",
-            )
-        if reply.finish_reason == "error":
-            why = self._brief(details.get("finish_reason") or "no reason given")
-            raise ModelError("outage", f"{subject} broke off its reply ({why}).")
+        reasons = [details.get("finish_reason"), reply.finish_reason, *finish_reasons(response.json)]
+        if stop := early_stop([str(reason) for reason in reasons if reason], self.route):
+            raise stop
         read = (usage.total_tokens or 0) - (usage.output_tokens or 0)
         prompt = "\n".join(message.text for message in request.messages)
         if was_cut(prompt, read):
@@ -166,7 +163,7 @@ class Connection:
     def _parsed(self, arguments: object) -> Any:
         text = arguments if isinstance(arguments, str) else json.dumps(arguments or {})
         try:
-            return parse_json(self.route.mask(text) or "{}")
+            return parse_arguments(self.route.mask(text) or "{}")
         except ValueError:
             return None
 

@@ -4,28 +4,20 @@ from __future__ import annotations
 
 import math
 import re
-import time
-from collections.abc import Mapping
-from email.utils import parsedate_to_datetime
 from typing import Any
 
 from niceeval.llm.errors import ModelError
 from niceeval.llm.http import Response
 from niceeval.llm.routes import Route
 from niceeval.model.text import shorten
+from niceeval_sdk.converters._errors import FILTERED, REFUSED, TOO_LONG, ApiFailure, why_stopped
 
-# Gemini's message for a limit per minute also speaks of quota and billing, so only its quota's id tells.
-_SPENT = re.compile(
-    r"insufficient_quota|billing_hard_limit|billing_error|credit balance is too low|budget_exceeded"
-    r"|credit_balance_exhausted|exceeded_current_quota|[Tt]oo many tokens per day|free-models-per-day"
-    r"|(spend|usage)_limit_(exceeded|reached)"
-    r'|reached your specified API usage limits|"quotaId":\s*"\w*PerDay',
-)
-_NEVER_FITS = re.compile(r"request too large", re.IGNORECASE)
 _BUSY = re.compile(r"rate.?limit|too many requests|resource.exhausted|throttl", re.IGNORECASE)
 _DOWN = re.compile(r"overloaded|server.error|unavailable|timed? ?out", re.IGNORECASE)
 _FILTERED = re.compile(r'"code":\s*"(content_filter|content_policy_violation)"')
-_DELAY_IN_BODY = re.compile(r'(?:"retryDelay":\s*"|(?:try again|retry) (?:in|after) )(\d+(?:\.\d+)?) ?(ms|s)')
+_UNFINISHED = re.compile(
+    r"error|fail|abort|cancel|time.?out|malformed|incomplete|in_progress|queued|pause|^other$", re.IGNORECASE
+)
 
 # No tokenizer in use joins two of these into one token, so there are at least as many tokens as matches.
 _PIECE = re.compile(r"[A-Za-z]+|\d{1,3}|[\u3040-\u9fff\uac00-\ud7af]{1,4}|[^\W\d_]+")
@@ -44,22 +36,53 @@ def failure_in(response: Response, route: Route) -> ModelError | None:
     start = f"{route.subject} answered {status}{' with an error' if fine else ''}: {said}."
     if fine:
         status = _status_of(error)
-    if status == 402 or _SPENT.search(text):
+    failure = ApiFailure(status, text, response.headers)
+    if failure.quota_spent:
         return ModelError(
             "quota", f"{start} Its quota is spent, so waiting will not help. Check the account."
         )
     if _FILTERED.search(text):
         return ModelError("refusal", f"{start} Its content filter refused the request.")
-    if status == 429 and not _NEVER_FITS.search(said):
-        return ModelError("rate_limit", start, _retry_after(response.headers, text))
-    if status in (408, 409) or status >= 500:
-        return ModelError("outage", start, _retry_after(response.headers, text))
+    if failure.transient or status == 409:
+        return ModelError("rate_limit" if status == 429 else "outage", start, failure.retry_after)
     kind = type(route.model).__name__
     if status in (401, 403) and not route.credentials.key and route.provider != "bedrock":
         start += f" No key was sent. Name its variable in the {kind}'s api_key_env=."
     elif status in (404, 405) and route.api == "responses" and route.name not in said:
         start += f' If it has only Chat Completions, add api="chat" to the {kind}.'
     return ModelError("rejected", start)
+
+
+def early_stop(reasons: list[str], route: Route) -> ModelError | None:
+    """The error for a reply that the model did not finish, by any of its finish `reasons`, or else None."""
+    meanings = {why_stopped(reason): reason for reason in reasons}
+    if reason := meanings.get(REFUSED) or meanings.get(FILTERED):
+        return ModelError("refusal", f"{route.subject} refused to answer ({reason}).")
+    if TOO_LONG in meanings:
+        return ModelError(
+            "cut_reply",
+            f"{route.subject} reached its limit on tokens, so its reply was cut off. "
+            f"Raise the {type(route.model).__name__}'s max_tokens=, or lower its reasoning_effort=.",
+        )
+    for reason in reasons:
+        if why_stopped(reason) or _UNFINISHED.search(reason):
+            said = shorten(route.mask(reason), 200)
+            return ModelError("outage", f"{route.subject} broke off its reply ({said}).")
+    return None
+
+
+def finish_reasons(body: Any) -> list[str]:
+    """All that a response's body says of how its reply ended. A library reads only the values it knows."""
+    if not isinstance(body, dict):
+        return []
+    found = [body.get("status")] if "output" in body else []
+    for name in "choices", "output":
+        for item in body[name] if isinstance(body.get(name), list) else ():
+            if isinstance(item, dict):
+                found += [item.get("finish_reason"), item.get("native_finish_reason")]
+                # A hosted tool may fail in a reply that goes on to its end.
+                found += [item.get("status")] if item.get("type") in ("message", "function_call") else []
+    return [reason for reason in found if isinstance(reason, str)]
 
 
 def was_cut(prompt: str, tokens: int) -> bool:
@@ -93,22 +116,5 @@ def _message(error: Any) -> str:
 
 def _status_of(error: Any) -> int:
     """The status that an error inside a 200 stands for."""
-    code = str(error.get("code") or error.get("status")) if isinstance(error, dict) else ""
-    if re.fullmatch(r"[45]\d\d", code):
-        return int(code)
-    return 429 if _BUSY.search(str(error)) else 503 if _DOWN.search(str(error)) else 400
-
-
-def _retry_after(headers: Mapping[str, str], body: str) -> float | None:
-    """Seconds, from a header that has a number of them or a date, or else from the body."""
-    try:
-        if "retry-after-ms" in headers:
-            seconds = float(headers["retry-after-ms"]) / 1000
-        elif ":" in headers["retry-after"]:
-            seconds = parsedate_to_datetime(headers["retry-after"]).timestamp() - time.time()
-        else:
-            seconds = float(headers["retry-after"])
-    except (KeyError, ValueError, OverflowError):
-        found = _DELAY_IN_BODY.search(body)
-        return float(found[1]) / (1000 if found[2] == "ms" else 1) if found else None
-    return seconds if seconds >= 0 else None
+    guess = 429 if _BUSY.search(str(error)) else 503 if _DOWN.search(str(error)) else 400
+    return ApiFailure.of(error).status or guess

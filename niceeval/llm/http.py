@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+import json
+from collections.abc import Iterator, Mapping
 from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import cached_property
@@ -80,9 +81,8 @@ def _completed(body: Any, name: str) -> dict[str, Any] | None:
     """A chat completion with the fields that the library insists on, and that simple servers leave out."""
     match body:
         case {"choices": [{"message": dict(message)} as choice, *_]}:
-            if isinstance(calls := message.get("tool_calls"), list):
-                filled = [{"id": "", "type": "function"} | call for call in calls if isinstance(call, dict)]
-                message = message | {"tool_calls": filled}
+            # Some gateways put the text in one choice and the call in the next.
+            message = message | {"tool_calls": list(_tool_calls(body["choices"])) or None}
             reason = choice.get("finish_reason")
             first = {
                 "index": 0,
@@ -92,3 +92,17 @@ def _completed(body: Any, name: str) -> dict[str, Any] | None:
             fixed = {"id": "", "object": "chat.completion", "created": 0, "model": name, "provider": ""}
             return fixed | {"choices": [first]}
     return None
+
+
+def _tool_calls(choices: list[Any]) -> Iterator[dict[str, Any]]:
+    for choice in choices:
+        match choice:
+            case {"message": {"tool_calls": list(calls)}}:
+                yield from (_tool_call(call) for call in calls if isinstance(call, dict))
+
+
+def _tool_call(call: dict[str, Any]) -> dict[str, Any]:
+    match call:
+        case {"function": {"arguments": dict(arguments)} as function}:
+            call = call | {"function": function | {"arguments": json.dumps(arguments)}}
+    return call | {"id": call.get("id") or "", "type": call.get("type") or "function"}

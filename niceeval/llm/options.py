@@ -15,7 +15,15 @@ from niceeval.llm.credentials import PROVIDERS
 from niceeval.model import Options
 
 _HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
-_SECRET_HEADER = re.compile(r"auth|key|token|secret|passw|cookie|credential|signature|jwt", re.IGNORECASE)
+# Every header of the Portkey gateway has "key" in its name. Its config may hold one.
+_SECRET_HEADER = re.compile(
+    r"auth|(?<!port)key|portkey-config|token|secret|passw|cookie|credential|signature|jwt", re.IGNORECASE
+)
+# What is masked in case it is a secret may still choose the model, so fewer names are taken to be only that.
+_CREDENTIAL_HEADER = re.compile(
+    r"(auth(orization|entication)?|(?<!routing.)key|token|secret|password|cookie|credentials?|signature|jwt)$",
+    re.IGNORECASE,
+)
 # A shorter value is a placeholder, and may be a word.
 MIN_SECRET = 8
 
@@ -75,7 +83,7 @@ class Model(Options):
         values = [os.environ.get(self.api_key_env or "", "").strip()]
         hidden = [unquote(urlsplit(self.base_url or "").password or "")]
         for name, value in self.headers.items():
-            if _is_secret(name, value):
+            if _SECRET_HEADER.search(name) or _looks_like_key(value):
                 hidden += [value, value.rpartition(" ")[2]]  # With and without "Bearer".
         return [*filter(None, values), *(value for value in hidden if len(value) >= MIN_SECRET)]
 
@@ -88,7 +96,7 @@ class Model(Options):
             include={"api", "temperature", "reasoning_effort", "max_tokens", "extra_body"},
             exclude_defaults=True,
         )
-        if plain := {k.lower(): v for k, v in self.headers.items() if not _is_secret(k, v)}:
+        if plain := {k.lower(): v for k, v in self.headers.items() if not _is_credential(k, v)}:
             given["headers"] = plain
         return hashlib.sha256(json.dumps(given, sort_keys=True).encode()).hexdigest()[:16] if given else ""
 
@@ -134,5 +142,9 @@ def is_url(url: str) -> bool:
     return parts.scheme in ("http", "https") and bool(parts.hostname)
 
 
-def _is_secret(name: str, value: str) -> bool:
-    return bool(_SECRET_HEADER.search(name)) or value.lower().startswith(("bearer ", "basic ", "sk-"))
+def _is_credential(name: str, value: str) -> bool:
+    return bool(_CREDENTIAL_HEADER.search(name)) or _looks_like_key(value)
+
+
+def _looks_like_key(value: str) -> bool:
+    return value.lower().startswith(("bearer ", "basic ", "sk-"))

@@ -99,7 +99,39 @@ def test_counts_that_make_no_sense_are_unknown(count):
     assert usage_of(reply, "m") == ModelUsage(model="m", requests=1)
 
 
+def choices(*replies):
+    return Response({"choices": [reply.body["choices"][0] for reply in replies]})
+
+
+def calling(**function):
+    return Response({"choices": [{"message": {"tool_calls": [{"id": None, "function": function}]}}]})
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        verdict("y"),
+        verdict("(Y)"),
+        completion(("select_choice", '{"reasons": "One.\nTwo.", "choice": "Y"}')),
+        calling(name="select_choice", arguments={"choice": "Y"}),
+        choices(completion(text="Let me see."), verdict("Y")),
+    ],
+)
+async def test_a_plain_verdict_in_an_untidy_form_counts(ask, reply):
+    with stand_in(reply) as server:
+        call = await ask(server, question())
+    assert (call.error, call.choice, call.score) == (None, "Y", 1)
+
+
+async def test_claims_may_come_as_json_text(ask):
+    claims = '[{"claim": "A", "holds": true}, {"claim": "B", "holds": false}]'
+    with stand_in(completion(("list_claims", {"claims": claims}))) as server:
+        assert (await ask(server, question("answer_relevance"))).score == 0.5
+
+
 NO_VERDICT = {
+    "choice given twice": completion(("select_choice", '{"choice": "N", "reasons": "MARK", "choice": "Y"}')),
+    "two replies": choices(verdict("Y", "MARK"), verdict("N")),
     "text only": completion(text='{"choice": "Y"} MARK'),
     "unknown choice": verdict("MARK"),
     "choice of another type": verdict(["Y"], "MARK"),

@@ -42,6 +42,12 @@ def error(status, **fields):
         (ended("stop", refusal="I will not."), "refusal", "I will not"),
         (ended("content_filter"), "refusal", "refused"),
         (ended("length"), "cut_reply", "max_tokens"),
+        (ended("model_length"), "cut_reply", "max_tokens"),
+        (ended("MAX_TOKENS"), "cut_reply", "max_tokens"),
+        (ended("sensitive"), "refusal", "sensitive"),
+        (ended("abort"), "outage", "broke off"),
+        (ended("insufficient_system_resource"), "outage", "broke off"),
+        (error(429, code="insufficient_quota", message="See error-code#token-limit"), "rate_limit", "429"),
         (ended("stop", content=" "), "bad_reply", "empty"),
         (error(200, code=429, message="Busy upstream"), "rate_limit", "200 with an error: Busy upstream"),
         (error(200, message="No such model"), "rejected", "No such model"),
@@ -170,5 +176,110 @@ def test_deepseeks_cache_hits_and_the_bill_for_ones_own_key_are_read():
         usage_of({"usage": counts | more}, "m")
         for more in (bill, bill | {"is_byok": True}, {"is_byok": True})
     ]
-    assert [each.cost_usd for each in found] == [0.25, 1.25, None]
+    assert [each.cost_usd for each in found] == [1.25, 1.25, None]
     assert (found[0].input_tokens, found[0].cache_read_tokens) == (40, 60)
+
+
+def responded(status="completed", call_status="completed", **more):
+    call = {"type": "function_call", "call_id": "c", "name": "select_choice", "status": call_status}
+    output = [call | {"arguments": '{"choice": "Y"}'}]
+    fixed = {"id": "r", "object": "response", "created_at": 1, "model": "m"}
+    return Response(fixed | {"status": status, "output": output} | more)
+
+
+def from_claude(reason="end_turn", **usage):
+    fixed = {"id": "m", "type": "message", "role": "assistant", "model": "claude-sonnet-5-5"}
+    content = [{"type": "text", "text": '{"choice": "Y"}'}]
+    counts = {"input_tokens": 10, "output_tokens": 5} | usage
+    return Response(fixed | {"content": content, "stop_reason": reason, "usage": counts})
+
+
+def routed(reason):
+    response = verdict("Y")
+    response.body["choices"][0] |= {"finish_reason": "tool_calls", "native_finish_reason": reason}
+    return response
+
+
+@pytest.mark.parametrize(
+    ("name", "response", "cause"),
+    [
+        ("openrouter:a/m", routed("max_tokens"), "cut_reply"),
+        ("openrouter:a/m", routed("refusal"), "refusal"),
+        ("openai:m", responded("incomplete"), "outage"),
+        (
+            "openai:m",
+            responded("incomplete", incomplete_details={"reason": "max_output_tokens"}),
+            "cut_reply",
+        ),
+        ("openai:m", responded("in_progress"), "outage"),
+        ("openai:m", responded(call_status="incomplete"), "outage"),
+        ("anthropic:claude-sonnet-5-5", from_claude("pause_turn"), "outage"),
+    ],
+)
+async def test_an_answer_in_an_unfinished_reply_does_not_count(models, name, response, cause):
+    with stand_in(response) as server, pytest.raises(ModelError) as raised:
+        await models.complete(Model(name, base_url=server.url, retries=0), HELLO, answer=ANSWER)
+    assert raised.value.cause == cause
+
+
+@pytest.mark.parametrize("reason", [None, "eos_token", "end_turn", "COMPLETE"])
+async def test_a_servers_own_word_for_the_end_is_taken(models, reason):
+    with stand_in(ended(reason)) as server:
+        assert (await models.complete(Model("m", base_url=server.url), HELLO)).text == "So"
+
+
+async def test_a_server_that_asks_for_responses_gets_it_from_then_on_unless_chat_was_chosen(models):
+    def reply(body):
+        return responded() if "input" in body else error(400, message="Use /v1/responses for function tools")
+
+    with stand_in(reply) as server:
+        for _ in range(2):
+            [call] = (await models.complete(Model("m", base_url=server.url), HELLO, answer=ANSWER)).calls
+        with pytest.raises(ModelError, match="Use /v1/responses"):
+            await models.complete(Model("m", base_url=server.url, api="chat"), HELLO, answer=ANSWER)
+    assert call.arguments == {"choice": "Y"}
+    assert ["input" in body for body in server.bodies] == [False, True, True, False]
+
+
+async def test_the_cost_and_the_caches_lifetime_are_read_beyond_chat_completions(models):
+    hour = from_claude(cache_creation_input_tokens=9, cache_creation={"ephemeral_1h_input_tokens": 7})
+    billed = responded(usage={"input_tokens": 10, "output_tokens": 5, "cost": 0.5})
+    with stand_in(hour, billed) as server:
+        [claude], [other] = [
+            (await models.complete(Model(name, base_url=server.url), HELLO, answer=ANSWER)).usage
+            for name in ("anthropic:claude-sonnet-5-5", "openai:m")
+        ]
+    assert (claude.input_tokens, claude.cache_write_tokens, claude.cache_write_1h_tokens) == (10, 9, 7)
+    assert other.cost_usd == 0.5
+
+
+def test_moonshots_cache_hits_and_a_free_model_are_read():
+    counts = {"prompt_tokens": 100, "completion_tokens": 1, "cached_tokens": 60, "cost": 0}
+    unknown, free = (usage_of({"usage": counts | more}, "m") for more in ({}, {"is_byok": False}))
+    assert (unknown.input_tokens, unknown.cost_usd, free.cost_usd) == (40, None, 0)
+
+
+@pytest.mark.parametrize(
+    ("words", "seconds"),
+    [
+        ("try again in 1m2.5s. Visit", 62.5),
+        ("try again in 1h2m3s", 3723),
+        ("Please retry after 4 seconds.", 4),
+        ("Try again in 2 minutes", 120),
+        ("try again in a while", None),
+    ],
+)
+async def test_a_delay_is_read_from_the_message(models, words, seconds):
+    with stand_in(error(429, message=words)) as server, pytest.raises(ModelError) as raised:
+        await models.complete(Model("m", base_url=server.url, retries=0), HELLO)
+    assert raised.value.retry_after == seconds
+
+
+@pytest.mark.parametrize("name", ["x-portkey-provider", "x-portkey-config", "X-Max-Tokens", "X-Routing-Key"])
+def test_a_header_that_only_resembles_a_credential_changes_the_fingerprint(name):
+    assert Model("m", headers={name: "a"}).fingerprint() != Model("m", headers={name: "b"}).fingerprint()
+
+
+def test_a_gateways_setting_is_not_masked():
+    headers = {"x-portkey-provider": "anthropic", "x-portkey-api-key": "abcdefgh"}
+    assert set(Model("m", headers=headers).secrets()) == {"abcdefgh"}

@@ -78,13 +78,14 @@ def langchain_usage(message: Any) -> dict[str, Any]:
 
 
 def _cached(usage: Any) -> tuple[Any, Any]:
-    """The tokens read from the cache and written to it. DeepSeek and Anthropic have names of their own."""
+    """The tokens read from the cache and written to it. Some vendors have names of their own."""
     details = get(usage, "prompt_tokens_details") or get(usage, "input_tokens_details")
     return (
         _first(
             get(details, "cached_tokens"),
             get(usage, "prompt_cache_hit_tokens"),
             get(usage, "cache_read_input_tokens"),
+            get(usage, "cached_tokens"),
         ),
         _first(get(details, "cache_write_tokens"), get(usage, "cache_creation_input_tokens")),
     )
@@ -98,7 +99,9 @@ def _cost(usage: Any) -> dict[str, float]:
     )
     if get(usage, "is_byok") or (get(usage, "is_byok") is None and upstream > cost):
         cost = cost + upstream if upstream else 0
-    return {"cost_usd": cost} if cost else {}
+    # A proxy may put 0 for a cost that it does not know. OpenRouter's 0 is a free model.
+    free = get(usage, "is_byok") is False and get(usage, "cost") == 0
+    return {"cost_usd": cost} if cost or free else {}
 
 
 def _dollars(value: Any) -> float:
