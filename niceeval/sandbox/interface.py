@@ -11,6 +11,7 @@ from pathlib import Path
 
 from niceeval.model.file_digests import file_digest
 from niceeval.sandbox.errors import SandboxError
+from niceeval.sandbox.network import OPEN, Network
 
 
 def shared_folder() -> Path:
@@ -70,6 +71,10 @@ class Sandbox(ABC):
     """Another such folder, which is the value of `HOME`."""
     local_workdir: Path | None = None
     """Where the runner can read the workdir directly, if it can. That makes the diff faster."""
+    network: Network = OPEN
+    """What it may reach. Unless that is open, the runner serves it a proxy, through `forward`."""
+    local_hosts: tuple[str, ...] = ()
+    """The names that it reaches without that proxy, besides its own loopback."""
 
     @abstractmethod
     async def open_shell(self, *, as_root: bool) -> Shell:

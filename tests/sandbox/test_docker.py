@@ -171,4 +171,4 @@ def test_a_runner_that_cannot_join_networks_forwards_over_the_bridge_to_one_cont
     argv = [*beside_engine, "setpriv", "--bounding-set", "-sys_admin", sys.executable, "-c", UNPRIVILEGED]
     answers, on_loopback, refusal = subprocess.check_output(argv, text=True).splitlines()
     assert (answers, on_loopback) == ("['hello', '']", "False")
-    assert "network=False" in refusal
+    assert "limited network" in refusal

@@ -19,6 +19,7 @@ from shlex import join, quote
 from niceeval.sandbox.errors import SandboxError
 from niceeval.sandbox.ignores import patterns
 from niceeval.sandbox.interface import Provider, Sandbox, SandboxRequest, Shell
+from niceeval.sandbox.network import OPEN, Network, NetworkOption
 from niceeval.sandbox.providers.local import (
     SHARED_INSIDE,
     SYSTEM_PATH,
@@ -47,27 +48,36 @@ done); do :; done
 
 
 def bubblewrap(
-    network: bool = True, mounts: Iterable[str | os.PathLike[str]] = (), *, ignore: Iterable[str] = ()
+    network: NetworkOption = True,
+    mounts: Iterable[str | os.PathLike[str]] = (),
+    *,
+    ignore: Iterable[str] = (),
+    eval_network: NetworkOption | None = None,
 ) -> Provider:
     """Sandboxes made of Linux namespaces, with no daemon. They need the `bwrap` program.
 
     Each sees the host's system folders read-only, and has its own workdir, HOME and /tmp.
 
     Args:
-        network: Whether to share the host's network. With False there is none.
+        network: True, False or "none"; "model" for the agent's model alone; or a list of hosts, such as
+            `["pypi.org", "*.npmjs.org"]`, for the model and those.
         mounts: More host paths to show read-only, each at its own path. A relative one starts at the calling
             file.
         ignore: More patterns, as in .gitignore, for the diff to leave out.
+        eval_network: What the eval's own commands may reach besides: True for any host, or a list.
+
+    Raises:
+        SandboxError: A network is not valid.
     """
     base = callers_folder()
     paths = [mounts] if isinstance(mounts, str | os.PathLike) else mounts
     absolute = (os.path.normpath(base / Path(path).expanduser()) for path in paths)
-    return Bubblewrap(network, tuple(absolute), patterns(ignore))
+    return Bubblewrap(Network.of(network, eval_network), tuple(absolute), patterns(ignore))
 
 
 @dataclass(frozen=True)
 class Bubblewrap(Provider):
-    network: bool = True
+    network: Network = OPEN
     mounts: tuple[str, ...] = ()
     ignore: tuple[str, ...] = ()
 
@@ -102,7 +112,7 @@ class Bubblewrap(Provider):
             "NICEEVAL_SHARED": SHARED_INSIDE,
         }
         return [
-            *("--unshare-all", "--unshare-user", *(["--share-net"] if self.network else [])),
+            *("--unshare-all", "--unshare-user", *(["--share-net"] if self.network.open else [])),
             *("--uid", str(uid), "--gid", str(gid), "--cap-drop", "ALL", "--die-with-parent"),
             *system_arguments(),
             *("--dev", "/dev", "--proc", "/proc"),
@@ -121,9 +131,9 @@ class Bubblewrap(Provider):
 class BubblewrapSandbox(Sandbox):
     workdir, home = WORKDIR, HOME
 
-    def __init__(self, root: Path, argv: list[str], janitor: Janitor, network: bool) -> None:
+    def __init__(self, root: Path, argv: list[str], janitor: Janitor, network: Network) -> None:
         self.local_workdir = root / "work"
-        self._root, self._argv, self._janitor, self._network = root, argv, janitor, network
+        self._root, self._argv, self._janitor, self.network = root, argv, janitor, network
         self._numbers = itertools.count()
         self._lock = asyncio.Lock()
         self._control: Shell | None = None
@@ -178,7 +188,7 @@ class BubblewrapSandbox(Sandbox):
 
     @asynccontextmanager
     async def forward(self, port: int) -> AsyncIterator[str]:
-        if self._network:
+        if self.network.open:
             yield f"127.0.0.1:{port}"
         else:
             async with relay(await asyncio.to_thread(listen_inside, self._first_pid), port) as address:

@@ -92,6 +92,7 @@ class Container(Sandbox):
     def __init__(self, api: docker.APIClient, options: ContainerOptions, request: SandboxRequest) -> None:
         self._api, self._options, self._request = api, options, request
         self._name = request.id
+        self.network = options.network
         self._lifeline: Attachment | None = None
         self._kept = False
         self._env: dict[str, str] = {}
@@ -111,7 +112,7 @@ class Container(Sandbox):
             host_config=api.create_host_config(
                 auto_remove=True,
                 binds={str(self._request.shared): {"bind": SHARED_INSIDE, "mode": "ro"}},
-                network_mode=None if options.network else "none",
+                network_mode=None if options.network.open else "none",
                 mem_limit=options.memory,
                 memswap_limit=options.memory,
                 nano_cpus=int(options.cpus * 1e9) if options.cpus else None,
@@ -183,9 +184,9 @@ class Container(Sandbox):
             # With the engine on another machine, that pid would be a stranger's.
             if f"NICEEVAL_SANDBOX={self._name}\0".encode() in Path(f"/proc/{pid}/environ").read_bytes():
                 return listen_inside(pid), None
-        if not self._options.network:
+        if not self.network.open:
             raise SandboxError(
-                "a container with network=False can reach the runner only if the runner is root, "
+                "a container with a limited network can reach the runner only if the runner is root, "
                 "or the engine is rootless. Use network=True, or bubblewrap()."
             )
         if self._api.info()["OperatingSystem"] == "Docker Desktop":

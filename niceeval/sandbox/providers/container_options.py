@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from niceeval.sandbox.network import OPEN, Network
+
 DEFAULT_IMAGE = "python:3.13-bookworm"
 
 
@@ -11,7 +13,7 @@ class ContainerOptions:
 
     image: str = DEFAULT_IMAGE
     dockerfile: str | None = None
-    network: bool = True
+    network: Network = OPEN
     memory: str | int | None = None
     cpus: float | None = None
     user: str | None = None

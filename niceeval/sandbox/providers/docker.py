@@ -10,6 +10,7 @@ from pathlib import Path
 from niceeval.sandbox.errors import SandboxError
 from niceeval.sandbox.ignores import patterns
 from niceeval.sandbox.interface import Provider, Sandbox, SandboxRequest
+from niceeval.sandbox.network import Network, NetworkOption
 from niceeval.sandbox.providers.container_options import DEFAULT_IMAGE, ContainerOptions
 from niceeval.sandbox.providers.local import callers_folder
 
@@ -18,11 +19,12 @@ def docker(
     image: str | None = None,
     *,
     dockerfile: str | os.PathLike[str] | None = None,
-    network: bool = True,
+    network: NetworkOption = True,
     memory: str | int | None = None,
     cpus: float | None = None,
     user: str | None = None,
     ignore: Iterable[str] = (),
+    eval_network: NetworkOption | None = None,
 ) -> Provider:
     """Sandboxes that are Docker containers.
 
@@ -30,14 +32,16 @@ def docker(
         image: The image, which is pulled if it is missing. By default, python:3.13-bookworm.
         dockerfile: A Dockerfile to build instead, with its folder as the context. A relative path starts at
             the calling file.
-        network: Whether the container has a network.
+        network: True, False or "none"; "model" for the agent's model alone; or a list of hosts, such as
+            `["pypi.org", "*.npmjs.org"]`, for the model and those.
         memory: A memory limit, in bytes or as text such as "2g".
         cpus: A limit on CPUs, such as 0.5.
         user: The user to run as, in place of the image's own.
         ignore: More patterns, as in .gitignore, for the diff to leave out.
+        eval_network: What the eval's own commands may reach besides: True for any host, or a list.
 
     Raises:
-        SandboxError: Both `image` and `dockerfile` are given, or a limit is not valid.
+        SandboxError: Both `image` and `dockerfile` are given, or a limit or a network is not valid.
     """
     if image and dockerfile:
         raise SandboxError("docker() takes image= or dockerfile=, not both.")
@@ -46,7 +50,8 @@ def docker(
     if cpus is not None and not (isinstance(cpus, int | float) and cpus > 0):
         raise SandboxError(f"docker(cpus={cpus!r}) must be a number above 0.")
     file = os.path.normpath(callers_folder() / dockerfile) if dockerfile else None
-    return Docker(image or DEFAULT_IMAGE, file, network, memory, cpus, user, patterns(ignore))
+    reach = Network.of(network, eval_network)
+    return Docker(image or DEFAULT_IMAGE, file, reach, memory, cpus, user, patterns(ignore))
 
 
 @dataclass(frozen=True)
