@@ -5,17 +5,19 @@ from __future__ import annotations
 import importlib.util
 import time
 import uuid
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
-from niceeval.model import AttemptResult, ExperimentInfo, RunInfo, UsageError
+from niceeval.model import Assertion, AttemptResult, ExperimentInfo, RunInfo, UsageError
 from niceeval.model.text import count
-from niceeval.results.measures import cost_of, scores_by_name, tokens_of
+from niceeval.results.measures import cost_of, score_names_among, scores_by_name, tokens_of
 from niceeval.results.reporter import Reporter
 from niceeval.results.summary import Summary
 
 BATCH = 100
 MAX_WAIT_SECONDS = 5
+
+_Scores = dict[str, float | None]
 
 
 class Braintrust(Reporter):
@@ -49,7 +51,7 @@ class Braintrust(Reporter):
     def on_run_complete(self, summary: Summary) -> None:
         """Sends the remaining rows. Raises UsageError if Braintrust does not take them."""
         if self._upload:
-            self._upload.finish()
+            self._upload.finish(summary)
 
 
 class _Upload:
@@ -65,6 +67,7 @@ class _Upload:
         self._evals = {item.id: item for item in run.evals}
         self._experiments: dict[str, Any] = {}
         self._unsent: list[AttemptResult] = []
+        self._sent: list[tuple[AttemptResult, _Scores]] = []
         self._sent_at = time.monotonic()
         self._failed = False
         self._state = login_to_state()
@@ -76,14 +79,18 @@ class _Upload:
         due = len(self._unsent) >= BATCH or time.monotonic() - self._sent_at > MAX_WAIT_SECONDS
         if due and not self._failed:
             try:
-                self._send()
+                recent = [result for result, _ in self._sent[-BATCH:]]
+                self._send(score_names_among([*recent, *self._unsent]))
             except Exception:
                 # The rows wait for `finish`, which tries again and raises.
                 self._failed = True
 
-    def finish(self) -> None:
+    def finish(self, summary: Summary) -> None:
+        name_of = score_names_among(summary.results)
+        # The first rows may have gone before it showed that a judge's question differs from case to case.
+        self._unsent += [result for result, scores in self._sent if _scores(result, name_of) != scores]
         try:
-            self._send()
+            self._send(name_of)
         except Exception as error:
             cause = error.exceptions[0] if isinstance(error, ExceptionGroup) else error
             lost = count(len(self._unsent), "attempt")
@@ -91,13 +98,15 @@ class _Upload:
                 f"Braintrust did not take {lost}, though the run has stored all: {cause}"
             ) from error
 
-    def _send(self) -> None:
+    def _send(self, name_of: Callable[[Assertion], str]) -> None:
         for name in dict.fromkeys(result.experiment for result in self._unsent):
             if name not in self._experiments:
                 self._experiments[name] = self._open(self._plans[name])
-        for result in self._unsent:
-            self._log(result)
+        rows = [(result, _scores(result, name_of)) for result in self._unsent]
+        for result, scores in rows:
+            self._log(result, scores)
         self._state.flush()
+        self._sent += rows
         self._unsent.clear()
         self._sent_at = time.monotonic()
 
@@ -120,7 +129,7 @@ class _Upload:
         _ = experiment.id  # Creates it now, where a refusal is ours to report.
         return experiment
 
-    def _log(self, result: AttemptResult) -> None:
+    def _log(self, result: AttemptResult, scores: _Scores) -> None:
         info = self._evals.get(result.id)
         start = (result.started_at or self._run.started_at).timestamp()
         span = self._experiments[result.experiment].start_span(
@@ -134,7 +143,7 @@ class _Upload:
             output=result.outcome,
             error=result.error,
             tags=sorted(set(info.tags)) if info and info.tags else None,
-            scores=_scores(result),
+            scores=scores,
             metrics=_metrics(result),
             metadata={
                 "run": self._run.id,
@@ -158,10 +167,10 @@ def _identity(result: AttemptResult) -> dict[str, Any]:
     return {"eval": result.id, **result.model_dump(include=fields, by_alias=False), "misses": misses}
 
 
-def _scores(result: AttemptResult) -> dict[str, float | None]:
+def _scores(result: AttemptResult, name_of: Callable[[Assertion], str]) -> _Scores:
     """Returns an attempt's scores. One that is unknown is None, which Braintrust leaves out of its means."""
-    soft = scores_by_name(item for item in result.assertions if item.severity == "soft")
-    gates = scores_by_name(item for item in result.assertions if item.severity == "gate")
+    soft = scores_by_name((item for item in result.assertions if item.severity == "soft"), name_of)
+    gates = scores_by_name((item for item in result.assertions if item.severity == "gate"), name_of)
     found = soft | {f"gate:{name}": score for name, score in gates.items()}
     scores = {name: score if score is not None and 0 <= score <= 1 else None for name, score in found.items()}
     return scores | {"passed": None if result.outcome == "skipped" else float(result.outcome == "passed")}

@@ -44,7 +44,13 @@ def score_of(result: AttemptResult) -> float | None:
 
 
 def soft_scores_among(results: Iterable[AttemptResult]) -> Callable[[AttemptResult], dict[str, float | None]]:
-    """The measure of soft assertions, judges and `t.score`s by label or name, for averaging these attempts.
+    """The measure of soft assertions, judges and `t.score`s by label or name, over these attempts."""
+    name_of = score_names_among(results)
+    return lambda result: scores_by_name(filter(_is_averaged, result.assertions), name_of)
+
+
+def score_names_among(results: Iterable[AttemptResult]) -> Callable[[Assertion], str]:
+    """The name under which an assertion's score is averaged over these attempts.
 
     A judge's name holds its question. Where one line asks different evals different questions, as it does
     over a dataset, its unlabelled scores go under the judge's kind alone, and so give one mean.
@@ -60,7 +66,7 @@ def soft_scores_among(results: Iterable[AttemptResult]) -> Callable[[AttemptResu
         line = _judge_line(item)
         return line[0] if line and line in varied else item.label or item.name
 
-    return lambda result: scores_by_name(filter(_is_averaged, result.assertions), name_of)
+    return name_of
 
 
 def _is_averaged(item: Assertion) -> bool:

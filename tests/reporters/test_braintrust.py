@@ -253,3 +253,20 @@ def test_no_secret_is_uploaded(service, suite):
     """).run("exp", code=1)
     uploaded = repr((service.experiments, service.rows))
     assert service.rows and "postgres://app:[masked]@db" in uploaded and "dummy-in" not in uploaded
+
+
+@pytest.mark.parametrize("batch", [1, BATCH])
+def test_a_question_that_differs_by_case_is_one_column(service, monkeypatch, batch):
+    monkeypatch.setattr("niceeval.reporters.braintrust.BATCH", batch)
+
+    def judged(n):
+        names = [f"judge.factuality({n})", "judge.closed_qa(Polite?)"]
+        found = [
+            Assertion(name=name, location=f"e.py:{line}", outcome="passed", score=1)
+            for line, name in enumerate(names)
+        ]
+        return attempt(f"e/{n}", assertions=found)
+
+    report([judged(n) for n in range(3)])
+    columns = {"passed", "gate:judge.factuality", "gate:judge.closed_qa(Polite?)"}
+    assert [set(row["scores"]) for row in service.rows.values()] == [columns] * 3

@@ -138,6 +138,16 @@ def test_other_figures_pair_the_evals_that_have_them_on_both_sides():
     assert found.tokens is None
 
 
+def test_a_question_that_differs_by_case_is_compared_as_one_mean():
+    def judged(*scores):
+        fixed = {"location": "e.py:3", "severity": "soft", "outcome": "passed"}
+        found = [Assertion(name=f"judge.factuality({n})", score=s, **fixed) for n, s in enumerate(scores)]
+        return side([attempt(f"e/{n}", assertions=[item]) for n, item in enumerate(found)])
+
+    [(name, mean)] = compare(judged(1, 1, 1), judged(1, 0.5, 0)).soft_scores.items()
+    assert (name, mean.a, mean.b, mean.evals) == ("judge.factuality", 1, 0.5, 3)
+
+
 def test_a_side_names_the_experiments_there_are():
     summary = summary_of([attempt(experiment="x"), attempt(experiment="y")])
     for name in (None, "z"):
