@@ -70,6 +70,7 @@ class Recorder:
     eval_error: AttemptError | None = None
     """What the eval raised, which makes the attempt errored unless a gate failed."""
     skip_reason: str | None = None
+    in_setup: bool = False
     stopped: bool = False
     """The eval has stopped, so a task that it left behind may send nothing more."""
     rechecks: list[Callable[[], None]] = field(default_factory=list)

@@ -24,8 +24,16 @@ from niceeval.model.callers import caller
 from niceeval.model.events import Command
 from niceeval.model.text import shorten
 from niceeval.results.o11y import behaviour
-from niceeval.sandbox import CommandResult, CommandTimeout, OutputTooLarge, SandboxError, Workspace
+from niceeval.sandbox import (
+    CommandFailed,
+    CommandResult,
+    CommandTimeout,
+    OutputTooLarge,
+    SandboxError,
+    Workspace,
+)
 from niceeval.sandbox.patch import added_lines, hides_content
+from niceeval.sandbox.workspace import describe_exit
 
 RESULTS_FILE = "__niceeval__/results.json"
 
@@ -37,13 +45,15 @@ _ANSWERS: dict[str, type[Exception]] = {
     "timeout": CommandTimeout,
     "too_large": OutputTooLarge,
 }
+_NOT_RUN = {126: "a program could not be run", 127: "a program was not found"}
 
 
 class EvalSandbox:
     """`t.sandbox`: runs the eval's own commands in the attempt's sandbox, and asserts on changed files.
 
     Relative paths in the sandbox start at its workdir, and local ones at the file that names them.
-    Every answer is recorded, so that `rescore` can replay it.
+    Every answer is recorded, so that `rescore` can replay it. With `as_root`, root does the work, where the
+    sandbox has one.
     """
 
     def __init__(self, recorder: Recorder, workspace: Workspace | None) -> None:
@@ -61,8 +71,9 @@ class EvalSandbox:
         input: str | bytes | None = None,
         timeout: float | None = None,
         as_root: bool = False,
+        check: bool | None = None,
     ) -> CommandResult:
-        """Runs a program, with no shell. An exit code other than 0 raises nothing.
+        """Runs a program, with no shell.
 
         Args:
             argv: The program and its arguments.
@@ -71,9 +82,11 @@ class EvalSandbox:
             input: What the program reads on stdin.
             timeout: Seconds after which the program is ended, and CommandTimeout is raised.
             as_root: Whether to run as root, where the sandbox allows that.
+            check: With True, an exit code other than 0 raises CommandFailed. With False it is expected.
+                By default there is a warning for one in `setup`, and for 126 or 127 anywhere.
         """
         words = [os.fspath(word) for word in argv]
-        return await self._run(shlex.join(words), words, cwd, env, input, timeout, as_root)
+        return await self._run(shlex.join(words), words, cwd, env, input, timeout, as_root, check)
 
     @awaited
     async def shell(
@@ -85,49 +98,56 @@ class EvalSandbox:
         input: str | bytes | None = None,
         timeout: float | None = None,
         as_root: bool = False,
+        check: bool | None = None,
     ) -> CommandResult:
         """Runs a script with `sh`. The options are those of `run`."""
-        return await self._run(script, ["sh", "-c", script], cwd, env, input, timeout, as_root)
+        return await self._run(script, ["sh", "-c", script], cwd, env, input, timeout, as_root, check)
 
     @awaited
-    async def read_text(self, path: StrPath, default: Any = ANY) -> Any:
+    async def read_text(self, path: StrPath, default: Any = ANY, *, as_root: bool = False) -> Any:
         """Reads a file as UTF-8. Raises FileNotFoundError if there is no such file and no `default`."""
 
         async def read(workspace: Workspace) -> str:
-            return (await workspace.read_bytes(path)).decode(errors="replace")
+            return (await workspace.read_bytes(path, as_root=as_root)).decode(errors="replace")
 
         try:
-            return await self._ask(f"read_text({os.fspath(path)!r})", read)
+            return await self._ask(f"read_text({os.fspath(path)!r})", read, as_root=as_root)
         except FileNotFoundError:
             if default is ANY:
                 raise
             return default
 
     @awaited
-    async def read_bytes(self, path: StrPath) -> bytes:
+    async def read_bytes(self, path: StrPath, *, as_root: bool = False) -> bytes:
         """Reads a file. Raises FileNotFoundError if there is none."""
 
         async def read(workspace: Workspace) -> str:
-            data = await workspace.read_bytes(path)
+            data = await workspace.read_bytes(path, as_root=as_root)
             # Base64 would hide a secret from the masking; this keeps ASCII as it is.
             return data.decode("latin-1")
 
-        return str(await self._ask(f"read_bytes({os.fspath(path)!r})", read)).encode("latin-1", "replace")
+        text = await self._ask(f"read_bytes({os.fspath(path)!r})", read, as_root=as_root)
+        return str(text).encode("latin-1", "replace")
 
     @awaited
-    async def exists(self, path: StrPath) -> bool:
+    async def exists(self, path: StrPath, *, as_root: bool = False) -> bool:
         """Whether there is a file or a folder at the path."""
-        return bool(await self._ask(f"exists({os.fspath(path)!r})", lambda workspace: workspace.exists(path)))
+        question = f"exists({os.fspath(path)!r})"
+        return bool(await self._ask(question, lambda box: box.exists(path, as_root=as_root), as_root=as_root))
 
     @awaited
-    async def write_files(self, mapping: Mapping[str, str | bytes]) -> None:
+    async def write_files(self, mapping: Mapping[str, str | bytes], *, as_root: bool = False) -> None:
         """Writes each content to its path, and makes folders as needed. It is no part of the diff."""
         question = (
             f"write_files({shorten(', '.join(map(str, mapping)), 200)}) #{_short_hash(*mapping.items())}"
         )
-        await self._ask(question, lambda workspace: workspace.write_files(mapping), changes=True)
+        await self._ask(
+            question, lambda box: box.write_files(mapping, as_root=as_root), changes=True, as_root=as_root
+        )
 
-    def upload(self, local: StrPath, to: StrPath = ".") -> Coroutine[Any, Any, None]:
+    def upload(
+        self, local: StrPath, to: StrPath = ".", *, as_root: bool = False
+    ) -> Coroutine[Any, Any, None]:
         """Copies a local file, or the contents of a local folder, into the folder `to`."""
         source = Path(caller()[0]).parent / local
 
@@ -135,11 +155,13 @@ class EvalSandbox:
             # From the root, so that a suite that has moved can still be rescored.
             name = os.path.relpath(source, self._recorder.root)
             question = f"upload({name!r}, {os.fspath(to)!r}) #{_tree_digest(source)}"
-            await self._ask(question, lambda workspace: workspace.upload(source, to), changes=True)
+            await self._ask(
+                question, lambda box: box.upload(source, to, as_root=as_root), changes=True, as_root=as_root
+            )
 
         return self._recorder.expect_await(upload(), "upload")
 
-    def download(self, path: StrPath, local: StrPath) -> Coroutine[Any, Any, None]:
+    def download(self, path: StrPath, local: StrPath, *, as_root: bool = False) -> Coroutine[Any, Any, None]:
         """Makes `local` a copy of a file or folder. It is not recorded, so it cannot be rescored."""
         target = Path(caller()[0]).parent / local
 
@@ -149,7 +171,7 @@ class EvalSandbox:
                     AttemptError("replay", f"download({os.fspath(path)!r}) is never recorded")
                 )
             await self._ask(
-                f"download({os.fspath(path)!r})", lambda workspace: workspace.download(path, target)
+                f"download({os.fspath(path)!r})", lambda box: box.download(path, target, as_root=as_root)
             )
 
         return self._recorder.expect_await(download(), "download")
@@ -231,6 +253,7 @@ class EvalSandbox:
         input: str | bytes | None,
         timeout: float | None,
         as_root: bool,
+        check: bool | None,
     ) -> CommandResult:
         async def run(workspace: Workspace) -> dict[str, Any]:
             summary = json.dumps({"o11y": behaviour(turns, self._recorder.spend())})
@@ -248,11 +271,33 @@ class EvalSandbox:
         digest = _short_hash(argv, os.fspath(cwd or "."), sorted(env or ()), input, timeout, as_root)
         result = CommandResult(**await self._ask(f"`{shorten(shown, 200)}` #{digest}", run, changes=True))
         event.exit_code, event.stdout, event.stderr = result.exit_code, result.stdout, result.stderr
+        if result.exit_code and check:
+            raise CommandFailed(describe_exit(shown, result))
+        if result.exit_code and check is None:
+            self._warn_of_failure(shown, result)
         return result
 
+    def _warn_of_failure(self, command: str, result: CommandResult) -> None:
+        """Warns of a failed command for which the agent could wrongly be blamed."""
+        advice = "Pass check=True to make that an error, or check=False if it is expected."
+        if self._recorder.in_setup:
+            cause = "A command failed in the eval's setup, so the agent may have had a broken task."
+        elif why := _NOT_RUN.get(result.exit_code):
+            cause = f"In one of the eval's commands {why}, which may be no fault of the agent."
+        else:
+            return
+        self._recorder.transcript.warn(f"{cause} {advice}\n{describe_exit(command, result)}")
+
     async def _ask(
-        self, question: str, action: Callable[[Workspace], Awaitable[Any]], *, changes: bool = False
+        self,
+        question: str,
+        action: Callable[[Workspace], Awaitable[Any]],
+        *,
+        changes: bool = False,
+        as_root: bool = False,
     ) -> Any:
+        question += " as root" if as_root else ""
+
         async def find_out() -> dict[str, Any]:
             assert self._workspace is not None
             try:

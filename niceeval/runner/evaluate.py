@@ -32,7 +32,10 @@ async def run_setup(item: Eval, sandbox: EvalSandbox | None, recorder: Recorder,
         raise AttemptError(
             "eval", "setup= needs a sandbox, and this experiment's agent is not a sandbox agent."
         )
-    if error := await _run(item.setup_for(sandbox), RunningEval(recorder, deadline), "in setup"):
+    recorder.in_setup = True
+    error = await _run(item.setup_for(sandbox), RunningEval(recorder, deadline), "in setup")
+    recorder.in_setup = False
+    if error:
         raise recorder.fatal_error or error_in_suite(recorder.root, next(_leaves(error)), "setup failed: ")
     if forgotten := recorder.forgotten_await():
         raise forgotten

@@ -1,6 +1,6 @@
 """A machine of its own for each attempt: the providers, their interface, and the work done on top."""
 
-from niceeval.sandbox.errors import CommandTimeout, OutputTooLarge, SandboxError
+from niceeval.sandbox.errors import CommandFailed, CommandTimeout, OutputTooLarge, SandboxError
 from niceeval.sandbox.interface import Provider, Sandbox, SandboxRequest, Shell, shared_folder
 from niceeval.sandbox.lifecycle import open_workspace
 from niceeval.sandbox.providers.bubblewrap import bubblewrap
@@ -9,6 +9,7 @@ from niceeval.sandbox.providers.host import host
 from niceeval.sandbox.workspace import CommandResult, Workspace
 
 __all__ = [
+    "CommandFailed",
     "CommandResult",
     "CommandTimeout",
     "OutputTooLarge",

@@ -9,6 +9,10 @@ class CommandTimeout(SandboxError):
     """A command ran past its `timeout`. It and its children have been ended."""
 
 
+class CommandFailed(SandboxError):
+    """A command that was run with `check=True` exited with a code other than 0."""
+
+
 class OutputTooLarge(SandboxError):
     """A command or a file gave more data than is held in memory."""
 

@@ -1,4 +1,4 @@
-"""Files in a sandbox. All is done by scripts inside it, as its user, so no link can lead to the host."""
+"""Files in a sandbox. All is done by scripts inside it, so no link can lead to the host."""
 
 import asyncio
 import io
@@ -103,19 +103,19 @@ class Files:
                 f"cannot {what}: {complaints.decode(errors='replace').strip() or f'exit {code}'}"
             )
 
-    async def read(self, path: str, sink: Sink) -> None:
+    async def read(self, path: str, sink: Sink, *, as_root: bool = False) -> None:
         file = quote(full := self.absolute(path))
         script = f"""{self._guard(full, follow=True)}[ -e {file} ] || exit {_MISSING}
             [ -f {file} ] || {{ echo 'it is not a regular file.' >&2; exit 1; }}
             cat {file}"""
-        await self.script(f"read {path}", script, sink)
+        await self.script(f"read {path}", script, sink, as_root=as_root)
 
-    async def exists(self, path: str) -> bool:
+    async def exists(self, path: str, *, as_root: bool = False) -> bool:
         """Whether the path exists. A link counts, but what lies behind one that leads out does not."""
         file = quote(full := self.absolute(path))
         script = f"({self._guard(full, follow=False)}[ -e {file} ] || [ -L {file} ]) || exit {_MISSING}"
         try:
-            await self.script(f"look for {path}", script)
+            await self.script(f"look for {path}", script, as_root=as_root)
         except NotFound:
             return False
         return True
@@ -145,7 +145,9 @@ class Files:
             script += f"rmdir {quote(full)} || true\n"
         await self.script(f"remove {path}", script)
 
-    async def write_many(self, files: Mapping[str, bytes | Path], what: str) -> None:
+    async def write_many(
+        self, files: Mapping[str, bytes | Path], what: str, *, as_root: bool = False
+    ) -> None:
         """Writes contents, or copies of local files, links and (empty) folders, in one go."""
         entries = {self.absolute(path): source for path, source in files.items()}
         folders = {path for path, source in entries.items() if _is_folder(source)}
@@ -163,9 +165,9 @@ class Files:
                 await asyncio.to_thread(_pack, others, archive)
             except OSError as error:
                 raise SandboxError(f"cannot {what}: {error}") from None
-            await self.script(what, "\n".join(lines), input=pieces(archive))
+            await self.script(what, "\n".join(lines), input=pieces(archive), as_root=as_root)
 
-    async def upload(self, local: Path, to: str) -> None:
+    async def upload(self, local: Path, to: str, *, as_root: bool = False) -> None:
         if not local.exists():
             raise NotFound(f"cannot upload {local}: there is no such file or folder.")
         if local.is_dir():
@@ -174,9 +176,9 @@ class Files:
         else:
             into = posixpath.basename(to) in ("", ".")
             files = {posixpath.join(to, local.name) if into else to: local.resolve()}
-        await self.write_many(files, f"upload {local} to {to}")
+        await self.write_many(files, f"upload {local} to {to}", as_root=as_root)
 
-    async def download(self, path: str, local: Path) -> None:
+    async def download(self, path: str, local: Path, *, as_root: bool = False) -> None:
         """`local` becomes a copy of the file or folder. Links in a folder are left out."""
         file = quote(full := self.absolute(path))
         folder, name = posixpath.split(full)
@@ -185,7 +187,8 @@ class Files:
             else tar -chf - -C {quote(folder)} {quote(f"./{name}")}; fi"""
         with tempfile.TemporaryFile() as archive:
             refusal = f"cannot download {path}: it is over {MAX_DOWNLOAD >> 30} GiB. Name a part of it."
-            await self.script(f"download {path}", script, Collector(MAX_DOWNLOAD, refusal, archive))
+            sink = Collector(MAX_DOWNLOAD, refusal, archive)
+            await self.script(f"download {path}", script, sink, as_root=as_root)
             try:
                 await asyncio.to_thread(_unpack, archive, local)
             except (OSError, KeyError, tarfile.TarError) as error:

@@ -17,6 +17,7 @@ from typing import IO, Any, Protocol
 from niceeval.sandbox.errors import SandboxError
 from niceeval.sandbox.files import Collector, Files
 from niceeval.sandbox.ignores import Ignores
+from niceeval.sandbox.providers.local import SHARED_INSIDE
 
 MAX_FILES = 500_000
 MAX_DEPTH = 200
@@ -30,6 +31,11 @@ Receiver = Callable[[str, bytes], None]
 _TOO_MANY = (
     f"cannot take the diff: the workdir has over {MAX_FILES:,} files, or folders over {MAX_DEPTH} deep. "
     "Leave some out with the sandbox's ignore=."
+)
+# What the diff leaves out where the workdir is /.
+_SYSTEM = (
+    *("/proc", "/sys", "/dev", "/run", "/tmp", "/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64"),
+    *("/var/cache", "/var/lib", "/var/log"),
 )
 _GONE = (errno.ENOENT, errno.ENOTDIR, errno.ELOOP)
 # A file that vanished makes tar fail, and that is no error. Having no tar is.
@@ -138,11 +144,13 @@ def _read_file(name: str, folder: int) -> bytes | None:
 class ShellTree:
     """A workdir read through the sandbox's shell. It needs `find`, `stat` and `tar`, from GNU or BusyBox."""
 
-    def __init__(self, workdir: str, files: Files, ignores: Ignores) -> None:
+    def __init__(self, workdir: str, home: str, files: Files, ignores: Ignores) -> None:
         self._workdir, self._files, self._ignores = workdir, files, ignores
+        self._skipped = [*_SYSTEM, SHARED_INSIDE, home] if workdir == "/" else []
 
     async def scan(self) -> dict[str, Stamp]:
         prunes = "".join(f"-type d -name {quote(name)} -prune -o " for name in self._ignores.folder_names)
+        prunes += "".join(f"-path {quote(f'.{folder}')} -prune -o " for folder in self._skipped)
         # No path holds "//", so that ends a record. A file may vanish under find, hence the retries.
         find = rf"TZ=UTC0 find . {prunes}\( -type f -o -type l \) -exec stat -c '%z|%f|%s|%i|%n//' {{}} +"
         script = f"""cd {quote(self._workdir)} || exit 0

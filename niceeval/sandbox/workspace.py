@@ -11,7 +11,7 @@ from shlex import join
 
 from niceeval.model import FileChange
 from niceeval.sandbox.diff import Changes
-from niceeval.sandbox.errors import CommandTimeout, SandboxError
+from niceeval.sandbox.errors import CommandFailed, CommandTimeout, SandboxError
 from niceeval.sandbox.files import Collector, Files, pieces
 from niceeval.sandbox.ignores import Ignores
 from niceeval.sandbox.interface import Sandbox
@@ -35,6 +35,12 @@ class CommandResult:
     stderr: str
 
 
+def describe_exit(command: str, result: CommandResult) -> str:
+    """Says how a command ended, with the end of its output."""
+    last = "\n".join(filter(None, (text.strip()[-500:] for text in (result.stdout, result.stderr))))
+    return f"`{command[:200]}` exited with {result.exit_code}" + (f":\n{last}" if last else ".")
+
+
 def _bytes(content: str | bytes) -> bytes:
     return content.encode(errors="replace") if isinstance(content, str) else bytes(memoryview(content))
 
@@ -48,7 +54,7 @@ class Workspace:
         self.files = Files(sandbox, self.processes)
         self._sandbox = sandbox
         local = sandbox.local_workdir
-        tree = LocalTree(local, ignores) if local else ShellTree(self.workdir, self.files, ignores)
+        tree = LocalTree(local, ignores) if local else ShellTree(self.workdir, self.home, self.files, ignores)
         self._changes = Changes(tree, ignores)
         self._lock = asyncio.Lock()
         self._turns = 0
@@ -64,8 +70,9 @@ class Workspace:
         input: str | bytes | None = None,
         timeout: float | None = None,
         as_root: bool = False,
+        check: bool = False,
     ) -> CommandResult:
-        """Runs a program with no shell. An exit code other than 0 raises nothing.
+        """Runs a program with no shell.
 
         Args:
             *argv: The program and its arguments.
@@ -74,6 +81,7 @@ class Workspace:
             input: What the program reads from stdin.
             timeout: Seconds until the program and its children are ended. By default there is no limit.
             as_root: Whether to run as root, where the sandbox has one.
+            check: Whether an exit code other than 0 raises `CommandFailed`.
 
         Raises:
             FileNotFoundError: The program or `cwd` is not there.
@@ -94,7 +102,10 @@ class Workspace:
             last = (stdout.value()[-500:] + stderr.value()[-500:]).decode(errors="replace").strip()
             output = f" Its last output:\n{last}" if last else ""
             raise CommandTimeout(f"`{name}` was ended at its timeout of {timeout:g} s.{output}") from None
-        return CommandResult(code, *(each.value().decode(errors="replace") for each in (stdout, stderr)))
+        result = CommandResult(code, *(each.value().decode(errors="replace") for each in (stdout, stderr)))
+        if check and code:
+            raise CommandFailed(describe_exit(name, result))
+        return result
 
     async def shell(
         self,
@@ -105,40 +116,42 @@ class Workspace:
         input: str | bytes | None = None,
         timeout: float | None = None,
         as_root: bool = False,
+        check: bool = False,
     ) -> CommandResult:
         """Runs a script with `sh -c`. The other arguments are those of `run`."""
         return await self.run(
-            "sh", "-c", script, cwd=cwd, env=env, input=input, timeout=timeout, as_root=as_root
+            "sh", "-c", script, cwd=cwd, env=env, input=input, timeout=timeout, as_root=as_root, check=check
         )
 
-    async def read_bytes(self, path: StrPath) -> bytes:
+    async def read_bytes(self, path: StrPath, *, as_root: bool = False) -> bytes:
         """Reads a file. Raises `FileNotFoundError` if it is missing, and `OutputTooLarge` over 256 MiB."""
         data = Collector(MAX_READ, f"cannot read {path}: it is over {MAX_READ >> 20} MiB. Download it.")
-        await self.files.read(os.fspath(path), data)
+        await self.files.read(os.fspath(path), data, as_root=as_root)
         return data.value()
 
-    async def exists(self, path: StrPath) -> bool:
+    async def exists(self, path: StrPath, *, as_root: bool = False) -> bool:
         """Whether there is a file, folder or symlink at the path. A broken symlink counts."""
-        return await self.files.exists(os.fspath(path))
+        return await self.files.exists(os.fspath(path), as_root=as_root)
 
-    async def write_files(self, files: Mapping[str, str | bytes]) -> None:
+    async def write_files(self, files: Mapping[str, str | bytes], *, as_root: bool = False) -> None:
         """Writes each content to its path, making any missing folders. Text is written as UTF-8."""
         if contents := {os.fspath(path): _bytes(content) for path, content in files.items()}:
-            await self.files.write_many(contents, f"write {', '.join(contents)[:200]}")
+            await self.files.write_many(contents, f"write {', '.join(contents)[:200]}", as_root=as_root)
 
-    async def upload(self, local: Path, to: StrPath = ".") -> None:
+    async def upload(self, local: Path, to: StrPath = ".", *, as_root: bool = False) -> None:
         """Copies a local file or folder into the sandbox.
 
         Args:
             local: The file or folder on the runner's machine.
             to: For a folder, where its content goes. For a file, its new path, or the folder to put it in if
                 this is "." or ends in "/".
+            as_root: Whether root writes and owns the files, where the sandbox has one.
         """
-        await self.files.upload(local, os.fspath(to))
+        await self.files.upload(local, os.fspath(to), as_root=as_root)
 
-    async def download(self, path: StrPath, local: Path) -> None:
+    async def download(self, path: StrPath, local: Path, *, as_root: bool = False) -> None:
         """Copies the file or folder at `path` to `local`. Symlinks inside a folder are left out."""
-        await self.files.download(os.fspath(path), local)
+        await self.files.download(os.fspath(path), local, as_root=as_root)
 
     async def remove(self, path: StrPath) -> None:
         """Removes a file or a whole folder, if it is there."""

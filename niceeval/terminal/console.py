@@ -78,7 +78,7 @@ class ConsoleReporter:
             return
         lines = [headline(result, self._info), *(self._reasons(result) if missed else ())]
         self._terminal.lines(
-            [*lines, *(line for text in warnings for line in indented(text, style="yellow"))]
+            [*lines, *(line for text in warnings for line in indented(f"Warning: {text}", style="yellow"))]
         )
 
     def on_note(self, text: str) -> None:

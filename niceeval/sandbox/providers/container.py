@@ -7,18 +7,17 @@ import sys
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from pathlib import Path
-from shlex import join, quote
+from shlex import join
 
 import docker
 from docker.errors import APIError, DockerException, NotFound
 
 from niceeval.sandbox.errors import SandboxError
-from niceeval.sandbox.files import Collector, Files
 from niceeval.sandbox.interface import Sandbox, SandboxRequest, Shell
-from niceeval.sandbox.process import PIECE, Processes
 from niceeval.sandbox.providers import images
 from niceeval.sandbox.providers.container_options import ContainerOptions
 from niceeval.sandbox.providers.engine import Attachment, call
+from niceeval.sandbox.providers.folders import open_folders
 from niceeval.sandbox.providers.local import SHARED_INSIDE, Janitor
 from niceeval.sandbox.providers.relay import listen_inside, relay
 from niceeval.sandbox.waiting import finish
@@ -100,7 +99,7 @@ class Container(Sandbox):
     def start(self, image: str) -> None:
         api, options = self._api, self._options
         config = api.inspect_image(image)["Config"]  # type: ignore[no-untyped-call]
-        self.workdir = config.get("WorkingDir", "").rstrip("/") or "/workspace"
+        self.workdir = config.get("WorkingDir") or "/workspace"
         api.create_container(
             image,
             name=self._name,
@@ -122,23 +121,8 @@ class Container(Sandbox):
         api.start(self._name)
 
     async def prepare(self) -> None:
-        """Finds the workdir and the home, and has root hand over either if the user cannot write to it."""
-        processes = Processes(self)
-        files, found = Files(self, processes), Collector(PIECE, "the image's HOME is too long.")
-        script = f"""[ "${{HOME:-/}}" != / ] || HOME=/home/agent
-            for folder in {quote(self.workdir)} "$HOME"; do
-              mkdir -p "$folder" 2>/dev/null && [ -w "$folder" ] || owner=$(id -u):$(id -g)
-              cd -P "$folder" 2>/dev/null && pwd || echo "$folder"
-            done; echo "$owner" """
-        try:
-            await files.script("prepare the container", script, found)
-            self.workdir, self.home, owner = os.fsdecode(found.value()).split("\n")[:3]
-            if owner:
-                folders = join([self.workdir, self.home])
-                script = f"mkdir -p {folders} && chown {quote(owner)} {folders}"
-                await files.script("prepare the container", script, as_root=True)
-        finally:
-            processes.close()
+        """Finds the workdir and the home, and lets the user write to both."""
+        self.workdir, self.home = await open_folders(self, self._request.on_progress)
         self._env = {"HOME": self.home}
 
     def remove(self) -> None:
