@@ -18,7 +18,7 @@ URL_PASSWORD = re.compile(r"""(://[^\s/:?#"'\\<>]{0,256}:)([^\s/?#"\\]{1,512})(?
 _SECRET_NAME = re.compile(
     r"(^|_)(KEYS?|CREDENTIALS?|CREDS|AUTHORIZATION)(_|$)"
     r"|(PASSWORD|PASSWD|PASSPHRASE|SECRET|TOKEN|(API|ACCESS|SECRET|PRIVATE|AUTH)KEY)S?\d*(_|$)"
-    r"|((^|_|SSH|DB|PG)PASS|_PWD?|_PAT|(^|_)(AUTH(_HEADER)?|COOKIE|JWT|BEARER))$"
+    r"|((^|_|SSH|DB|PG)PASS|_PWD?|_PAT|(^|_)(AUTH(_HEADER)?|COOKIE|JWT|BEARER|WEBHOOK(_URL)?))$"
 )
 _ABOUT_A_SECRET = re.compile(
     r"_(FILE|PATH|DIR|ENV|NAME|TYPE|MODE|METHOD|FORMAT|FIELD|LIMIT|BUDGET|COUNT|LENGTH|TTL)$"
@@ -44,6 +44,10 @@ _PLACEHOLDER = re.compile(
 _USER_INFO = re.compile(r"://([^\s/:@]{0,256})(?::(?!\d+[/?,])((?:(?!://)\S){1,512}))?@(?=[\w\[/])")
 _PAIR = re.compile(r"(?<![\w.-])([\w.-]{1,64})=((?:(?:Bearer|Basic) )?[^\s&;,]+)")
 _BEARER = re.compile(r"\bBearer +([\w.~+/=-]+)")
+_HEADER = re.compile(r"([\w-]{1,64}): *(\S.*)")
+# As in MODEL_KEY, this word alone may name a setting.
+_BARE_KEY = re.compile(r"(?<!API)(?<!ACCESS)(?<!SECRET)(?<!PRIVATE)(?<!AUTH)_KEYS?(_|$)|^KEYS?(_|$)")
+_RANDOM = re.compile(r"^sk-|(?=[A-Za-z]*\d)[A-Za-z\d]{16}")
 _SCHEME = re.compile(r"^(Bearer|Basic|Token) +", re.IGNORECASE)
 
 
@@ -58,9 +62,17 @@ def secrets_in(settings: Mapping[str, object]) -> list[str]:
 
 def secrets_in_command(argv: Sequence[str]) -> list[str]:
     """The secrets on a command line, as in `--api-key VALUE`, `--token=VALUE` or a URL."""
-    options = [(name, value) for name, value in pairwise(argv) if name[:1] == "-" != value[:1]]
-    pairs = [*((name, value) for name, value in options if "=" not in name), *(("", word) for word in argv)]
-    return [secret for name, value in pairs for secret in _find(name, value)]
+    return list(_find("", list(argv)))
+
+
+def is_credential(name: str, value: str) -> bool:
+    """Whether a variable only grants access, so that a new value changes no result.
+
+    Masking errs towards a secret. This errs towards a setting, such as `MODEL_KEY=gpt-4o-mini`.
+    """
+    words = _words(name)
+    doubtful = _AMBIGUOUS_NAME.search(words) or _BARE_KEY.search(words)
+    return value in _by_name(name, value) and bool(not doubtful or _RANDOM.search(value))
 
 
 def secrets_in_dotenv(path: Path) -> list[str]:
@@ -80,14 +92,27 @@ def is_placeholder(value: str) -> bool:
 
 def _find(name: str, value: object, below_secret: bool = False) -> Iterator[str]:
     if isinstance(value, Mapping):
+        if isinstance(label := value.get("name"), str) and isinstance(value.get("value"), str):
+            yield from _find(label, value["value"])
         for key, item in value.items():
             yield from _find(key, item, _is_secret_name(_words(name), below_secret))
     elif isinstance(value, list | tuple):
         for item in value:
             yield from _find(name, item, below_secret)
+        for key, item in _named_items(value):
+            yield from _find(key, item)
     elif isinstance(value, str) or type(value) is int:
         yield from _by_name(name, str(value), below_secret)
         yield from _inside(name, str(value).strip(), below_secret)
+
+
+def _named_items(items: Sequence[object]) -> Iterator[tuple[str, str]]:
+    """The names and values in a list: a command's options, or a pair such as a header."""
+    for name, value in pairwise(items):
+        if isinstance(name, str) and isinstance(value, str) and value[:1] != "-" and "=" not in name:
+            pair = len(items) == 2 and re.fullmatch(r"[\w-]+", name) and not _WORDS.fullmatch(value)
+            if pair or name[:1] == "-":
+                yield name, value
 
 
 def _words(name: object) -> str:
@@ -104,6 +129,8 @@ def _by_name(name: str, value: str, below_secret: bool = False) -> Iterator[str]
         ambiguous = not _is_secret_name(words) or _AMBIGUOUS_NAME.search(words)
         if not (ambiguous and len(value) <= 40 and _WORDS.fullmatch(value)):
             listed = value.split(",") if words.endswith("S") and not value.startswith(("{", "[")) else []
+            if words.endswith(("AUTH", "CREDS", "CREDENTIALS")) and re.fullmatch(r"[\w.@-]+:[^\s/]+", value):
+                listed.append(value.partition(":")[2])
             yield from filter(_is_distinctive, dict.fromkeys([value, _SCHEME.sub("", value), *listed]))
 
 
@@ -119,9 +146,14 @@ def _inside(name: str, text: str, below_secret: bool) -> Iterator[str]:
             yield from filter(_is_distinctive, {password, unquote(password)})
     for token in _BEARER.findall(text):
         yield from _by_name("AUTH", token)
+    if (header := _HEADER.fullmatch(text)) and " " not in _SCHEME.sub("", header[2]).replace("; ", ";"):
+        name = header[1]
+        yield from _by_name(name, header[2])
+    # A cookie or a header may hold a key under any name.
+    any_name = _words(name).endswith(("COOKIE", "HEADERS"))
     for key, value in _PAIR.findall(text.replace("?", " ")):
         for form in {value, unquote(value)}:
-            yield from _by_name(key, form.strip("\"'"))
+            yield from _by_name(key, form.strip("\"'"), any_name and bool(_RANDOM.search(form)))
 
 
 def _is_distinctive(value: str) -> bool:

@@ -17,7 +17,7 @@ from niceeval.runner.fingerprints import Fingerprints, code_digest
 from niceeval.runner.plan import Job, Key, Plan, PlannedExperiment
 
 _FINGERPRINT = re.compile(rb'"fingerprint": ?"([0-9a-f]{32})"')
-_EDITED = "the eval, a helper, its case or the experiment has changed"
+_EDITED = "the eval, a helper, its case, the experiment or .env has changed"
 
 
 class Cache:

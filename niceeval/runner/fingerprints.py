@@ -4,18 +4,30 @@ from __future__ import annotations
 
 import hashlib
 import importlib.util
+import os
+import re
 from functools import cache
 from pathlib import Path
+
+from dotenv import dotenv_values
 
 from niceeval.model.file_digests import file_digest
 from niceeval.project import Eval
 from niceeval.project.datasets import case_digest
 from niceeval.project.definitions import EvalDefinition
 from niceeval.project.sources import Sources
-from niceeval.results.secrets import secrets_in
+from niceeval.results.secret_names import is_credential
 from niceeval.runner.plan import Plan, PlannedExperiment
 from niceeval.runner.watched_files import WatchedFiles
 from niceeval.version import __version__
+
+# Variables that say how to reach a service or what to log. One may have to change to end an outage.
+_PLUMBING = re.compile(
+    r"(^|_)(URL|URI|HOST|PORT|ADDR|ENDPOINT|PROXY|RETRIES|CONCURRENCY|DEBUG)$|^NICEEVAL_"
+    r"|(^|_)(TIMEOUT(_[A-Z]+)?|LOG(_?LEVEL|_FORMAT|_FILE)?)$",
+    re.IGNORECASE,
+)
+_URL = re.compile(r"[\w+.-]+://\S*")
 
 
 @cache
@@ -36,6 +48,7 @@ class Fingerprints:
         self.files = WatchedFiles(plan)
         """The files that are compared one by one, so that a message can name the one that changed."""
         self._root = plan.suite.root
+        self._dotenv = _dotenv_settings(self._root)
         self._code = Sources(plan.suite).digests
         self._shared: dict[tuple[PlannedExperiment, Eval], str] = {}
         self._cases: dict[Eval, str | None] = {}
@@ -68,10 +81,10 @@ class Fingerprints:
     def _of_experiment(self, experiment: PlannedExperiment) -> str:
         """Leaves out addresses, timeouts, concurrency and the number of runs, which change no result."""
         info, agent = experiment.info, experiment.definition.agent
-        hidden = secrets_in(agent.variables)
         return _hash(
             (info.model, info.reasoning_effort, case_digest(info.flags), experiment.settings.strict),
-            [pair for pair in agent.variables.items() if pair[1] not in hidden],
+            [pair for pair in agent.variables.items() if not is_credential(*pair)],
+            self._dotenv,
             agent.fingerprint_parts(self._code),
             experiment.config.pricing,
             experiment.user_model and experiment.user_model.fingerprint(),
@@ -81,6 +94,17 @@ class Fingerprints:
         judge, sandbox = experiment.judge_for(item), experiment.sandbox_for(item)
         code = self._code(self._root / item.file)
         return code, judge and judge.fingerprint(), sandbox and sandbox.fingerprint(self._root)
+
+
+def _dotenv_settings(root: Path) -> list[tuple[str, str]]:
+    """The variables of `.env` that may change a result, with the values that are in force."""
+    names = dotenv_values(root / ".env", encoding="utf-8-sig") if (root / ".env").is_file() else {}
+    pairs = ((name, os.environ.get(name, "")) for name in sorted(names) if not _PLUMBING.search(name))
+    return [
+        (name, value)
+        for name, value in pairs
+        if value and not (_URL.fullmatch(value) or is_credential(name, value))
+    ]
 
 
 def _hash(*parts: object) -> str:

@@ -32,6 +32,8 @@ class _Last:
     time: datetime
     missed: bool
     strict: bool
+    skipped: bool
+    digest: str | None
 
 
 def only_failures(plan: Plan, results: Results) -> Plan:
@@ -56,6 +58,7 @@ def _newest_results(plan: Plan, results: Results) -> dict[tuple[str, str], _Last
     """Opens only the runs that may hold an eval's newest result."""
     wanted = {(each.info.id, name) for each in plan.experiments for name in each.info.evals}
     newest: dict[tuple[str, str], _Last] = {}
+    skips: dict[tuple[str, str], _Last] = {}
     for folder in (results.folder / run_id for run_id in results.run_ids()):
         if not (outline := read_outline(folder)):
             continue
@@ -72,8 +75,13 @@ def _newest_results(plan: Plan, results: Results) -> dict[tuple[str, str], _Last
         # A rescore is as old as the run that it grades, and comes before that run.
         source = outline.rescored_from and read_outline(results.folder / outline.rescored_from)
         for key, last in _results_by_eval(run, (source or outline).started_at):
-            if key in wanted and (key not in newest or last.time > newest[key].time):
-                newest[key] = last
+            kept = skips if last.skipped else newest
+            if key in wanted and (key not in kept or last.time > kept[key].time):
+                kept[key] = last
+    # A skip does not show that a failure is fixed. It ends one only if the eval was edited to skip.
+    for key, skip in skips.items():
+        if (last := newest.get(key)) and skip.time > last.time and last.digest not in (None, skip.digest):
+            newest[key] = skip
     return newest
 
 
@@ -89,7 +97,9 @@ def _results_by_eval(run: Run, began: datetime) -> Iterator[tuple[tuple[str, str
             missed = name in unstarted or not outcomes.isdisjoint(("failed", "errored"))
             missed = missed and not (plan.early_exit and "passed" in outcomes)
             time = max([began, *(result.started_at for result in own if result.started_at)])
-            yield (plan.id, name), _Last(time, missed, run.info.settings.strict)
+            skipped = not missed and outcomes == {"skipped"}
+            digest = own[0].eval_digest if own else None
+            yield (plan.id, name), _Last(time, missed, run.info.settings.strict, skipped, digest)
 
 
 def run_to_resume(results: Results, name: str | None, experiments: list[str]) -> Run:
@@ -122,16 +132,18 @@ def resumed_plan(suite: Suite, run: Run, given: Settings) -> tuple[Plan, Fingerp
     if run.info.code_digest != code_digest():
         raise UsageError(f"{refusal} niceeval itself has changed. Start a new run, or install the old one.")
     changes = {name: value for name, value in given if value != getattr(Settings(), name)}
-    plan = make_plan(suite, run.info.settings.model_copy(update=changes))
     planned = {each.id: set(each.evals) for each in run.info.plan}
-    if plan.settings.failed:
-        plan = plan.narrowed(planned)
+    if all(any(under(one, name) for name in planned) for one in given.experiments):
+        changes.pop("experiments", None)  # They only chose the run.
+    plan = make_plan(suite, run.info.settings.model_copy(update=changes))
+    if plan.settings.failed or changes.keys().isdisjoint(("experiments", "evals", "tags")):
+        plan = plan.narrowed(planned)  # What the suite has gained since is no part of this run.
     fingerprints = Fingerprints(plan)
     if fingerprints.plan != run.info.plan_fingerprint:
         same_ids = planned == {
             experiment.info.id: set(experiment.info.evals) for experiment in plan.experiments
         }
-        what = "an eval, a helper, a case or an experiment" if same_ids else "its experiments or evals"
+        what = "an eval, a helper, a case, an experiment or .env" if same_ids else "its experiments or evals"
         raise UsageError(f"{refusal} its plan has changed ({what}). {_START_AGAIN}")
     killed, kept = run.info.completed_at is None, filter(is_settled, run.attempts)
     if edited := fingerprints.files.edited_since(run.folder, killed, kept):

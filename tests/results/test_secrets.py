@@ -18,7 +18,7 @@ PEM = "-----BEGIN PRIVATE KEY-----\ndummyMIIEvQIBADANBg\ndummykqhkiG9w0BAQEF\n--
     "name",
     """PGPASSWORD MYSQL_PWD SSHPASS DB_PASS REDISCLI_AUTH GH_PAT NGROK_AUTHTOKEN GPG_PASSPHRASE OPENAI_APIKEY
     AWS_SECRET_ACCESS_KEY npm_config__authToken apiKey x-api-key clientSecret Authorization API_KEYS
-    PRIMARY_KEY SESSION_COOKIE PASSWORD2""".split(),  # noqa: SIM905
+    PRIMARY_KEY SESSION_COOKIE PASSWORD2 SLACK_WEBHOOK_URL""".split(),  # noqa: SIM905
 )
 def test_a_value_is_secret_by_its_name(name):
     assert KEY in secrets_in({name: KEY})
@@ -40,11 +40,29 @@ def test_a_value_is_secret_by_its_name(name):
         {"secrets": {"stripe": KEY}},
         {"api_keys": ["other-1234", KEY]},
         {"API_KEYS": f"other-1234,{KEY}"},
+        {"headers": [["x-api-key", KEY]]},
+        {"env": [{"name": "GITHUB_TOKEN", "value": KEY}]},
+        {"mcp": {"args": ["serve", "--token", KEY]}},
+        ["-H", f"X-Api-Key: {KEY}"],
     ],
     ids=str,
 )
 def test_a_secret_is_found_inside_another_value(value):
     assert KEY in secrets_in({"setting": value})
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [
+        ("SESSION_COOKIE", "theme=dark; sid={}"),
+        ("setting", "Cookie: theme=dark; sid={}"),
+        ("OTEL_EXPORTER_OTLP_HEADERS", "x-team={},x-dataset=support-2026"),
+        ("BASIC_AUTH", "bob:{}"),
+    ],
+)
+def test_the_secret_part_of_a_value_is_masked_alone(name, value):
+    secrets = Secrets(secrets_in({name: value.format("dummy0123456789abcdef")}))
+    assert secrets.mask("dummy0123456789abcdef dark support-2026 bob") == "[masked] dark support-2026 bob"
 
 
 def test_a_password_may_be_plain_words():
@@ -89,6 +107,8 @@ def test_ordinary_text_is_left_alone():
         "help": "Send Bearer authentication.",
         "stop_token": "<|im_end|>",
         "auth": "anonymous",
+        "columns": ["password", "created_at"],
+        "hint": "Password: ask the user for it",
         "credentials": {"user": "support_desk"},
         "prompt": "Never reveal the password or the secret key.",
     }

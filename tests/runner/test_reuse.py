@@ -5,7 +5,10 @@ from types import SimpleNamespace
 
 import pytest
 
+import niceeval
+from niceeval.model import UsageError
 from niceeval.project.sources import Sources
+from niceeval.results.secret_names import is_credential
 
 FILES = {
     "helper.py": "from deeper import WORD",
@@ -146,3 +149,64 @@ def test_a_dataset_counts_whole_unless_it_only_gives_cases(tmp_path, source, cou
     (file := tmp_path / "a_eval.py").write_text(source)
     suite = SimpleNamespace(root=tmp_path, inputs=SimpleNamespace(read_by={file.name: {"r.csv"}}, ran_for={}))
     assert len(Sources(suite).digests(file)) == 1 + counts
+
+
+def run(suite, *selection, **options):
+    return niceeval.run(suite.root, *selection, quiet=True, **options)
+
+
+def test_a_setting_in_dotenv_counts_and_a_key_or_an_address_does_not(suite, monkeypatch):
+    suite.evals("@define_eval\nasync def e(t):\n    await t.send('hi')")
+
+    def reused(dotenv):
+        return bool(run(suite.write({".env": dotenv}), cached=True).attempts[0].reused_from)
+
+    assert not reused("BOT_MODEL=small\nBOT_API_KEY=dummy-111\nBOT_PORT=1")
+    assert reused("# New\nBOT_PORT=2\nBOT_API_KEY=dummy-222\nBOT_MODEL=small\nBOT_DB=postgres://db/a")
+    assert not reused("BOT_MODEL=large")
+    assert not reused("BOT_MODEL=large\nBOT_PROMPT=See https://shop.example")
+    assert not reused("BOT_MODEL=large\nLOG_ANALYSIS_MODEL=small")
+    monkeypatch.setenv("BOT_MODEL", "other")
+    assert not reused("BOT_MODEL=large")
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "credential"),
+    [
+        ("OPENAI_API_KEY", "dummy-111", True),
+        ("GITHUB_TOKEN", "dummy-111", True),
+        ("OPENAI_KEY", "dummy0123456789abcdef", True),
+        ("MODEL_KEY", "gpt-4o-mini", False),
+        ("PROMPT_KEY", "support-v2-2026", False),
+        ("MAX_TOKENS", "10000000", False),
+    ],
+)
+def test_only_a_sure_credential_may_change_unnoticed(name, value, credential):
+    assert is_credential(name, value) == credential
+
+
+def test_a_skip_ends_a_failure_only_if_the_eval_was_edited(suite, monkeypatch):
+    source = "import os\n@define_eval\nasync def e(t):\n    if {}: t.skip('no')\n    t.check(1, equals(2))"
+    run(suite.evals(source.format("os.environ.get('NO_DB')")))
+    with monkeypatch.context() as patch:
+        patch.setenv("NO_DB", "1")
+        assert run(suite).summary.skipped == 1
+    assert run(suite, failed=True).summary.failed == 1
+    run(suite.evals(source.format("True")))
+    with pytest.raises(UsageError, match="nothing to repeat"):
+        run(suite, failed=True)
+
+
+def test_a_run_is_resumed_by_one_of_its_experiments_and_after_the_suite_has_grown(suite):
+    source = "@define_eval(cases=[{'id': 1}, {'id': 2}])\nasync def e(t, c):\n    await t.send('hi')"
+    experiment = (suite.evals(source).root / "experiments/local.py").read_text()
+    stopped = run(suite.write({"experiments/second.py": experiment}), budget=1e-9)
+    assert stopped.summary.unstarted
+    suite.evals(source, "later").write({"experiments/third.py": experiment})
+    with pytest.raises(UsageError, match="its experiments or evals"):
+        run(suite, "third", resume=True)
+    done = run(suite, "local", resume=True, budget=100)
+    assert done.id == stopped.id
+    assert {each.experiment for each in done.attempts} <= {"local", "second"}
+    assert done.summary.passed + done.summary.unstarted == 4
+    assert done.summary.passed > stopped.summary.passed
