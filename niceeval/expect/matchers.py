@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Collection, Mapping
+from dataclasses import is_dataclass
 from numbers import Real
 from typing import Any
 
-from pydantic import TypeAdapter, ValidationError
+from pydantic import BaseModel, TypeAdapter, ValidationError
 from pydantic_core import to_json
 
 from niceeval.expect.compare import differences, same
@@ -24,7 +25,7 @@ _ROUNDING = 1e-6
 def includes(part: Any) -> Matcher:
     """Matches text that contains `part`, or a collection that has it as an item (a dict, as a key).
 
-    Any other value, such as None, fails.
+    Any other value fails, such as None, or a list of events or calls when `part` is text.
 
     Args:
         part: Text, in the same letter case; a compiled pattern; or an item. Empty text raises `UsageError`.
@@ -42,12 +43,26 @@ def includes(part: Any) -> Matcher:
         if isinstance(value, bytes) and isinstance(part, bytes):
             return Match(part in value)
         if isinstance(value, Collection) and not isinstance(value, bytes):
-            if isinstance(part, re.Pattern):
-                return Match(any(isinstance(item, str) and has_text(item, part) for item in value))
-            return Match(any(same(part, item) for item in value))
+            return _has_item(value, part)
         return wrong_kind(value, "text or a collection")
 
     return Matcher(f"includes({show(part, 80)})", match, expected=show(part), finds=True)
+
+
+def _has_item(items: Collection[Any], part: Any) -> Match:
+    if isinstance(part, re.Pattern):
+        found = any(isinstance(item, str) and has_text(item, part) for item in items)
+    else:
+        found = any(same(part, item) for item in items)
+    if not found and isinstance(part, str | re.Pattern) and len(items) and all(map(_has_parts, items)):
+        kind = type(next(iter(items))).__name__
+        why = f"each item is a {kind}, which is never text. Check a field of the items, or use str(...)"
+        return Match(0, why, applies=False)
+    return Match(found)
+
+
+def _has_parts(item: Any) -> bool:
+    return isinstance(item, Mapping | list | tuple | BaseModel) or is_dataclass(item)
 
 
 def has_text(text: str, part: str | re.Pattern[str]) -> bool:
@@ -98,8 +113,8 @@ def conforms(schema: Any) -> Matcher:
             A remote `$ref` is never fetched. `format` is checked.
 
     Raises:
-        UsageError: The JSON Schema is not valid, or has keys but no keyword that checks anything. The check
-            raises it for a `format` that it does not know.
+        UsageError: The JSON Schema is not valid, has a misspelt keyword, or has keys but no keyword that
+            checks anything. The check raises it for a `format` that it does not know.
     """
     problems = _schema_problems(schema) if isinstance(schema, Mapping) else _type_problems(schema)
 
@@ -115,6 +130,7 @@ def _schema_problems(schema: Mapping[str, Any]) -> Callable[[Any], list[str]]:
     from referencing import Registry
 
     from niceeval.expect.formats import Formats
+    from niceeval.expect.keywords import refuse_misspelt
 
     kind = jsonschema.validators.validator_for(schema, default=jsonschema.Draft202012Validator)
     try:
@@ -123,6 +139,7 @@ def _schema_problems(schema: Mapping[str, Any]) -> Callable[[Any], list[str]]:
         raise UsageError(f"the JSON Schema is not valid: {error.message}") from None
     if schema and not any(key in kind.VALIDATORS for key in schema):
         raise UsageError(f"{show(schema, 80)} has no JSON Schema keyword, so anything would conform.")
+    refuse_misspelt(schema, kind)
     # An empty registry keeps a `$ref` from being fetched.
     validator = kind(schema, registry=Registry(), format_checker=Formats())
     return lambda value: [f"{error.json_path}: {error.message}" for error in validator.iter_errors(value)]

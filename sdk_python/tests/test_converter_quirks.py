@@ -294,3 +294,15 @@ def test_an_outage_after_a_tool_call_is_not_retried():
     outage.status_code = 503
     with pytest.raises(RuntimeError, match="down"), ChatCompletions(ctx).retrying():
         raise outage
+
+
+@pytest.mark.parametrize(
+    ("last", "note"),
+    [
+        (chunk("tool_calls"), "has none"),
+        (chunk("stop", annotations=[{"type": "url_citation", "url_citation": {}}]), "web search"),
+    ],
+)
+def test_a_reply_that_tells_of_a_call_it_does_not_hold_is_partial(last, note):
+    turn, _ = fold(ChatCompletions, [chunk(content="Done."), last])
+    assert turn.coverage == "partial" and note in turn.coverage_note

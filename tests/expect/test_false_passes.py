@@ -181,3 +181,29 @@ def test_a_binary_or_absent_patch_hides_its_content():
 
     assert all(map(hides_content, ["", patch(None), patch("key".encode("utf-16"))]))
     assert not any(map(hides_content, [patch(b""), patch(b"Binary files a and b differ\n")]))
+
+
+@pytest.mark.parametrize("items", [[Graded(True)], [Review(is_valid=True)], [{"name": "a"}], [["a"]]])
+def test_text_is_neither_in_nor_missing_from_a_list_of_records(items):
+    assert not holds(e.includes("a"), items)
+    assert not holds(e.excludes("a"), items)
+    assert holds(e.excludes("a"), []) and holds(e.excludes("a"), [*items, "b"])
+
+
+@pytest.mark.parametrize(
+    ("schema", "meant"),
+    [
+        ({"type": "object", "require": ["a"]}, "required"),
+        ({"type": "object", "additional_properties": False}, "additionalProperties"),
+        ({"properties": {"a": {"items": {"minLenght": 1}}}}, "minLength"),
+        ({"anyOf": [{"Type": "string"}]}, "type"),
+    ],
+)
+def test_a_misspelt_keyword_is_refused(schema, meant):
+    with pytest.raises(UsageError, match=f"Did you mean '{meant}'"):
+        e.conforms(schema)
+
+
+def test_names_values_and_extensions_are_no_misspelt_keywords():
+    field = {"const": {"require": 1}, "nullable": True, "example": 1, "x-required": True}
+    assert holds(e.conforms({"properties": {"types": field}}), {"types": {"require": 1}})

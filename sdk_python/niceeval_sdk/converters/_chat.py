@@ -44,6 +44,7 @@ class _Request:
     usage: Any = None
     finished: bool = False
     refused: bool = False
+    called: bool = False
     text: Deltas = field(default_factory=Deltas)
     calls: list[_Call] = field(default_factory=list)
     by_index: dict[Any, _Call] = field(default_factory=dict)
@@ -119,6 +120,8 @@ class ChatCompletions(Converter):
         for name, value in dict(part).items():
             if value and name not in _FIELDS | _REMARKS:
                 self._lose(f"unknown message field {name}")
+        if any(get(each, "type") == "url_citation" for each in listed(get(part, "annotations"))):
+            self._lose("the reply cites a web search that the provider ran, which is not among the calls")
         request.text.add(get(part, "reasoning_content") or get(part, "reasoning"), "thinking")
         request.text.add(get(part, "refusal"))
         request.refused |= bool(get(part, "refusal"))
@@ -129,6 +132,7 @@ class ChatCompletions(Converter):
             else:
                 self._lose(f"unknown content {get(block, 'type')}")
         for piece in listed(get(part, "tool_calls")):
+            request.called = True
             self._add_call(request, piece, whole)
 
     def _add_call(self, request: _Request, piece: Any, whole: bool) -> None:
@@ -165,6 +169,8 @@ class ChatCompletions(Converter):
             self._fail(why)
         elif reason == "error":
             self._fail("the model's reply ended in an error")
+        elif reason == "tool_calls" and not request.called:
+            self._lose("the reply ended for tool calls, and has none")
         elif reason not in (None, "stop", "tool_calls"):
             self._lose(f"unknown finish reason {reason}")
 
