@@ -29,6 +29,12 @@ _HOLDS = {
 
 async def grade(models: Models, judge: Model, name: str | None, call: JudgeCall, receipt: Receipt) -> None:
     """Fills in the call's verdict. Raises ModelError if there is none."""
+    # Given no answer, a model may list the claims of the question or the context instead.
+    if call.question.kind in ("faithfulness", "answer_relevance") and not call.question.material.strip():
+        if call.question.kind == "faithfulness":
+            raise ModelError("setup", "The answer is empty, so it has no claim to check.")
+        call.score, call.reasoning = 0.0, "The answer is empty."
+        return
     files = call.question.attachments
 
     async def ask(shown: list[Attachment]) -> tuple[Form, Reply]:
@@ -104,9 +110,6 @@ def _read_claims(verdict: dict[str, Any], call: JudgeCall) -> None:
     for claim in map(_claim, listed):
         if claim.text not in claims or not claim.holds:
             claims[claim.text] = claim
-    if not claims and question.kind == "answer_relevance" and not question.material.strip():
-        call.score, call.reasoning = 0.0, "The answer is empty."
-        return
     if not claims:
         raise no_verdict("it found no claim to check")
     failed = [claim.text for claim in claims.values() if not claim.holds]

@@ -13,7 +13,10 @@ from niceeval.llm.routes import Route
 from niceeval.model.text import parse_json
 
 _KEY_HEADERS = {"anthropic": "x-api-key", "google": "x-goog-api-key", "azure": "api-key"}
-_NEUTRAL = ("host", "accept", "connection", "content-", "user-agent", "anthropic-version", "anthropic-beta")
+_NEUTRAL = {
+    *("host", "accept", "accept-encoding", "connection", "content-length", "content-type", "user-agent"),
+    *("anthropic-version", "anthropic-beta"),
+}
 
 
 @dataclass(frozen=True)
@@ -54,12 +57,14 @@ def own_headers(route: Route) -> dict[str, str]:
 
 def http_client(base: Any, route: Route) -> Any:
     """A client for `route`. `base` is the class that the library expects, from httpx or from httpx2."""
+    # A library adds headers from its maker's variables, which were not set for another URL. OpenAI's
+    # library also serves other providers.
+    set_for_it = route.credentials.usual and route.provider in (None, "openai", route.api)
 
     class Client(base):  # type: ignore[misc]
         async def send(self, request: Any, **options: Any) -> Any:
             for name in list(request.headers):
-                # A library adds headers from its provider's variables, which were not set for another URL.
-                foreign = not route.credentials.usual and not name.startswith(_NEUTRAL)
+                foreign = not set_for_it and name not in _NEUTRAL
                 if foreign or name in ("authorization", *_KEY_HEADERS.values()):
                     del request.headers[name]
             # Some pairs of library versions send two, which strict servers refuse.

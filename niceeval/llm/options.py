@@ -26,6 +26,8 @@ _CREDENTIAL_HEADER = re.compile(
 )
 # A shorter value is a placeholder, and may be a word.
 MIN_SECRET = 8
+# In place of ours, these would give a reply from another model than is billed, or to another prompt.
+_OWN_FIELDS = ("model", "messages", "input", "contents")
 
 
 class Model(Options):
@@ -56,7 +58,10 @@ class Model(Options):
     headers: dict[str, str] = Field(default_factory=dict, repr=False)
     """More HTTP headers. The value of one that is named like a credential is masked in results."""
     extra_body: dict[str, JsonValue] = Field(default_factory=dict)
-    """More fields for each request's body. For Bedrock they are the `additionalModelRequestFields`."""
+    """More fields for each request's body. For Bedrock they are the `additionalModelRequestFields`.
+
+    Those that hold the model's name or the prompt are refused.
+    """
     timeout: float = Field(default=120, gt=0)
     """Seconds for each request."""
     retries: int = Field(default=3, ge=0, le=10)
@@ -135,6 +140,13 @@ class Model(Options):
             if not (value.isascii() and value.isprintable()):
                 raise ValueError(f"the value of {name} must be printable ASCII on one line")
         return trimmed
+
+    @field_validator("extra_body")
+    @classmethod
+    def _adds_only(cls, body: dict[str, JsonValue]) -> dict[str, JsonValue]:
+        if taken := [name for name in _OWN_FIELDS if name in body]:
+            raise ValueError(f"niceeval sets {taken[0]!r} in each request itself, so leave it out")
+        return body
 
 
 def is_url(url: str) -> bool:

@@ -288,6 +288,20 @@ async def test_nothing_set_for_openai_reaches_another_url(ask, monkeypatch, opti
     assert server.headers[0].get("authorization") == (f"Bearer {KEY}" if options else None)
 
 
+@pytest.mark.parametrize("field", ["model", "messages", "input", "contents"])
+def test_extra_body_replaces_neither_the_model_nor_the_prompt(field):
+    with pytest.raises((ValidationError, UsageError), match=f"sets '{field}' in each request"):
+        Judge("m", extra_body={field: "other"})
+
+
+@pytest.mark.parametrize(("kind", "score"), [("faithfulness", None), ("answer_relevance", 0)])
+async def test_an_empty_answer_is_not_put_to_a_judge_that_might_find_claims(ask, kind, score):
+    with stand_in(completion(("list_claims", {"claims": [{"claim": "A.", "holds": True}]}))) as server:
+        call = await ask(server, question(kind, " \n"))
+    assert (call.score, call.usage, server.bodies) == (score, [], [])
+    assert "The answer is empty" in (call.error or call.reasoning)
+
+
 async def test_a_redirect_is_not_followed_and_a_quoted_key_is_masked(ask, monkeypatch):
     monkeypatch.setenv("JUDGE", KEY)
     with (

@@ -42,11 +42,11 @@ def ask(monkeypatch, tmp_path):
             return queue.pop(0) if len(queue) > 1 else queue[0]
 
         with ScriptedModel(script, provider=provider, api_key=key) as model:
-            variables = model.env | (env or {})
+            variables = model.env
             if judge.base_url:
                 options["base_url"] = model.openai_url
                 variables = {judge.api_key_env: KEY} if judge.api_key_env else {}
-            for name, value in variables.items():
+            for name, value in (variables | (env or {})).items():
                 monkeypatch.setenv(name, value)
             question = JudgeQuestion(
                 kind="closed_qa", criterion="Shipped?", prompt="Well?", material=material
@@ -57,6 +57,18 @@ def ask(monkeypatch, tmp_path):
                 return await judges.ask(Judge(**judge.model_dump() | options), question), model
 
     return ask
+
+
+@every_provider
+async def test_headers_that_were_set_for_openai_reach_no_other_provider(ask, provider):
+    env = {
+        "OPENAI_ORG_ID": "private-org",
+        "OPENAI_PROJECT_ID": "private-project",
+        "OPENAI_CUSTOM_HEADERS": "X-Gateway-Key: private-key\nContent-Token: private-token",
+    }
+    call, model = await ask(provider, YES, env=env)
+    assert call.score == 1
+    assert str(model.requests[-1].headers).count("private-") == (4 if provider == "openai" else 0)
 
 
 @every_provider
