@@ -11,6 +11,9 @@ interface Documents {
   history: RunHistory;
   catalogue: Catalogue;
   run: RunContent;
+  cases: Cases;
+  fields: SliceFields;
+  slices: Slices;
   sources: Sources;
   adapters: AdapterLogs;
   attempt: Attempt;
@@ -22,13 +25,14 @@ interface Index {
   runs: ListedRun[];
   latest: [string, number][];
   unreadable: UnreadableRun[];
+  selection: boolean;
   comparable?: [string, number][];
 }
 interface ListedRun {
   id: string;
   startedAt: string;
   experiments: string[];
-  partial: boolean;
+  marks: (string | null)[];
 }
 interface UnreadableRun {
   id: string;
@@ -70,7 +74,6 @@ interface RunHead {
   notices: string[];
   git: GitState | null;
   rescoredFrom: string | null;
-  narrowedTo: string;
 }
 interface Usage {
   inputTokens: number | null;
@@ -107,6 +110,7 @@ interface Experiment {
   gaps: string[];
   description: string;
   totalTokens: number | null;
+  mark: string | null;
   finished: number;
 }
 interface BriefStatistics {
@@ -165,6 +169,7 @@ interface CatalogueEntry {
   passRate?: number;
   metadata: string | null;
   run: string;
+  caseRun: string | null;
   removed: boolean;
   last: LastResult[];
 }
@@ -172,6 +177,7 @@ interface LastResult {
   run: string;
   experiment: string;
   cell: Cell;
+  edited: boolean;
 }
 interface RunContent {
   passed: number;
@@ -206,11 +212,31 @@ interface RunContent {
   notices: string[];
   git: GitState | null;
   rescoredFrom: string | null;
-  narrowedTo: string;
   cells: Cell[][];
   tags: {
     [k: string]: string[];
   };
+  hasCases: boolean;
+}
+interface Cases {
+  cases: {
+    [k: string]: string;
+  };
+}
+interface SliceFields {
+  fields: string[];
+}
+interface Slices {
+  slices: Slice[];
+}
+interface Slice {
+  experiment: string;
+  value: string;
+  evals: number;
+  errored: number;
+  passRate: number;
+  interval: Interval;
+  standsOut: ("lower" | "higher") | null;
 }
 interface Sources {
   files: {

@@ -22,38 +22,63 @@ def eval_digests(suite: Suite, ids: Iterable[str]) -> dict[str, str]:
     for item in map(suite.evals.__getitem__, ids):
         if item.file not in files:
             files[item.file] = _EvalFile(suite.root / item.file, suite.sources[item.file], sources)
-        prefix = item.file.removeprefix("evals/").removesuffix("_eval.py")
-        code = files[item.file].digest(item.id.removeprefix(f"{prefix}/").partition("/")[0])
+        code = files[item.file].digest(function_name(item.id, item.file))
         found[item.id] = _hash(code, case_digest(item.arguments[0]) if item.arguments else "")
     return found
 
 
-class _EvalFile:
+def function_name(eval_id: str, file: str) -> str:
+    """The name that an eval has in its file."""
+    prefix = file.removeprefix("evals/").removesuffix("_eval.py")
+    return eval_id.removeprefix(f"{prefix}/").partition("/")[0]
+
+
+def own_code(source: str, name: str) -> str:
+    """What the eval `name` uses of its file, without comments. Of a file that does not parse, all."""
+    try:
+        return ast.unparse(_Statements(source).used_by(name))
+    except (SyntaxError, ValueError, RecursionError):
+        return source
+
+
+class _Statements:
     """An eval file's top-level statements, by the names that they define."""
+
+    def __init__(self, source: str) -> None:
+        self.body = _without_prose(ast.parse(source)).body
+        self._defining: dict[str | None, list[int]] = {}
+        for place, statement in enumerate(self.body):
+            for name in _defined_by(statement) or [None]:
+                self._defining.setdefault(name, []).append(place)
+
+    def used_by(self, name: str) -> ast.Module:
+        """The statements that `name` leads to, and those that define nothing."""
+        names: list[str | None] = [name, None]
+        places: set[int] = set()
+        for each in names:
+            for place in set(self._defining.get(each, ())) - places:
+                places.add(place)
+                names += {node.id for node in ast.walk(self.body[place]) if isinstance(node, ast.Name)}
+        return ast.Module([self.body[place] for place in sorted(places)], [])
+
+
+class _EvalFile:
+    """The digests of an eval file's evals, apart from their cases."""
 
     def __init__(self, file: Path, source: str, sources: Sources) -> None:
         self._file, self._sources = file, sources
-        self._body = _without_prose(ast.parse(source)).body
+        self._statements = _Statements(source)
         self._digests: dict[str, str] = {}
         self._helpers: dict[Path, str] = {}
-        self._defining: dict[str | None, list[int]] = {}
-        for place, statement in enumerate(self._body):
-            for name in _defined_by(statement) or [None]:
-                self._defining.setdefault(name, []).append(place)
+        for statement in self._statements.body:
             for call in getattr(statement, "decorator_list", ()):
                 if isinstance(call, ast.Call):
                     call.keywords = [each for each in call.keywords if each.arg != "cases"]
 
     def digest(self, name: str) -> str:
-        """Covers the statements that `name` leads to, those that define nothing, and their imports."""
+        """Covers the statements that `name` uses, and the modules that they import."""
         if name not in self._digests:
-            names: list[str | None] = [name, None]
-            places: set[int] = set()
-            for each in names:
-                for place in set(self._defining.get(each, ())) - places:
-                    places.add(place)
-                    names += {node.id for node in ast.walk(self._body[place]) if isinstance(node, ast.Name)}
-            used = ast.Module([self._body[place] for place in sorted(places)], [])
+            used = self._statements.used_by(name)
             helpers = sorted(map(self._helper, self._sources.modules_for(self._file, used)))
             used.body = [each for each in used.body if not isinstance(each, ast.Import | ast.ImportFrom)]
             self._digests[name] = _hash(ast.unparse(used), helpers)

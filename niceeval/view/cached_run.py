@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import contextlib
+import os
 from functools import cached_property, lru_cache
 from pathlib import Path
 
-from niceeval.results import Run, layout
+from niceeval.results import ResultsError, Run, layout
 from niceeval.results.files import FolderReader
 from niceeval.results.store import is_running
 from niceeval.view.attempt import Attempts
@@ -38,6 +39,18 @@ class CachedRun:
     def overview(self) -> Overview:
         """The run's figures and cells, worked out once."""
         return overview_of(self.attempts.run)
+
+    @cached_property
+    def sources(self) -> dict[str, str]:
+        """The text of the run's eval files, by path. Empty if they cannot be read."""
+        with contextlib.suppress(ResultsError):
+            return self.attempts.run.sources
+        return {}
+
+    @property
+    def has_cases(self) -> bool:
+        """Whether the run stored the case of any eval."""
+        return os.path.isfile(self.folder / layout.CASES_FILE)
 
     @property
     def attempts(self) -> Attempts:

@@ -16,18 +16,19 @@ from niceeval.model import events
 from niceeval.model.outcomes import rare
 from niceeval.model.runs import GitState
 from niceeval.results.classification import Classification
+from niceeval.results.slicing import Slice
 
 SideName = tuple[str, int]
 """A run's id, and an experiment's index in that run's plan."""
 
 
 class ListedRun(TypedDict):
-    """A run. It is `partial` if it is a rescore, is unfinished or has only some of the evals."""
+    """A run, with a mark for each experiment that it is no full run of."""
 
     id: str
     startedAt: datetime
     experiments: list[str]
-    partial: bool
+    marks: list[str | None]
 
 
 class UnreadableRun(TypedDict):
@@ -42,6 +43,8 @@ class Index(TypedDict):
     runs: list[ListedRun]
     latest: list[SideName]
     unreadable: list[UnreadableRun]
+    selection: bool
+    """Whether `--run` has left some runs out."""
     comparable: NotRequired[list[SideName]]
 
 
@@ -57,6 +60,7 @@ class Experiment(results.ExperimentSummary):
     eval_pass_rates: dict[str, float] | None = Field(default=None, exclude=True)
     description: str
     total_tokens: int | None
+    mark: str | None
 
     @computed_field  # type: ignore[prop-decorator]
     @property
@@ -73,7 +77,6 @@ class RunHead(results.Summary):
     notices: list[str]
     git: GitState | None
     rescored_from: str | None
-    narrowed_to: str
 
 
 class Cell(NamedTuple):
@@ -91,6 +94,21 @@ class RunContent(RunHead):
 
     cells: list[list[Cell]]
     tags: dict[str, list[str]]
+    has_cases: bool
+
+
+class Cases(TypedDict):
+    """The case of each eval, as text."""
+
+    cases: dict[str, str]
+
+
+class SliceFields(TypedDict):
+    fields: list[str]
+
+
+class Slices(TypedDict):
+    slices: list[Slice]
 
 
 class RunHistory(TypedDict):
@@ -110,6 +128,8 @@ class LastResult(TypedDict):
     run: str
     experiment: str
     cell: Cell
+    edited: bool
+    """Whether the eval has changed since."""
 
 
 class CatalogueEntry(EvalInfo):
@@ -117,6 +137,8 @@ class CatalogueEntry(EvalInfo):
 
     metadata: str | None
     run: str
+    caseRun: str | None
+    """The newest run that stored its case."""
     removed: bool
     last: list[LastResult]
 
@@ -293,6 +315,9 @@ class Documents(TypedDict):
     history: RunHistory
     catalogue: Catalogue
     run: RunContent
+    cases: Cases
+    fields: SliceFields
+    slices: Slices
     sources: Sources
     adapters: AdapterLogs
     attempt: Attempt

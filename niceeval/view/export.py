@@ -7,7 +7,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from niceeval.model import UsageError
-from niceeval.view.bundle import page
+from niceeval.view.bundle import Mode, page
 from niceeval.view.site import Site
 
 _INDEX = "index.html"
@@ -18,12 +18,14 @@ def export(site: Site, out: Path) -> Path:
     """Writes `site` to `out`, and returns the file to open. A path ending in `.html` or `.htm` gets one file.
 
     Any other path is a folder. An earlier export is replaced only once the new one is whole. Raises
-    UsageError if `out` cannot be written, or is a folder with someone else's `index.html` or `data`.
+    UsageError if `out` cannot be written, or would replace something that is not an export.
     """
     single = out.suffix.lower() in {".html", ".htm"}
     try:
-        if not single:
-            _check_replaceable(out)
+        if single:
+            _check_replaceable(out, "file")
+        else:
+            _check_replaceable(out / _INDEX, "folder", out / _DOCUMENTS)
         folder = out.parent if single else out
         folder.mkdir(parents=True, exist_ok=True)
         with TemporaryDirectory(dir=folder, prefix=".export-") as temporary:
@@ -40,13 +42,16 @@ def export(site: Site, out: Path) -> Path:
         raise UsageError(f"{out} cannot be written: {error.strerror}. Give --out another path.") from None
 
 
-def _check_replaceable(out: Path) -> None:
-    index = out / _INDEX
-    ours = index.is_file() and b'<html lang="en" data-mode="folder">' in index.read_bytes()[:100]
-    for taken in (index, out / _DOCUMENTS):
-        if taken.exists() and not ours:
+def _check_replaceable(index: Path, mode: Mode, *beside: Path) -> None:
+    """Refuses if `index`, or anything `beside` it, exists and `index` is not the page of an export."""
+    if index.is_file():
+        with index.open("rb") as file:
+            if f'<html lang="en" data-mode="{mode}">'.encode() in file.read(100):
+                return
+    for taken in (index, *beside):
+        if taken.exists():
             raise UsageError(
-                f"{taken} is not from an earlier export, so it stays. Give --out another folder."
+                f"{taken} is not from an earlier export, so it stays. Give --out another {mode}."
             )
 
 

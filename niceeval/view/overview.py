@@ -5,11 +5,13 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any
 
-from niceeval.model import Assertion, AttemptResult, Settings
+from niceeval.model import Assertion, AttemptResult, ExperimentInfo, RunInfo
 from niceeval.model.text import shorten
 from niceeval.results import ExperimentSummary, Run, Side
+from niceeval.results.outline import was_cut_short
 from niceeval.results.statistics import Tally, tallies
 from niceeval.view.documents import BriefStatistics, Cell, Experiment, RunHead
+from niceeval.view.marks import mark_of
 
 _REASON_LENGTH = 160
 UNSTARTED, NOT_NEEDED = "u", " "
@@ -22,6 +24,8 @@ class Overview:
     head: RunHead
     cells: list[list[Cell]]
     """A list of cells for each experiment of the plan."""
+    digests: dict[str, str]
+    """The digest of each eval's code and case, where one was stored."""
 
 
 def overview_of(run: Run) -> Overview:
@@ -29,7 +33,7 @@ def overview_of(run: Run) -> Overview:
     summary, info = run.summary, run.info
     figures: dict[str, Any] = dict(summary) | {"results": []}
     figures["experiments"] = [
-        _experiment(each, plan.description) for each, plan in zip(summary.experiments, info.plan, strict=True)
+        _experiment(each, plan, info) for each, plan in zip(summary.experiments, info.plan, strict=True)
     ]
     head = RunHead.model_construct(
         **figures,
@@ -37,23 +41,18 @@ def overview_of(run: Run) -> Overview:
         notices=[*run.notices, *summary.problems],
         git=info.git,
         rescored_from=info.rescored_from,
-        narrowed_to=_narrowed_to(info.settings),
     )
-    return Overview(head, [_cells(Side(summary, plan.id), plan.evals) for plan in info.plan])
+    cells = [_cells(Side(summary, plan.id), plan.evals) for plan in info.plan]
+    return Overview(head, cells, {each.id: each.eval_digest for each in summary.results if each.eval_digest})
 
 
-def _experiment(summary: ExperimentSummary, description: str) -> Experiment:
+def _experiment(summary: ExperimentSummary, plan: ExperimentInfo, info: RunInfo) -> Experiment:
     figures: dict[str, Any] = dict(summary) | {
         "statistics": BriefStatistics.model_construct(**dict(summary.statistics))
     }
     tokens = summary.usage.total_tokens if summary.usage else None
-    return Experiment.model_construct(**figures, description=description, total_tokens=tokens)
-
-
-def _narrowed_to(settings: Settings) -> str:
-    """Describes the run's filters, so that a part's pass rate is not taken for the whole suite's."""
-    misses = ["earlier misses"] if settings.failed else []
-    return shorten(", ".join([*misses, *settings.evals, *(f"tag {tag}" for tag in settings.tags)]), 60)
+    mark = mark_of(info, plan.id, cut_short=was_cut_short(info, summary))
+    return Experiment.model_construct(**figures, description=plan.description, total_tokens=tokens, mark=mark)
 
 
 def _cells(side: Side, evals: list[str]) -> list[Cell]:

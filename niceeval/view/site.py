@@ -11,11 +11,12 @@ from pydantic_core import to_json
 
 from niceeval.results import Results, ResultsError, Side, compare
 from niceeval.results.files import relative_message
-from niceeval.results.outline import was_cut_short, why_not_full
 from niceeval.view.adapter_logs import adapters_document
 from niceeval.view.cached_run import CachedRun, change_stamp
+from niceeval.view.cases import cases_document, fields_document, slices_document
 from niceeval.view.catalogue import catalogue_document
 from niceeval.view.documents import Index, RunContent, RunHistory, SideName
+from niceeval.view.marks import mark_of
 from niceeval.view.sources import sources_document
 
 MAX_EXPORTED_SIDES = 32
@@ -48,7 +49,8 @@ class Site:
 
     def _snapshot(self) -> _Snapshot:
         runs, unreadable = {}, {}
-        for run_id in Results(self._results).run_ids():
+        ids = Results(self._results).run_ids()
+        for run_id in ids:
             if self._only is None or run_id in self._only:
                 folder, known = self._results / run_id, self._known.get(run_id)
                 try:
@@ -58,16 +60,19 @@ class Site:
                 except ResultsError as error:
                     unreadable[run_id] = relative_message(error, self._results)
         self._known = runs
-        return _Snapshot(self._results, runs, unreadable)
+        return _Snapshot(self._results, runs, unreadable, selection=len(runs) + len(unreadable) < len(ids))
 
 
 class _Snapshot:
     """The runs as they were at one page load."""
 
-    def __init__(self, results: Path, runs: dict[str, CachedRun], unreadable: dict[str, str]) -> None:
+    def __init__(
+        self, results: Path, runs: dict[str, CachedRun], unreadable: dict[str, str], *, selection: bool
+    ) -> None:
         self._results = results
         self._runs = runs
         self._unreadable = unreadable
+        self._selection = selection
 
     def document(self, name: str) -> bytes:
         try:
@@ -83,7 +88,9 @@ class _Snapshot:
         for name in (*(f"run/{run_id}" for run_id in shown_first), "history", "catalogue"):
             yield name, self.document(name)
         for run in self._runs.values():
-            for name in (f"sources/{run.id}", f"adapters/{run.id}", *run.attempts.document_names()):
+            whole = (f"{kind}/{run.id}" for kind in ("sources", "adapters", "cases", "fields"))
+            sliced = (f"slices/{run.id}/{by}" for by in fields_document(run.attempts.run)["fields"])
+            for name in (*whole, *sliced, *run.attempts.document_names()):
                 yield name, self.document(name)
         sides = {name: self._side(*name) for name in comparable}
         for a, b in product(sides, repeat=2):
@@ -101,8 +108,14 @@ class _Snapshot:
                 run = self._run(run_id)
                 tags = {each.id: each.tags for each in run.info.evals if each.tags}
                 return RunContent.model_construct(
-                    **dict(run.overview.head), cells=run.overview.cells, tags=tags
+                    **dict(run.overview.head), cells=run.overview.cells, tags=tags, has_cases=run.has_cases
                 )
+            case ["cases", run_id]:
+                return cases_document(self._run(run_id).attempts.run)
+            case ["fields", run_id]:
+                return fields_document(self._run(run_id).attempts.run)
+            case ["slices", run_id, *by]:
+                return slices_document(self._run(run_id).attempts.run, "/".join(by))
             case ["sources", run_id]:
                 return sources_document(self._run(run_id).attempts.run)
             case ["adapters", run_id]:
@@ -126,15 +139,20 @@ class _Snapshot:
                     "id": run.id,
                     "startedAt": run.info.started_at,
                     "experiments": [plan.id for plan in run.info.plan],
-                    "partial": run.info.completed_at is None
-                    or run.info.interrupted
-                    or any(why_not_full(run.info, plan.id) for plan in run.info.plan),
+                    "marks": [self._mark(run, place) for place in range(len(run.info.plan))],
                 }
                 for run in runs
             ],
             "latest": self._latest(),
             "unreadable": [{"id": run_id, "reason": reason} for run_id, reason in self._unreadable.items()],
+            "selection": self._selection,
         }
+
+    def _mark(self, run: CachedRun, place: int) -> str | None:
+        """Marks a side, reading its attempts only if the run did not end well."""
+        if run.info.completed_at is None or run.info.interrupted or run.info.problems:
+            return run.overview.head.experiments[place].mark
+        return mark_of(run.info, run.info.plan[place].id, cut_short=False)
 
     def _sides(self) -> list[SideName]:
         return [(run.id, place) for run in self._runs.values() for place in range(len(run.info.plan))]
@@ -151,9 +169,7 @@ class _Snapshot:
 
     def _is_full(self, side: SideName) -> bool:
         run, place = self._runs[side[0]], side[1]
-        if why_not_full(run.info, run.info.plan[place].id):
-            return False
-        return not was_cut_short(run.info, run.overview.head.experiments[place])
+        return not (self._mark(run, place) or run.overview.head.experiments[place].mark)
 
     def _comparable(self, latest: list[SideName]) -> list[SideName]:
         sides = [*dict.fromkeys([*latest, *self._sides()])][:MAX_EXPORTED_SIDES]
@@ -172,7 +188,8 @@ class _Snapshot:
 
     def _side(self, run_id: str, place: int) -> Side:
         run = self._runs[run_id].attempts.run
-        return Side(run.summary, run.info.plan[place].id, run.notices)
+        stands_in = not self._is_full((run_id, place)) and (run_id, place) in self._latest()
+        return Side(run.summary, run.info.plan[place].id, run.notices, partial=stands_in)
 
 
 def _encode(document: Any) -> bytes:

@@ -119,9 +119,9 @@ def test_a_partial_figure_says_that_it_is_one(tmp_path, view):
     viewer = view()
     main = viewer.go()
     viewer.unfold()
-    for text in ("100from 1 of 2≥ 100 in all", "$2.00from 1 of 2≥ $2.00 in all", "≥ $0.50", "earlier misses"):
+    for text in ("100from 1 of 2≥ 100 in all", "$2.00from 1 of 2≥ $2.00 in all", "≥ $0.50", "only failures"):
         expect(main).to_contain_text(text)
-    expect(main.locator(".plot .partial")).to_have_count(1)
+    expect(main.locator(".plot a.partial")).to_have_count(1)
     expect(main.locator(".trend")).to_have_attribute("points", "")
 
 

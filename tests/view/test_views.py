@@ -25,13 +25,13 @@ def test_overview(viewer, bookshop):
             f"{percent(each.statistics.pass_rate)}{low:.0%} to {high:.0%}"
         )
     careful = viewer.row("experiments", "careful").locator("td.figure")
-    expect(careful.nth(1)).to_have_text("1,71024K in all")
+    expect(careful.nth(1)).to_have_text("1.7k23.9k in all")
     expect(careful.nth(2)).to_have_text("$0.0158$0.22 in all")
     expect(viewer.row("experiments", "unmetered").locator("td.figure").nth(2)).to_have_text("unknown")
     expect(viewer.row("experiments", "hasty")).to_contain_text("no verdict2 of 14 attempts errored")
 
     by_cost = main.get_by_role("figure", name="Pass rate by cost")
-    expect(by_cost.locator("g title")).to_have_text(["careful: 100% at $0.0158", "hasty: 57.1% at $0.00163"])
+    expect(by_cost.locator("g title")).to_have_text(["careful: 100% at $0.0158", "hasty: 57.1% at $0.0016"])
     expect(by_cost).to_contain_text("Unknown for unmetered.")
     expect(main.get_by_role("figure", name="Pass rate by time").locator(".marker")).to_have_count(3)
     expect(viewer.row("grid", "shop/refund")).to_contain_text("order: expected 1042, got 1024")

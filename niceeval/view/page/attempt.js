@@ -9,16 +9,17 @@ import { diff } from "./diff.js";
 import { h } from "./dom.js";
 import { atLeast, cost, date, duration, number, shortRun, tokens } from "./format.js";
 import { caveats, reason } from "./reason.js";
-import { attemptName, link, linkWith, sideName } from "./route.js";
-import { runEntry } from "./sides.js";
+import { attemptName, currentRoute, link, linkWith, sideName } from "./route.js";
+import { marked, markOf, runEntry } from "./sides.js";
 import { markedSources } from "./source.js";
 import { badge, icon, notice, tone } from "./status.js";
 import { trace } from "./trace.js";
 import { facts, picker } from "./widgets.js";
 
 /** @type {View} */
-export async function attemptView({ parts: [run, ...rest], query }, index) {
-  const entry = runEntry(index, run);
+export async function attemptView({ parts: [runName, ...rest], query }, index) {
+  const entry = runEntry(index, runName);
+  const run = entry.id;
   const name = rest.join("/");
   const [attempt, sources] = await Promise.all([load("attempt", run, name), load("sources", run)]);
   const { result } = attempt;
@@ -111,10 +112,16 @@ export function attemptFacts({ result, tokens: total }) {
 function heading(index, { id: run, startedAt, experiments }, attempt) {
   const { result, siblings } = attempt;
   const side = { run, experiment: result.experiment };
+  const kept = { tab: currentRoute().query.get("tab") };
   /** @type {(name: Maybe<string>, text: string, key: string) => Child} */
   const step = (name, text, key) =>
     name &&
-    h("a.button", { href: link(`attempt/${run}/${name}`), "aria-keyshortcuts": key }, text, h("kbd", key));
+    h(
+      "a.button",
+      { href: link(`attempt/${run}/${name}`, kept), "aria-keyshortcuts": key },
+      text,
+      h("kbd", key),
+    );
   const comparable = experiments.filter(
     (_, place) => index.comparable?.some((each) => each[0] === run && each[1] === place) ?? true,
   );
@@ -130,7 +137,7 @@ function heading(index, { id: run, startedAt, experiments }, attempt) {
     h(
       `a.chip.${tone(outcome)}`,
       {
-        href: link(`attempt/${attemptName(side, result.id, n)}`),
+        href: link(`attempt/${attemptName(side, result.id, n)}`, kept),
         "aria-current": n === result.attempt && "true",
         "aria-label": `Attempt ${n}: ${outcome}`,
       },
@@ -145,7 +152,7 @@ function heading(index, { id: run, startedAt, experiments }, attempt) {
         "nav",
         { "aria-label": "Place" },
         h("a", { href: link("", { run }) }, `Run ${shortRun(run)}, ${date(startedAt)}`),
-        h("span", result.experiment),
+        h("span", result.experiment, " ", marked(markOf(index, side))),
         attempt.eval && h("a", { href: link(`eval/${result.id}`) }, result.id),
         h("span", `attempt ${result.attempt}`),
       ),

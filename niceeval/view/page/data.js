@@ -25,6 +25,11 @@ export function load(kind, ...parts) {
   return pending;
 }
 
+/** Drops what was fetched, so that the next `load` sees the results as they are now. */
+export function forget() {
+  loaded.clear();
+}
+
 /** @param {string} name */
 async function read(name) {
   const from = mode === "server" ? fromServer : mode === "folder" ? fromFolder : fromFile;
@@ -37,8 +42,8 @@ async function read(name) {
 async function fromServer(name) {
   try {
     return await (await fetch(`data/${encodeURIComponent(name)}`)).text();
-  } catch {
-    throw new Unavailable("The server does not answer. Run `niceeval view` again, then reload.");
+  } catch (cause) {
+    throw new Unavailable("The server does not answer. Run `niceeval view` again, then reload.", { cause });
   }
 }
 

@@ -1,7 +1,7 @@
 // The verdict of a comparison, and the paired difference in each figure.
 
 import { h } from "./dom.js";
-import { cost, count, duration, number, percent, points, tokens } from "./format.js";
+import { cost, count, duration, number, percent, points, tokens, UNKNOWN } from "./format.js";
 import { badge, notice, tone } from "./status.js";
 import { table } from "./widgets.js";
 
@@ -32,6 +32,8 @@ export function difference(comparison) {
     ...each("Metric", comparison.metrics),
   ];
   if (comparison.score) figures.splice(3, 0, ["Score", comparison.score, number]);
+  if (comparison.userCostUSD)
+    figures.splice(3, 0, ["Simulated user's mean cost", comparison.userCostUSD, cost]);
   const headings = [h("th", "Figure"), COLUMNS.map((text) => h("th.figure", text))];
   return h(
     "div.split",
@@ -92,9 +94,9 @@ function row([name, change, spell], pairs) {
             h("td.figure", { "data-label": COLUMNS[at] }, text),
           ),
           h(
-            "td.figure.aside",
+            "td.figure.aside.range",
             { "data-label": COLUMNS[3] },
-            low === undefined || high === undefined ? "none" : `${signed(low)} to ${signed(high)}`,
+            low === undefined || high === undefined ? UNKNOWN : `${signed(low)} to\u00a0${signed(high)}`,
           ),
         ]
       : h("td.figure.aside", { colspan: 4 }, "not known on both sides"),

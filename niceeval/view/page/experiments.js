@@ -2,8 +2,8 @@
 
 import { h } from "./dom.js";
 import { atLeast, cost, count, duration, number, percent, range, tokens, UNKNOWN } from "./format.js";
-import { currentRoute, link, linkWith } from "./route.js";
-import { colour, named, runLabel } from "./sides.js";
+import { changing, currentRoute, link } from "./route.js";
+import { colour, marked, named, runLabel } from "./sides.js";
 import { badge, icon, tone } from "./status.js";
 import { fold, table } from "./widgets.js";
 
@@ -66,10 +66,13 @@ function verdict({ gaps, shortfalls, requiredPassRate }) {
   return [badge(status, text), h("div.aside", gaps[0] ?? needs ?? `needs ${percent(requiredPassRate)}`)];
 }
 
-/** @param {Column} column */
-function passRate({ summary: { statistics }, series }) {
-  const { passRate, interval } = statistics;
-  if (passRate === null || !interval) return h("span.aside", UNKNOWN);
+/**
+ * @param {Maybe<number>} passRate
+ * @param {Maybe<Interval>} interval
+ * @param {number} series
+ */
+export function rateWithInterval(passRate, interval, series) {
+  if (passRate == null || !interval) return h("span.aside", UNKNOWN);
   return h(
     "div.rate",
     h("strong", percent(passRate)),
@@ -96,7 +99,7 @@ export function experimentTable(columns, mixed) {
     h(
       selector,
       { "aria-sort": key === sort && (key === "rate" ? "descending" : "ascending") },
-      h("a", { href: linkWith({ sort: key === sort ? "" : key }), "data-focus": key, title: "Sort" }, text),
+      h("a", { ...changing({ sort: key === sort ? "" : key }), "data-focus": key, title: "Sort" }, text),
     );
   const rank = (/** @type {Column} */ { summary }) =>
     ORDERS.get(sort)?.(summary.statistics) ?? Number.MAX_VALUE;
@@ -122,13 +125,16 @@ export function experimentTable(columns, mixed) {
         h("div.aside", [summary.agent, summary.model].filter(Boolean).join(" · ")),
         mixed && h("a.aside", { href: link("", { run: column.run }) }, runLabel(column.content)),
       ),
-      h("td.wide", passRate(column)),
+      h(
+        "td.wide",
+        rateWithInterval(statistics.passRate, statistics.interval, column.series),
+        marked(summary.mark),
+      ),
       h(
         "td",
         { "data-label": "Attempts" },
         outcomeCounts(summary),
         h("div.aside", count(column.cells.length, "eval"), summary.runs > 1 && ` × ${summary.runs}`),
-        column.content.narrowedTo && h("div.aside", `only ${column.content.narrowedTo}`),
         summary.earlyExit && h("div.aside", "early exit"),
         statistics.reused > 0 && h("div.aside", `${number(statistics.reused)} reused`),
       ),
@@ -155,6 +161,16 @@ export function experimentTable(columns, mixed) {
 }
 
 /**
+ * What judges or simulated users cost. Null if none was used, which is not the same as unknown.
+ * @param {Maybe<Usage>} usage
+ * @param {Maybe<number>} dollars
+ * @param {Maybe<boolean>} complete
+ */
+export function spend(usage, dollars, complete = true) {
+  return usage || dollars != null || !complete ? atLeast(cost(dollars), Boolean(complete)) : null;
+}
+
+/**
  * @param {Experiment} summary
  * @returns {Map<string, Child>}
  */
@@ -176,22 +192,26 @@ function furtherFigures({ statistics, judgeCostUSD, judgeCostComplete, judgeUsag
   for (const [name, mean] of Object.entries(statistics.metrics)) {
     figures.set(`Metric: ${name}`, spell(mean, new Map(Object.entries(statistics.metricUnits)).get(name)));
   }
-  if (judgeUsage) figures.set("Judges' cost in all", atLeast(cost(judgeCostUSD), judgeCostComplete));
-  if (summary.userUsage)
-    figures.set("Simulated users' cost in all", atLeast(cost(summary.userCostUSD), summary.userCostComplete));
+  figures.set("Judges' cost in all", spend(judgeUsage, judgeCostUSD, judgeCostComplete));
+  figures.set(
+    "Simulated users' cost in all",
+    spend(summary.userUsage, summary.userCostUSD, summary.userCostComplete),
+  );
   return figures;
 }
 
 /** @param {Column[]} columns */
 export function moreFigures(columns) {
   const figures = columns.map((column) => furtherFigures(column.summary));
-  const names = [...new Set(figures.flatMap((each) => [...each.keys()]))];
+  const names = [...new Set(figures.flatMap((each) => [...each.keys()].filter((name) => each.get(name))))];
   const headings = [h("th", "Figure"), columns.map((column) => h("th.figure", named(column)))];
   const row = (/** @type {string} */ name) =>
     h(
       "tr",
       h("th", { scope: "row" }, name),
-      figures.map((each) => h("td.figure", each.get(name) ?? h("span.aside", "none"))),
+      figures.map((each) =>
+        h("td.figure", each.get(name) ?? h("span.aside", each.has(name) ? "not used" : UNKNOWN)),
+      ),
     );
   return (
     names.length > 0 &&

@@ -1,14 +1,47 @@
-// Spells out figures. What is unknown is said to be, and never becomes a zero.
+// Spells out figures, with the digits of terminal/figures.py. What is unknown never becomes a zero.
 
 export const UNKNOWN = "unknown";
+
+/** @type {Map<string, Intl.NumberFormat>} */
+const formats = new Map();
+
+/**
+ * Rounds as Python does: the exact binary value, with a tie going to the even digit.
+ * @param {number} value
+ * @param {Intl.NumberFormatOptions} digits
+ */
+function rounded(value, digits) {
+  const key = JSON.stringify(digits);
+  const format = formats.get(key) ?? new Intl.NumberFormat("en-US", { ...digits, roundingMode: "halfEven" });
+  formats.set(key, format);
+  return format.format(/** @type {`${number}`} */ (value.toPrecision(100)));
+}
+
+/**
+ * @param {number} value
+ * @param {number} most Decimals, of which trailing zeros are dropped down to `least`.
+ */
+function fixed(value, most, least = most) {
+  return rounded(value, { minimumFractionDigits: least, maximumFractionDigits: most });
+}
 
 /** @param {Maybe<number>} value */
 export function number(value) {
   if (value == null) return UNKNOWN;
-  return value.toLocaleString(
-    "en-US",
-    Math.abs(value) < 100 ? { maximumSignificantDigits: 3 } : { maximumFractionDigits: 0 },
-  );
+  return Math.abs(value) < 100 ? rounded(value, { maximumSignificantDigits: 3 }) : fixed(value, 0);
+}
+
+/**
+ * Two numbers, with as many digits as it takes to tell them apart.
+ * @param {number} a
+ * @param {number} b
+ */
+export function apart(a, b) {
+  let both = [a, b].map(number);
+  for (let digits = 4; digits < 12 && both[0] === both[1]; digits++) {
+    both = [a, b].map((each) => rounded(each, { maximumSignificantDigits: digits }));
+  }
+  return both;
 }
 
 /**
@@ -26,42 +59,46 @@ export function count(n, noun) {
 export function percent(share) {
   if (share == null) return UNKNOWN;
   if (share > 0 && share < 0.001) return "<0.1%";
-  return share < 1 && share > 0.999 ? ">99.9%" : `${Number((share * 100).toFixed(1))}%`;
+  return share < 1 && share > 0.999 ? ">99.9%" : `${fixed(share * 100, 1, 0)}%`;
 }
 
 /** @param {Interval} interval */
 export function range({ low, high }) {
   const digits = high - low < 0.1 ? 1 : 0;
-  return [low, high].map((share) => `${Number((share * 100).toFixed(digits))}%`).join(" to ");
+  return [low, high].map((share) => `${fixed(share * 100, digits, 0)}%`).join(" to ");
 }
 
 /** @param {number} difference */
 export function points(difference) {
-  const size = Math.abs(difference * 100).toLocaleString("en-US", { maximumFractionDigits: 1 });
+  const size = fixed(Math.abs(difference * 100), 1, 0);
   return `${difference > 0 ? "+" : difference < 0 ? "−" : ""}${size}`;
 }
 
 /** @param {Maybe<number>} dollars */
 export function cost(dollars) {
   if (dollars == null) return UNKNOWN;
-  const digits = dollars && dollars < 0.1 ? { maximumSignificantDigits: 3 } : {};
-  return dollars.toLocaleString("en-US", { style: "currency", currency: "USD", ...digits });
+  if (!dollars || dollars >= 0.09995) return `$${fixed(dollars, 2)}`;
+  return dollars < 0.0001 ? "<$0.0001" : `$${fixed(dollars, 4)}`;
 }
 
 /** @param {Maybe<number>} n */
 export function tokens(n) {
   if (n == null) return UNKNOWN;
-  return n.toLocaleString("en-US", n < 10_000 ? { maximumFractionDigits: 0 } : { notation: "compact" });
+  if (n < 999.5) return n > 0 && n < 1 ? "<1" : fixed(n, 0);
+  const sizes = [1e3, 1e6, 1e9];
+  const at = sizes.findIndex((size) => size === 1e9 || fixed(n / size, 1).length <= "999.9".length);
+  return fixed(n / sizes[at], 1) + "kMB"[at];
 }
 
 /** @param {Maybe<number>} ms */
 export function duration(ms) {
   if (ms == null) return UNKNOWN;
-  if (ms < 999.5) return `${ms && ms < 1 ? "<1" : Math.round(ms)} ms`;
-  if (ms < 59_950) return `${Number((ms / 1000).toFixed(1))} s`;
-  const seconds = Math.round(ms / 1000);
-  if (seconds < 3600) return `${Math.floor(seconds / 60)} min${seconds % 60 ? ` ${seconds % 60} s` : ""}`;
-  return `${Math.floor(seconds / 3600)} h ${Math.floor(seconds / 60) % 60} min`;
+  if (ms < 999.5) return `${ms && ms < 1 ? "<1" : fixed(ms, 0)}ms`;
+  if (ms < 59_950) return `${fixed(ms / 1000, 1)}s`;
+  const seconds = Number(rounded(ms / 1000, { maximumFractionDigits: 0, useGrouping: false }));
+  const minutes = Math.floor(seconds / 60);
+  const pad = (/** @type {number} */ n) => String(n % 60).padStart(2, "0");
+  return minutes < 60 ? `${minutes}m${pad(seconds)}s` : `${Math.floor(minutes / 60)}h${pad(minutes)}m`;
 }
 
 /**
@@ -70,7 +107,9 @@ export function duration(ms) {
  * @param {boolean} complete
  */
 export function atLeast(figure, complete) {
-  return complete || figure === UNKNOWN ? figure : `≥ ${figure}`;
+  if (complete || figure === UNKNOWN) return figure;
+  // "At least next to nothing" says nothing.
+  return figure.startsWith("<") ? UNKNOWN : `≥ ${figure}`;
 }
 
 /** @param {string} time */
@@ -84,6 +123,19 @@ export function date(time) {
     minute: "2-digit",
     hourCycle: "h23",
   });
+}
+
+/**
+ * The ways that someone may type a day into a search.
+ * @param {string} time
+ */
+export function dateSpellings(time) {
+  const day = new Date(time);
+  return [
+    date(time),
+    day.toLocaleDateString("sv"),
+    day.toLocaleDateString("en-US", { dateStyle: "full" }),
+  ].join(" ");
 }
 
 /**

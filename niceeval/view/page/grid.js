@@ -1,8 +1,10 @@
 // Evals down, experiments across.
 
+import { caseSearch } from "./cases.js";
 import { attemptLink, marks } from "./cells.js";
 import { h } from "./dom.js";
-import { filtered } from "./filter.js";
+import { filtered, tagSearch } from "./filter.js";
+import { changing, currentRoute } from "./route.js";
 import { named } from "./sides.js";
 import { section, table } from "./widgets.js";
 
@@ -29,15 +31,38 @@ export function gridRows(columns) {
   return miss.concat(rest);
 }
 
+/**
+ * A function from a row to its eval's tags.
+ * @param {Column[]} columns
+ */
+export function tagsIn(columns) {
+  return (/** @type {{ id: string }} */ { id }) =>
+    columns.find((column) => Object.hasOwn(column.content.tags, id))?.content.tags[id] ?? [];
+}
+
+/**
+ * The pickers that ask what one experiment misses and another passes.
+ * @param {Column[]} columns
+ * @returns {import("./filter.js").Condition<GridRow>[]}
+ */
+function byExperiment(columns) {
+  const values = columns.map((column) => column.experiment);
+  /** @type {(pattern: RegExp) => (row: GridRow, experiment: string) => boolean} */
+  const has = (pattern) => (row, experiment) =>
+    pattern.test(row.cells[values.indexOf(experiment)]?.[1] ?? "");
+  return [
+    { key: "missed", label: "Missed by", values, holds: has(/[fe]/) },
+    { key: "passed", label: "Passed by", values, holds: has(/^[s ]*p[ps ]*$/) },
+  ];
+}
+
 /** @param {Column[]} columns */
 export function grid(columns) {
-  const tags = (/** @type {string} */ id) => {
-    const known = columns.find((column) => Object.hasOwn(column.content.tags, id));
-    return known?.content.tags[id] ?? [];
-  };
+  const tags = tagsIn(columns);
   /** @param {GridRow} row */
   function line({ id, cells }) {
-    const missed = cells.findIndex((cell) => cell && /[fe]/.test(cell[1]));
+    const asked = columns.findIndex((column) => column.experiment === currentRoute().query.get("missed"));
+    const missed = cells[asked] ? asked : cells.findIndex((cell) => cell && /[fe]/.test(cell[1]));
     const at = missed < 0 ? cells.findIndex(Boolean) : missed;
     const cell = /** @type {Cell} */ (cells[at]);
     return h(
@@ -46,7 +71,7 @@ export function grid(columns) {
         "th",
         { scope: "row" },
         h("a", { href: attemptLink(columns[at], cell), "data-row": true }, id),
-        tags(id).map((tag) => h("span.tag", tag)),
+        tags({ id }).map((tag) => h("a.tag", changing({ q: tagSearch(tag) }), tag)),
       ),
       columns.map((column, index) =>
         h("td", { "data-label": column.experiment }, marks(column, cells[index])),
@@ -57,8 +82,11 @@ export function grid(columns) {
   const headings = [h("th", "Eval"), columns.map((column) => h("th", named(column))), h("th", "First miss")];
   const { tools, results } = filtered({
     items: gridRows(columns),
-    hint: "Search evals, tags and reasons",
-    text: ({ id, cells }) => [id, ...tags(id), ...cells.map((cell) => cell?.[4])].join(" "),
+    hint: "Search evals, cases, tags and reasons",
+    text: ({ id, cells }) => [id, ...tags({ id }), ...cells.map((cell) => cell?.[4])].join(" "),
+    moreText: caseSearch(columns),
+    tags,
+    conditions: columns.length > 1 ? byExperiment(columns) : [],
     subsets: {
       failed: (row) => row.letters.includes("f"),
       errored: (row) => row.letters.includes("e"),

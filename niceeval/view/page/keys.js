@@ -12,6 +12,9 @@ const HELP = [
   ["?", "This list"],
 ];
 
+/** @type {string[] | null} While a step's view is being drawn, the steps that were pressed since. */
+let queued = null;
+
 export function help() {
   const rows = HELP.map(([keys, text]) =>
     h(
@@ -35,6 +38,33 @@ function all(selector) {
   return /** @type {HTMLElement[]} */ ([...document.querySelectorAll(selector)]);
 }
 
+/**
+ * Goes to the next or previous miss or tab. Quick presses wait their turn, since each starts where the last led.
+ * @param {string} key
+ */
+function step(key) {
+  if (queued) return void queued.push(key);
+  const tabs = all(".tabs nav a");
+  const target = "[]".includes(key)
+    ? tabs[tabs.findIndex((tab) => tab.ariaCurrent) + (key === "]" ? 1 : -1)]
+    : ownerOf(key);
+  if (!(target instanceof HTMLAnchorElement) || target.href === location.href) return;
+  queued = [];
+  location.assign(target.href);
+}
+
+/** Call it once a view is drawn. */
+export function resumeKeys() {
+  const keys = queued ?? [];
+  queued = null;
+  keys.forEach(step);
+}
+
+/** @param {string} key */
+function ownerOf(key) {
+  return all("[aria-keyshortcuts]").find((each) => each.ariaKeyShortcuts === key);
+}
+
 /** @param {KeyboardEvent} event */
 export function onKey(event) {
   const { key, target } = event;
@@ -45,13 +75,12 @@ export function onKey(event) {
     else return;
   } else if (key === "j" || key === "k") {
     const rows = all("main [data-row], main summary").filter((row) => row.checkVisibility());
-    const at = rows.findIndex((row) => row === document.activeElement);
+    const from = rows.find((row) => row === document.activeElement) ?? rows.find((row) => row.ariaCurrent);
+    const at = from ? rows.indexOf(from) : -1;
     rows[Math.max(0, at + (key === "j" ? 1 : -1))]?.focus();
-  } else if (key === "[" || key === "]") {
-    const tabs = all(".tabs nav a");
-    tabs[tabs.findIndex((tab) => tab.ariaCurrent) + (key === "]" ? 1 : -1)]?.click();
-  } else {
-    const owner = all("[aria-keyshortcuts]").find((each) => each.ariaKeyShortcuts === key);
+  } else if (["n", "p", "[", "]"].includes(key)) step(key);
+  else {
+    const owner = ownerOf(key);
     if (!owner) return;
     if (owner instanceof HTMLInputElement) owner.focus();
     else owner.click();

@@ -3,9 +3,9 @@
 import { attemptView } from "./attempt.js";
 import { catalogueView, evalView } from "./catalogue.js";
 import { compareView } from "./compare.js";
-import { load, Unavailable } from "./data.js";
+import { forget, load, mode, Unavailable } from "./data.js";
 import { append, fill, h, svg } from "./dom.js";
-import { help, onKey } from "./keys.js";
+import { help, onKey, resumeKeys } from "./keys.js";
 import { overview } from "./overview.js";
 import { currentRoute, link } from "./route.js";
 import { runsView, unreadableNotices } from "./runs.js";
@@ -37,14 +37,30 @@ let place = "";
  * @param {Route} route
  * @returns {Promise<Page>}
  */
+async function viewOf(route) {
+  const index = await load("index");
+  fill(suite, index.suite);
+  if (!index.runs.length) {
+    forget();
+    return welcome(index);
+  }
+  const view = VIEWS.get(route.view);
+  if (!view) throw new Unavailable("There is no such page.");
+  return view(route, index);
+}
+
+/**
+ * @param {Route} route
+ * @returns {Promise<Page>}
+ */
 async function pageFor(route) {
   try {
-    const index = await load("index");
-    fill(suite, index.suite);
-    if (!index.runs.length) return welcome(index);
-    const view = VIEWS.get(route.view);
-    if (!view) throw new Unavailable("There is no such page.");
-    return await view(route, index);
+    return await viewOf(route).catch((error) => {
+      // What the link names may be newer than this tab.
+      if (mode !== "server" || !(error instanceof Unavailable) || error.cause) throw error;
+      forget();
+      return viewOf(route);
+    });
   } catch (error) {
     if (!(error instanceof Unavailable)) console.error(error);
     const text = error instanceof Unavailable ? prose(error.message) : `This cannot be shown: ${error}`;
@@ -86,11 +102,12 @@ async function draw() {
   main.ariaBusy = "false";
   const section = link(route.view === "eval" ? "evals" : route.view);
   for (const tab of tabs) tab.ariaCurrent = tab.getAttribute("href") === section ? "page" : null;
+  resumeKeys();
 }
 
 /** @param {Route} route */
-function placeOf({ view, parts }) {
-  return [view, ...parts].join("/");
+function placeOf({ view, parts, query }) {
+  return [view, ...parts, query.get("eval")].join("/");
 }
 
 /**
@@ -100,16 +117,17 @@ function placeOf({ view, parts }) {
 function show({ title, content, start }, samePlace) {
   const focused = samePlace && document.activeElement?.getAttribute("data-focus");
   const top = samePlace ? scrollY : 0;
-  const listed = samePlace ? main.querySelector(".scroll:has(.chosen)")?.scrollTop : 0;
+  const listed = main.querySelector(".scroll:has(.chosen)")?.scrollTop;
   leave(main);
   document.title = `${title} · niceeval`;
   fill(main, content);
   main.querySelector(".scroll:has(.chosen)")?.scrollTo(0, listed ?? 0);
   main.querySelector("tr.chosen")?.scrollIntoView({ block: "nearest" });
   scrollTo(0, top);
-  if (start && !samePlace) main.querySelector(start)?.scrollIntoView();
-  const again = focused && main.querySelector(`[data-focus="${CSS.escape(focused)}"]`);
-  if (again instanceof HTMLElement) again.focus({ preventScroll: true });
+  const wanted = start && !samePlace && main.querySelector(start);
+  if (wanted) wanted.scrollIntoView();
+  const next = wanted || (focused && main.querySelector(`[data-focus="${CSS.escape(focused)}"]`));
+  if (next instanceof HTMLElement) next.focus({ preventScroll: true });
   else if (drawing > 1) main.focus({ preventScroll: true });
 }
 

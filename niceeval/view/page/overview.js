@@ -3,17 +3,20 @@
 import { load } from "./data.js";
 import { h } from "./dom.js";
 import { experimentTable, moreFigures } from "./experiments.js";
-import { cost, count, duration } from "./format.js";
+import { cost, count, duration, shortRun } from "./format.js";
 import { grid } from "./grid.js";
 import { figure, historyChart, scatter } from "./plot.js";
-import { link } from "./route.js";
+import { link, linkWith } from "./route.js";
 import { commit, runNotice, unreadableNotices } from "./runs.js";
-import { column, runEntry, runLabel } from "./sides.js";
+import { column, markOf, runEntry, runLabel } from "./sides.js";
+import { slices } from "./slices.js";
+import { notice } from "./status.js";
 import { picker } from "./widgets.js";
 
 /** @type {View} */
 export async function overview({ query }, index) {
-  const chosen = query.get("run") ?? "";
+  const name = query.get("run");
+  const chosen = name ? runEntry(index, name).id : "";
   /** @type {SideName[]} */
   const sides = chosen
     ? runEntry(index, chosen).experiments.map((_, place) => [chosen, place])
@@ -25,7 +28,10 @@ export async function overview({ query }, index) {
   const [only] = shown.size === 1 ? shown : [];
   const title = chosen ? `Run ${runLabel(columns[0].content)}` : "Latest results";
   /** @type {[string, string][]} */
-  const choices = index.runs.map((run) => [run.id, `${runLabel(run)} · ${run.experiments.join(", ")}`]);
+  const choices = index.runs.map((run) => [
+    run.id,
+    `${runLabel(run, run.marks.find(Boolean))} · ${run.experiments.join(", ")}`,
+  ]);
   return {
     title,
     content: [
@@ -42,11 +48,12 @@ export async function overview({ query }, index) {
           ),
         ),
         picker("Run", [["", "Latest of each experiment"], ...choices], chosen, (run) =>
-          location.assign(link("", { run })),
+          location.assign(linkWith({ run })),
         ),
       ),
       unreadableNotices(index),
       [...noticed].map((run) => runNotice(run, [...run.notices, ...run.warnings])),
+      !chosen && newerRuns(index, columns),
       experimentTable(columns, !only),
       moreFigures(columns),
       h(
@@ -61,9 +68,27 @@ export async function overview({ query }, index) {
         ),
         history(index),
       ),
+      slices(columns),
       grid(columns),
     ],
   };
+}
+
+/**
+ * Points to the runs that are newer than those shown, so that nobody looks for them in vain.
+ * @param {Index} index
+ * @param {Column[]} columns
+ */
+function newerRuns(index, columns) {
+  const lines = columns.flatMap(({ run, experiment }) => {
+    const { id } = index.runs.find((each) => each.experiments.includes(experiment)) ?? { id: run };
+    const mark = markOf(index, { run: id, experiment }) ?? "unfinished";
+    const name = h("a", { href: link("", { run: id }) }, shortRun(id));
+    return id === run
+      ? []
+      : [h("div", `A newer run of ${experiment}, `, name, `, is not a full one: ${mark}.`)];
+  });
+  return lines.length > 0 && notice("note", lines);
 }
 
 /** @param {RunHead} run */

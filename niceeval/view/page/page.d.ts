@@ -6,7 +6,7 @@ type Attributes = Record<string, Maybe<string | number | boolean> | EventListene
 type Query = Record<string, Maybe<string | number>>;
 
 type Route = { view: string; parts: string[]; query: URLSearchParams };
-/** `start` selects the part that the reader came for, if that is not the top. */
+/** `start` selects the part that the reader came for, if that is not the top. It gets the focus. */
 type Page = { title: string; content: Child; start?: Maybe<string> };
 type View = (route: Route, index: Index) => Promise<Page>;
 

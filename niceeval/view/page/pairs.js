@@ -1,16 +1,18 @@
 // A comparison's evals, flipped ones first, and the two transcripts of the one that is chosen.
 
 import { attemptFacts } from "./attempt.js";
+import { caseSearch } from "./cases.js";
 import { attemptLink, attemptsOf, marks, telling } from "./cells.js";
 import { conversation } from "./conversation.js";
 import { load } from "./data.js";
 import { h } from "./dom.js";
 import { filtered } from "./filter.js";
-import { gridRows } from "./grid.js";
+import { shortRun } from "./format.js";
+import { gridRows, tagsIn } from "./grid.js";
 import { caveats, reason } from "./reason.js";
-import { attemptName, linkWith, sideName } from "./route.js";
-import { named } from "./sides.js";
-import { badge, icon, tone } from "./status.js";
+import { attemptName, changing, sideName } from "./route.js";
+import { marked, named, runLabel } from "./sides.js";
+import { badge, icon, notice, tone } from "./status.js";
 import { section, table } from "./widgets.js";
 
 /** @type {Record<string, string>} Each change's status, in the order that they are listed. */
@@ -24,6 +26,8 @@ const CHANGES = {
   unchanged: "skipped",
   "not run": "unstarted",
 };
+
+const EDITED = "The eval's code or case differs between A and B, so a change may not be the agent's.";
 
 /** @typedef {{ id: string, cells: Maybe<Cell>[], change: string, edited: boolean }} Pair */
 
@@ -62,44 +66,64 @@ function listed({ broken, edited, regressed, improved, unpaired, onlyA, onlyB },
  */
 export async function pairs(comparison, columns, query) {
   const all = listed(comparison, columns);
-  const chosen = all.find((pair) => pair.id === query.get("eval")) ?? all[0];
+  const asked = query.get("eval");
+  const chosen = asked ? all.find((pair) => pair.id === asked) : all[0];
   const [a, b] = columns.map(sideName);
+  const twoRuns = columns[0].run !== columns[1].run;
   const row = (/** @type {Pair} */ { id, cells, change, edited }) => {
-    const href = linkWith({ a, b, eval: id, an: "", bn: "" });
+    const opens = changing({ a, b, eval: id, an: "", bn: "" });
     return h(
-      id === chosen.id ? "tr.chosen" : "tr",
+      id === chosen?.id ? "tr.chosen" : "tr",
       h(
         "th",
         { scope: "row" },
-        h("a", { href, "data-row": true, "data-focus": id, "aria-current": id === chosen.id && "true" }, id),
+        h(
+          "a",
+          { ...opens, "data-row": true, "data-focus": id, "aria-current": id === chosen?.id && "true" },
+          id,
+        ),
       ),
-      h("td.change", badge(CHANGES[change], change), edited && h("span.tag", "edited")),
+      h("td.change", badge(CHANGES[change], change), edited && h("span.tag", { title: EDITED }, "edited")),
       columns.map((column, at) => h("td", { "data-label": "AB"[at] }, marks(column, cells[at]))),
     );
   };
   const headings = [
     h("th", "Eval"),
     h("th", "Change"),
-    columns.map((column, at) => h("th", `${"AB"[at]}: ${column.experiment}`)),
+    columns.map((column, at) =>
+      h("th", `${"AB"[at]}: ${column.experiment}`, twoRuns && ` · ${shortRun(column.run)}`),
+    ),
   ];
   const { tools, results } = filtered({
     items: all,
-    hint: "Search evals",
+    hint: "Search evals and cases",
     text: (pair) => pair.id,
+    moreText: caseSearch(columns),
+    tags: tagsIn(columns),
     subsets: {
       ...Object.fromEntries(
         Object.keys(CHANGES).map((change) => [change, (/** @type {Pair} */ pair) => pair.change === change]),
       ),
       edited: (pair) => pair.edited,
     },
-    draw: (found) => table("table.pairs.stacked", headings, found, row, found.indexOf(chosen)),
+    draw: (found) =>
+      table(
+        "table.pairs.stacked",
+        headings,
+        found,
+        row,
+        found.findIndex((each) => each === chosen),
+      ),
   });
-  const transcripts =
-    chosen && (await Promise.all(columns.map((column, at) => transcript(column, chosen, at, query))));
-  return [
-    section("Evals", tools, results),
-    chosen && section("Transcripts", h("code", chosen.id), h("div.split", transcripts)),
-  ];
+  const content = chosen
+    ? [
+        chosen.edited && notice("warning", EDITED),
+        h("div.split", await Promise.all(columns.map((column, at) => transcript(column, chosen, at, query)))),
+      ]
+    : notice("warning", `Neither side has an eval ${asked}.`);
+  const transcripts = section("Transcripts", chosen && h("code", chosen.id), h("div.stack", content));
+  transcripts.tabIndex = -1;
+  return [section("Evals", tools, results), (chosen || asked) && transcripts];
 }
 
 /**
@@ -111,7 +135,12 @@ export async function pairs(comparison, columns, query) {
 async function transcript(column, { id, cells, change }, at, query) {
   const [letter, key, cell] = ["AB"[at], `${"ab"[at]}n`, cells[at]];
   const ran = cell ? attemptsOf(cell).filter(({ outcome }) => outcome !== "unstarted") : [];
-  const title = [h("span.letter", letter), h("h3", named(column))];
+  const title = [
+    h("span.letter", letter),
+    h("h3", named(column)),
+    h("span.aside", runLabel(column.content)),
+    marked(column.summary.mark),
+  ];
   if (!cell || !ran.length)
     return h("div.transcript", h("div.title", title), h("p.card.empty", "It did not run here."));
   // The better side shows a pass and the other a miss, so that the two differ as the figures do.
@@ -124,7 +153,7 @@ async function transcript(column, { id, cells, change }, at, query) {
     h(
       `a.chip.${tone(each.outcome)}`,
       {
-        href: linkWith({ eval: id, [key]: each.n }),
+        ...changing({ [key]: each.n }),
         "aria-current": each.n === n && "true",
         "aria-label": `Attempt ${each.n} of ${letter}: ${each.outcome}`,
         "data-focus": `${key}${each.n}`,

@@ -80,7 +80,7 @@ export function scatter(title, columns, measure, spell, what) {
   const marks = points.map(({ column, value, passRate }) => {
     const text = `${column.experiment}: ${percent(passRate)} at ${spell(value)}`;
     return svg(
-      "g",
+      column.summary.mark ? "g.partial" : "g",
       { role: "img", "aria-label": text },
       svg("title", text),
       marker(column.series, x(value), y(passRate)),
@@ -96,6 +96,7 @@ export function scatter(title, columns, measure, spell, what) {
       [whiskers, marks],
     ),
     absent.length > 0 && h("p.remark", `Unknown for ${absent.map((each) => each.experiment).join(", ")}.`),
+    hollow(points.map((point) => point.column.summary.mark)),
   );
 }
 
@@ -124,7 +125,7 @@ function labeller(marks) {
 }
 
 /**
- * Each point is one run, and leads to it. A partial run stays off the line, where it would pass for a change.
+ * Each point is one run, and leads to it. One that is not full stays off the line, where it would pass for a change.
  * @param {Index} index
  * @param {RunHead[]} newestFirst
  */
@@ -132,7 +133,7 @@ export function historyChart(index, newestFirst) {
   const runs = newestFirst.slice(0, MAX_RUNS).reverse();
   const x = (/** @type {number} */ at) => LEFT + ((at + 0.5) / runs.length) * (RIGHT + 12 - LEFT);
   const points = runs.flatMap((run, at) =>
-    run.experiments.flatMap(({ id, unstarted, statistics: { passRate, evals } }) =>
+    run.experiments.flatMap(({ id, mark, statistics: { passRate, evals } }) =>
       passRate === null
         ? []
         : [
@@ -141,7 +142,7 @@ export function historyChart(index, newestFirst) {
               id,
               passRate,
               evals,
-              partial: Boolean(run.narrowedTo || unstarted),
+              mark,
               x: x(at),
               y: y(passRate),
             },
@@ -159,15 +160,15 @@ export function historyChart(index, newestFirst) {
     lines.map(({ own, series }) => [
       svg(`polyline.trend.${colour(series)}`, {
         points: own
-          .filter((point) => !point.partial)
+          .filter((point) => !point.mark)
           .map((point) => `${point.x},${point.y}`)
           .join(" "),
       }),
       own.map((point) => {
-        const text = `${point.id}: ${percent(point.passRate)} of ${point.evals} evals, ${runLabel(point.run)}`;
+        const text = `${point.id}: ${percent(point.passRate)} of ${point.evals} evals, ${runLabel(point.run, point.mark)}`;
         const href = link("", { run: point.run.id });
         return svg(
-          point.partial ? "a.partial" : "a",
+          point.mark ? "a.partial" : "a",
           { href, "aria-label": text, tabindex: -1 },
           svg("title", text),
           marker(series, point.x, point.y, runs.length > 12 ? 0.6 : 1),
@@ -181,7 +182,12 @@ export function historyChart(index, newestFirst) {
     span,
     plot,
     lines.length <= MAX_LABELS && h("div.legend", lines.map(named)),
-    points.some((point) => point.partial) &&
-      h("p.remark", "A hollow mark covers only a part of the evals or attempts."),
+    hollow(points.map((point) => point.mark)),
   );
+}
+
+/** @param {Maybe<string>[]} marks */
+function hollow(marks) {
+  const kinds = [...new Set(marks.filter(Boolean))].slice(-3);
+  return kinds.length > 0 && h("p.remark", `A hollow mark is not a full run: ${kinds.join("; ")}.`);
 }

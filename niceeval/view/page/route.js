@@ -37,11 +37,24 @@ export function linkWith(changes) {
 }
 
 /**
- * Puts a filter in the address without drawing the view again.
+ * The attributes of a link that changes some options, and keeps the others as they are when it is followed.
+ * @param {Query} changes
+ */
+export function changing(changes) {
+  const pairs = Object.entries(changes).map(([name, value]) => [name, String(value ?? "")]);
+  return { href: linkWith(changes), "data-changes": String(new URLSearchParams(pairs)) };
+}
+
+/**
+ * Puts a filter in the address, and in the links that keep it, without drawing the view again.
  * @param {Query} changes
  */
 export function remember(changes) {
   history.replaceState(history.state, "", linkWith(changes));
+  for (const each of document.querySelectorAll("a[data-changes]")) {
+    const own = new URLSearchParams(each.getAttribute("data-changes") ?? "");
+    each.setAttribute("href", linkWith(Object.fromEntries(own)));
+  }
 }
 
 /**

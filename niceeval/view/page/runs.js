@@ -4,9 +4,9 @@ import { load } from "./data.js";
 import { h } from "./dom.js";
 import { outcomeCounts, totalCost } from "./experiments.js";
 import { filtered } from "./filter.js";
-import { count, date, duration, percent, shortRun } from "./format.js";
+import { count, date, dateSpellings, duration, percent, shortRun, UNKNOWN } from "./format.js";
 import { link, sideName } from "./route.js";
-import { named, series } from "./sides.js";
+import { marked, markOf, named, series } from "./sides.js";
 import { badge, notice } from "./status.js";
 import { table } from "./widgets.js";
 
@@ -39,10 +39,14 @@ export async function runsView(_, index) {
   const { runs } = await load("history");
   /** @type {(run: RunHead, experiment: string) => Child} */
   const versusEarlier = (run, experiment) => {
-    const earlier = index.runs.find((each) => each.id < run.id && each.experiments.includes(experiment));
+    const older = index.runs
+      .slice(index.runs.findIndex((each) => each.id === run.id) + 1)
+      .filter((each) => each.experiments.includes(experiment));
+    const source = older.find((each) => each.id === run.rescoredFrom);
+    const earlier = source ?? older.find((each) => !markOf(index, { run: each.id, experiment }));
     if (!earlier) return h("span");
     const [a, b] = [earlier, run].map(({ id }) => sideName({ run: id, experiment }));
-    const title = `Compare with the run of ${experiment} before it`;
+    const title = `Compare with ${source ? "the run that it rescores" : `the full run of ${experiment} before it`}`;
     return h("a.small", { href: link("compare", { a, b }), title }, "compare");
   };
   const row = (/** @type {RunHead} */ run) =>
@@ -56,24 +60,24 @@ export async function runsView(_, index) {
           "div.aside",
           h("code", shortRun(run.id)),
           run.rescoredFrom && `, rescored from ${shortRun(run.rescoredFrom)}`,
-          run.narrowedTo && `, only ${run.narrowedTo}`,
         ),
       ),
       h(
         "td.wide",
         h(
           "div.rates",
-          run.experiments.map(({ id, statistics }) => [
+          run.experiments.map(({ id, statistics, mark }) => [
             named({ experiment: id, series: series(index, id) }),
             h("strong", percent(statistics.passRate)),
             versusEarlier(run, id),
+            marked(mark),
           ]),
         ),
       ),
       h("td", { "data-label": "Attempts" }, outcomeCounts(run)),
       h("td.figure", { "data-label": "Time" }, duration(run.durationMs)),
       h("td.figure", { "data-label": "Cost" }, totalCost(run)),
-      h("td", { "data-label": "Commit" }, commit(run) ?? h("span.aside", "none")),
+      h("td", { "data-label": "Commit" }, commit(run) ?? h("span.aside", UNKNOWN)),
       h(
         "td.wide",
         badge(...(VERDICTS[run.exitCode] ?? ["errored", "no verdict"])),
@@ -85,9 +89,14 @@ export async function runsView(_, index) {
   );
   const { tools, results } = filtered({
     items: runs,
-    hint: "Search runs, experiments and commits",
+    hint: "Search dates, experiments and commits",
     text: (run) =>
-      [run.id, run.git?.commit, ...run.experiments.flatMap((each) => [each.id, each.model])].join(" "),
+      [
+        run.id,
+        dateSpellings(run.startedAt),
+        run.git?.commit,
+        ...run.experiments.flatMap((each) => [each.id, each.model]),
+      ].join(" "),
     subsets: {
       passed: (run) => run.exitCode === 0,
       failed: (run) => run.exitCode === 1,

@@ -1,8 +1,11 @@
 // A side is one experiment of one run. These find them, and give each experiment its colour and shape.
 
-import { load, Unavailable } from "./data.js";
+import { load, mode, Unavailable } from "./data.js";
 import { h, svg } from "./dom.js";
 import { date, shortRun } from "./format.js";
+import { icon } from "./status.js";
+
+export const LEFT_OUT = mode === "server" ? "not in the runs shown" : "not in this export";
 
 const COLOURS = 6;
 const SHAPES = [
@@ -14,13 +17,40 @@ const SHAPES = [
 ];
 
 /**
+ * Finds a run as the command line does: by `latest`, its id, or four or more characters of its start or end.
  * @param {Index} index
- * @param {string} id
+ * @param {string} name
  */
-export function runEntry(index, id) {
-  const entry = index.runs.find((run) => run.id === id);
-  if (entry) return entry;
-  throw new Unavailable(index.unreadable.find((run) => run.id === id)?.reason ?? `There is no run ${id}.`);
+export function runEntry(index, name) {
+  const exact = name === "latest" ? index.runs[0] : index.runs.find((run) => run.id === name);
+  if (exact) return exact;
+  const matches = (/** @type {{ id: string }} */ { id }) =>
+    id === name || (name.length >= 4 && (id.startsWith(name) || id.endsWith(name)));
+  const found = index.runs.filter(matches);
+  if (found.length === 1) return found[0];
+  const some = found.slice(0, 5).map((run) => run.id);
+  if (found.length) throw new Unavailable(`${name} could be any of ${some.join(", ")}. Give more of the id.`);
+  const absent =
+    mode === "server" && !index.selection ? `There is no run ${name}.` : `Run ${name} is ${LEFT_OUT}.`;
+  throw new Unavailable(index.unreadable.find(matches)?.reason ?? absent);
+}
+
+/**
+ * Why a side is no full run of its experiment, or null if it is one.
+ * @param {Index} index
+ * @param {Side} side
+ */
+export function markOf(index, { run, experiment }) {
+  const { marks, experiments } = runEntry(index, run);
+  return marks[experiments.indexOf(experiment)];
+}
+
+/**
+ * Stands beside every figure of a side that is no full run.
+ * @param {Maybe<string>} mark
+ */
+export function marked(mark) {
+  return mark && h("span.run-mark", { title: "This is not a full run" }, icon("warning", false), mark);
 }
 
 /**
@@ -70,7 +100,10 @@ export function named({ experiment, series }) {
   return h("span.named", swatch, h("span", experiment));
 }
 
-/** @param {{ id: string, startedAt: string }} run */
-export function runLabel(run) {
-  return `${date(run.startedAt)} · ${shortRun(run.id)}`;
+/**
+ * @param {{ id: string, startedAt: string }} run
+ * @param {Maybe<string>} [mark]
+ */
+export function runLabel(run, mark) {
+  return [date(run.startedAt), shortRun(run.id), mark].filter(Boolean).join(" · ");
 }

@@ -162,7 +162,11 @@ export function picker(label, options, chosen, choose) {
     options.map(([value, text]) => h("option", { selected: value === chosen }, text)),
   );
   select.addEventListener("change", () => {
-    choose(options[/** @type {HTMLSelectElement} */ (select).selectedIndex][0]);
+    const [place, { selectedIndex }] = [history.state, /** @type {HTMLSelectElement} */ (select)];
+    choose(options[selectedIndex][0]);
+    // A choice that stays in this view is what Back should restore.
+    if (history.state !== place) return;
+    select.querySelectorAll("option").forEach((each, at) => (each.defaultSelected = at === selectedIndex));
   });
   return select;
 }
