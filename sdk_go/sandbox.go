@@ -1,6 +1,7 @@
 package niceeval
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,6 +10,7 @@ import (
 	"path"
 	"path/filepath"
 	"sync"
+	"sync/atomic"
 
 	"niceeval.invalid/sdk/internal/pb"
 )
@@ -21,8 +23,11 @@ type Sandbox struct {
 	ID      string
 	Workdir string
 	Home    string
+	// Network is "open", "none", or "model" when a model is reached only through [AgentContext.Gateway].
+	Network string
 
-	lease *writer[*pb.SetupResponse]
+	lease  *writer[*pb.SetupResponse]
+	absent bool
 
 	mu     sync.Mutex
 	lastID uint64
@@ -31,11 +36,15 @@ type Sandbox struct {
 	down error
 }
 
+var networks = map[pb.SandboxNetwork]string{
+	pb.SandboxNetwork_SANDBOX_NETWORK_UNSPECIFIED: "open",
+	pb.SandboxNetwork_SANDBOX_NETWORK_NONE:        "none",
+}
+
 func newSandbox(info *pb.SandboxInfo, lease *writer[*pb.SetupResponse]) *Sandbox {
 	s := &Sandbox{ID: info.GetId(), Workdir: info.GetWorkdir(), Home: info.GetHome(), lease: lease, calls: map[uint64]*call{}}
-	if info == nil {
-		s.down = &sandboxError{"this attempt has no sandbox; set Agent.Sandbox", errors.ErrUnsupported}
-	}
+	s.absent = info == nil
+	s.Network = cmp.Or(networks[info.GetNetwork()], "model")
 	return s
 }
 
@@ -94,15 +103,19 @@ func (s *Sandbox) Upload(ctx context.Context, local, to string) error {
 type call struct {
 	id             uint64
 	stdout, stderr Output
-	// exitCode and err are set before done is closed.
+	// exitCode, gateway and err are set before done is closed.
 	done     chan struct{}
 	exitCode int
+	gateway  atomic.Pointer[pb.Gateway]
 	err      error
 }
 
 func (s *Sandbox) begin(ctx context.Context, request *pb.SandboxCall) (*call, error) {
 	if ctx.Err() != nil {
 		return nil, context.Cause(ctx)
+	}
+	if s.absent && request.GetOpenGateway() == nil {
+		return nil, &sandboxError{"this attempt has no sandbox; set Agent.Sandbox", errors.ErrUnsupported}
 	}
 	s.mu.Lock()
 	if s.down != nil {
@@ -163,6 +176,9 @@ func (s *Sandbox) deliver(reply *pb.SandboxReply) {
 	case *pb.SandboxReply_ExitCode:
 		s.finish(c.id, int(kind.ExitCode), nil)
 	case *pb.SandboxReply_Done:
+		s.finish(c.id, 0, nil)
+	case *pb.SandboxReply_Gateway:
+		c.gateway.Store(kind.Gateway)
 		s.finish(c.id, 0, nil)
 	case *pb.SandboxReply_Error:
 		s.finish(c.id, 0, &sandboxError{kind.Error.GetMessage(), errorKinds[kind.Error.GetCode()]})

@@ -8,7 +8,7 @@ import secrets
 import time
 from collections.abc import AsyncIterator, Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, Protocol, Self
 
 import grpc
 
@@ -16,7 +16,15 @@ from niceeval.client import wire
 from niceeval.client.sandbox_calls import SandboxCalls
 from niceeval.client.servers import Server
 from niceeval.client.unanswered import echoes_teardown
-from niceeval.model import AgentEvent, Attachment, AttemptError, Exchange, ExperimentInfo, Transcript
+from niceeval.model import (
+    AgentEvent,
+    Attachment,
+    AttemptError,
+    Exchange,
+    ExperimentInfo,
+    ModelUsage,
+    Transcript,
+)
 from niceeval.model.text import repair, shorten
 from niceeval.protocol.v1 import agent_pb2 as pb
 from niceeval.protocol.v1 import sandbox_pb2
@@ -29,6 +37,12 @@ HURRIED_TEARDOWN_SECONDS = 5
 # The lease may lag behind Teardown, with events and usage still on it.
 LAST_REPORTS_SECONDS = 5
 
+_NETWORKS = {
+    "open": sandbox_pb2.SANDBOX_NETWORK_UNSPECIFIED,
+    "model": sandbox_pb2.SANDBOX_NETWORK_MODEL,
+    "none": sandbox_pb2.SANDBOX_NETWORK_NONE,
+}
+
 
 class Busy(Exception):
     """The adapter is full or draining. Nothing was spent, so the attempt just queues again."""
@@ -36,6 +50,19 @@ class Busy(Exception):
     def __init__(self, retry_after: float) -> None:
         super().__init__(retry_after)
         self.retry_after = retry_after
+
+
+class Gateways(Protocol):
+    """The model gateways that an attempt's adapter may ask for."""
+
+    cancel_turns: Callable[[], None]
+    """The lease sets it, for when a limit is reached."""
+
+    async def open(self, url: str, key: str, headers: dict[str, str]) -> tuple[str, str]:
+        """Gives the URL and the token of a gateway to this API."""
+
+    def bill_late(self, usage: ModelUsage) -> list[ModelUsage]:
+        """What is left to bill of a report from outside a turn, which a gateway may have billed already."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,6 +76,8 @@ class AttemptStart:
     fixture: Any = None
     workspace: Workspace | None = None
     otlp_endpoint: str = ""
+    gateways: Gateways | None = None
+    network: str = "open"
 
 
 class Lease:
@@ -74,7 +103,11 @@ class Lease:
         self._id = secrets.token_hex(16)
         # grpc.aio allows a stream one writer, so everything to send goes through this queue.
         self._outgoing: asyncio.Queue[tuple[pb.SetupRequest, asyncio.Event | None] | None] = asyncio.Queue()
-        self._sandbox_calls = SandboxCalls(start.workspace, self._reply)
+        self._sandbox_calls = SandboxCalls(
+            start.workspace, self._reply, start.gateways.open if start.gateways else None
+        )
+        if start.gateways:
+            start.gateways.cancel_turns = self._cancel_turns
         self._turns: dict[int, asyncio.Task[None]] = {}
         self._cancelled: dict[int, asyncio.Task[None]] = {}
         self._has_sent = self._closing = self._hurry = False
@@ -142,6 +175,11 @@ class Lease:
 
     def _reports_late(self) -> bool:
         return wire.revision(self._served_by) >= 2 and not self._hurry
+
+    def _cancel_turns(self) -> None:
+        for number, task in self._turns.items():
+            if not task.done():
+                self._cancel(number)
 
     def _cancel(self, number: int) -> asyncio.Task[None]:
         async def cancel(task: asyncio.Task[None]) -> None:
@@ -245,7 +283,8 @@ class Lease:
             self._transcript.log("adapter", message.log)
         elif message.HasField("usage"):
             usage = wire.usage(message.usage, self._start.experiment.model or "")
-            self._transcript.add_usage([usage], session)
+            gateways = self._start.gateways
+            self._transcript.add_usage(gateways.bill_late(usage) if gateways else [usage], session)
         elif message.HasField("event"):
             self._take_late(wire.event(message.event, session))
 
@@ -311,5 +350,6 @@ def _attempt_start(attempt_id: str, start: AttemptStart) -> pb.AttemptStart:
     )
     if workspace is not None:
         info = sandbox_pb2.SandboxInfo(id=workspace.id, workdir=workspace.workdir, home=workspace.home)
+        info.network = _NETWORKS[start.network]
         message.sandbox.CopyFrom(info)
     return message

@@ -15,6 +15,9 @@ MAX_OPEN_CALLS = 4096
 MAX_WAITING_BYTES = 512 * 2**20
 KILLED = 137
 
+OpenGateway = Callable[[str, str, dict[str, str]], Awaitable[tuple[str, str]]]
+"""Takes a model API's URL, key and headers, and gives a gateway's URL and token."""
+
 
 @dataclass(eq=False)
 class _Exec:
@@ -32,9 +35,12 @@ class SandboxCalls:
     """The calls of one attempt. `reply` may wait: the process that is writing then waits too."""
 
     def __init__(
-        self, workspace: Workspace | None, reply: Callable[[pb.SandboxReply], Awaitable[None]]
+        self,
+        workspace: Workspace | None,
+        reply: Callable[[pb.SandboxReply], Awaitable[None]],
+        open_gateway: OpenGateway | None = None,
     ) -> None:
-        self._workspace, self._reply = workspace, reply
+        self._workspace, self._reply, self._open_gateway = workspace, reply, open_gateway
         self._tasks: set[asyncio.Task[None]] = set()
         self._latest: dict[int, asyncio.Task[None]] = {}
         self._execs: dict[int, _Exec] = {}
@@ -143,6 +149,14 @@ class SandboxCalls:
 
     async def _perform(self, call: pb.SandboxCall, execution: _Exec, last: pb.SandboxReply) -> None:
         workspace = self._workspace
+        if call.HasField("open_gateway"):
+            if self._open_gateway is None:
+                raise NotImplementedError("this command of niceeval's hosts no gateway.")
+            asked = call.open_gateway
+            last.gateway.url, last.gateway.token = await self._open_gateway(
+                asked.url, asked.key, dict(asked.headers)
+            )
+            return
         if workspace is None:
             raise NotImplementedError("this attempt has no sandbox. Describe the agent as a sandbox agent.")
         match call.WhichOneof("kind"):

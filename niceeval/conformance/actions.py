@@ -69,6 +69,7 @@ class Actions:
         **fields: Any,
     ) -> Lease:
         opening = self._attempt(attempt)
+        opening.echoes = self._settings.scripted
         if apart and not opening.relay:
             opening.relay = Relay(self._adapter.target.address)
             opening.channel = self._adapter.channel(await opening.relay.start())

@@ -42,6 +42,8 @@ class Attempt:
         self.lease: Lease | None = None
         self.outside_turns: list[Stream] = []
         self.revision = 0
+        self.echoes = False
+        """Whether OpenGateway is answered with its own fields, for a script to show. Else it is refused."""
         self.relay: Relay | None = None
         self.workspace: Workspace | None = None
         self._authorization, self._on_miss = authorization, on_miss
@@ -67,7 +69,7 @@ class Attempt:
         start.attempt_id, self.revision = self.id, start.revision
         if box := self.workspace:
             start.sandbox.id, start.sandbox.workdir, start.sandbox.home = box.id, box.workdir, box.home
-        self._calls = SandboxCalls(self.workspace, self._reply)
+        self._calls = SandboxCalls(self.workspace, self._reply, _echo_gateway if self.echoes else None)
         self.lease = Lease(
             lambda requests: self._stub().Setup(requests, metadata=self.metadata()),
             self._on_miss,
@@ -123,3 +125,7 @@ class Attempt:
 
     def _stub(self) -> Any:
         return AgentServiceStub(self.channel)  # type: ignore[no-untyped-call]
+
+
+async def _echo_gateway(url: str, key: str, headers: dict[str, str]) -> tuple[str, str]:
+    return f"gateway to {url}", " ".join(["token for", key, *map("=".join, sorted(headers.items()))])

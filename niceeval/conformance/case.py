@@ -9,7 +9,7 @@ from pydantic import Field, model_validator
 from niceeval.model.base import Options
 
 FOLDER = Path(__file__).parent / "cases"
-SCRIPTED = ("events", "turns", "sessions", "lifecycle", "sandbox", "revisions")
+SCRIPTED = ("events", "turns", "sessions", "lifecycle", "sandbox", "gateway", "revisions")
 
 Need = Literal["launch", "token", "limit", "patience", "revision_2", "history"]
 

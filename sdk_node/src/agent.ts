@@ -59,6 +59,12 @@ export interface Telemetry {
   headers: Record<string, string>;
 }
 
+/** What an agent is given in place of a model API's base URL and its key. Both end with the attempt. */
+export interface Gateway {
+  url: string;
+  token: string;
+}
+
 /** What `setup` and `teardown` get. A value that the runner did not set is `undefined`. */
 export interface AttemptContext {
   readonly attemptId: string;
@@ -83,6 +89,12 @@ export interface AttemptContext {
   mask(this: void, secret: string): void;
   /** Reports one request to a model. Outside a turn, as in `setup`, it is billed to the attempt. */
   reportUsage(this: void, usage: Usage): void;
+  /**
+   * Has the runner stand between the agent and the model API at `url`, to keep the key and count the tokens.
+   * It adds `headers` to each request. Report usage as before: the larger figure is billed, never both.
+   * With no sandbox, the gateway is on the runner's loopback. It rejects with a `SandboxError`.
+   */
+  gateway(this: void, url: string, key?: string, headers?: Record<string, string>): Promise<Gateway>;
   /** Stores a file with the attempt. Parts with one name are joined. */
   attach(this: void, name: string, data: string | Uint8Array, mimeType?: string): void;
 }

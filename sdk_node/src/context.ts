@@ -152,6 +152,10 @@ export class Contexts {
         lease.send({ case: "secret", value: secret });
         for (const turn of this.#turns.values()) turn.mask([secret]);
       },
+      gateway(url, key = "", headers = {}) {
+        ctx.mask(key);
+        return lease.openGateway({ url, key, headers });
+      },
       reportUsage({ ...usage }) {
         // A bad amount throws here, even if the report must wait.
         const value = encodeUsage(usage);

@@ -6,6 +6,7 @@ import {
   SandboxErrorCode,
   type SandboxReply,
 } from "./gen/niceeval/protocol/v1/sandbox_pb.js";
+import type { Gateway } from "./agent.js";
 import { SandboxError } from "./sandbox.js";
 import { encode } from "./transport.js";
 
@@ -16,6 +17,7 @@ type OnData = (kind: "stdout" | "stderr" | "data", piece: Uint8Array) => void;
 
 interface OpenCall {
   onData?: OnData;
+  onGateway?: (gateway: Gateway) => void;
   resolve(exitCode: number): void;
   reject(error: unknown): void;
 }
@@ -52,14 +54,26 @@ export class Lease {
   }
 
   /** Opens a sandbox call. If `onData` throws, that call alone fails. */
-  call(kind: CallKind, onData?: OnData): { id: bigint; ended: Promise<number> } {
+  call(
+    kind: CallKind,
+    onData?: OnData,
+    onGateway?: OpenCall["onGateway"],
+  ): { id: bigint; ended: Promise<number> } {
     const id = ++this.#lastId;
     const ended = new Promise<number>((resolve, reject) => {
       if (!this.#answers) throw new SandboxError(ENDED);
       this.send({ case: "sandbox", value: { id, kind } });
-      this.#calls.set(id, { onData, resolve, reject });
+      this.#calls.set(id, { onData, onGateway, resolve, reject });
     });
     return { id, ended };
+  }
+
+  async openGateway(value: { url: string; key: string; headers: Record<string, string> }): Promise<Gateway> {
+    let opened: Gateway | undefined;
+    await this.call({ case: "openGateway", value }, undefined, ({ url, token }) => (opened = { url, token }))
+      .ended;
+    if (!opened) throw new SandboxError("The runner gave no gateway.", "unsupported");
+    return opened;
   }
 
   /** Sends more of an open call, and nothing once it has ended. */
@@ -75,6 +89,9 @@ export class Lease {
       call.reject(new SandboxError(kind.value.message, ERROR_CODES[kind.value.code]));
     } else if (kind.case === "exitCode" || kind.case === "done") {
       call.resolve(kind.case === "done" ? 0 : kind.value);
+    } else if (kind.case === "gateway") {
+      call.onGateway?.(kind.value);
+      call.resolve(0);
     } else {
       try {
         return call.onData?.(kind.case, kind.value);

@@ -2,7 +2,7 @@ import { readdir, readFile, stat } from "node:fs/promises";
 import { basename, join, posix } from "node:path";
 import { Readable, Writable } from "node:stream";
 import { fileURLToPath } from "node:url";
-import type { SandboxInfo } from "./gen/niceeval/protocol/v1/sandbox_pb.js";
+import { type SandboxInfo, SandboxNetwork } from "./gen/niceeval/protocol/v1/sandbox_pb.js";
 import type { Lease } from "./lease.js";
 import {
   type RunOptions,
@@ -17,6 +17,10 @@ import { pieces } from "./transport.js";
 
 const MAX_UNREAD_BYTES = 64 * 2 ** 20;
 const MAX_FILE_BYTES = 256 * 2 ** 20;
+const NETWORKS: Partial<Record<SandboxNetwork, Sandbox["network"]>> = {
+  [SandboxNetwork.UNSPECIFIED]: "open",
+  [SandboxNetwork.NONE]: "none",
+};
 
 /** The turn, or the hook (turn 0), that a sandbox's processes belong to. */
 export interface Owner {
@@ -28,6 +32,7 @@ export class SandboxClient implements Sandbox {
   readonly id: string;
   readonly workdir: string;
   readonly home: string;
+  readonly network: Sandbox["network"];
   readonly #lease: Lease;
   readonly #owner: Owner;
 
@@ -35,6 +40,7 @@ export class SandboxClient implements Sandbox {
     this.id = info.id;
     this.workdir = info.workdir;
     this.home = info.home;
+    this.network = NETWORKS[info.network] ?? "model";
     this.#lease = lease;
     this.#owner = owner;
   }

@@ -64,6 +64,8 @@ export interface Sandbox {
   readonly id: string;
   readonly workdir: string;
   readonly home: string;
+  /** With `model`, a model is reached only through `ctx.gateway`. */
+  readonly network: "open" | "model" | "none";
   /** Runs a program, with no shell. A code other than 0 is a result, not an error. */
   run(argv: readonly string[], options?: RunOptions): Promise<RunResult>;
   /** Runs a script with `sh`. */

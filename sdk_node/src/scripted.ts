@@ -44,6 +44,8 @@ interface Step extends Turn, Usage, RunOptions {
   executable?: boolean;
   outlive?: boolean;
   close?: boolean;
+  url: string;
+  headers?: Record<string, string>;
 }
 
 /** A step that needs what its hook or turn lacks throws. */
@@ -156,6 +158,8 @@ const queries: Steps<unknown> = {
   take: (_, ctx) => ctx.session.take(),
   counts: () => ({ open: open.size, cleanups: { ...cleanups }, teardowns: { ...teardowns } }),
   sandbox: (_, { sandbox: { id, workdir, home } }) => ({ id, workdir, home }),
+  network: (_, ctx) => ctx.sandbox.network,
+  gateway: ({ url, key, headers }, ctx) => ctx.gateway(url, key, headers),
   run: (step, ctx) => ctx.sandbox.run(step.argv, step),
   shell: (step, ctx) => ctx.sandbox.shell(step.script, step),
   async read({ path }, ctx) {

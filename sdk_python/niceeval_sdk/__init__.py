@@ -2,7 +2,7 @@
 
 from . import events
 from ._agent import Agent, SpanRule, Tracing, define_agent, define_sandbox_agent
-from ._context import AgentContext, Telemetry
+from ._context import AgentContext, Gateway, Telemetry
 from ._history import HistoryCall, HistoryMessage, chat_messages
 from ._process import CommandResult, Process, SandboxError, SyncProcess
 from ._sandbox import Sandbox, SyncSandbox
@@ -20,6 +20,7 @@ __all__ = [
     "CommandResult",
     "Coverage",
     "Event",
+    "Gateway",
     "HistoryCall",
     "HistoryMessage",
     "InputResponse",

@@ -31,6 +31,14 @@ class Telemetry:
     headers: dict[str, str]
 
 
+@dataclass(frozen=True)
+class Gateway:
+    """What an agent is given in place of a model API's base `url` and its key. Both end with the attempt."""
+
+    url: str
+    token: str
+
+
 class AttemptState:
     """The data that all the contexts of one attempt share."""
 
@@ -114,6 +122,30 @@ class AgentContext:
             True if the call was cancelled.
         """
         return self._cancelled.wait(timeout)
+
+    async def gateway(self, url: str, key: str = "", *, headers: Mapping[str, str] | None = None) -> Gateway:
+        """Has the runner stand between the agent and a model API, to keep the key and count the tokens.
+
+        Report usage as before: the larger figure is billed, never both. A plain `def` calls this through
+        `asyncio.run`. With no sandbox, the gateway is on the runner's loopback.
+
+        Args:
+            url: The API's base URL, such as "https://api.openai.com/v1".
+            key: The real key. It is masked.
+            headers: More headers, for the runner to add to each request.
+
+        Raises:
+            SandboxError: The URL is not valid, the sandbox has `network=False`, or the runner is too old.
+        """
+        if key:
+            self.mask(key)
+        added = {repair(name): repair(value) for name, value in (headers or {}).items()}
+        request = pb.OpenGateway(repair(url), repair(key), added)
+        call = self._attempt.calls.open(pb.SandboxCall(open_gateway=request))
+        await call.until()
+        if call.gateway is None:
+            raise SandboxError("the runner gave no gateway", "unsupported")
+        return Gateway(call.gateway.url, call.gateway.token)
 
     def emit(self, *events: Event) -> None:
         """Sends events now, so that they are kept even if the turn fails later.

@@ -53,6 +53,7 @@ class Call:
         self.stderr = bytearray()
         self.ended = False
         self.exit_code = 0
+        self.gateway: pb.Gateway | None = None
         self._id = id
         self._outbox = outbox
         self._stderr_tail = stderr_tail
@@ -70,8 +71,8 @@ class Call:
             self.stderr += reply.stderr or b""
             if self._stderr_tail:
                 del self.stderr[: -self._stderr_tail]
-            if reply.exit_code is not None or reply.done is not None:
-                self.exit_code = reply.exit_code or 0
+            if reply.exit_code is not None or reply.done is not None or reply.gateway is not None:
+                self.exit_code, self.gateway = reply.exit_code or 0, reply.gateway
                 self.ended = True
             self._wake()
         if reply.error is not None:

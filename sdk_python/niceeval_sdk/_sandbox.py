@@ -11,6 +11,8 @@ from ._process import Blocking, Call, Calls, CommandResult, Process, SyncProcess
 from ._proto import PIECE, pb
 from ._values import repair, to_bytes
 
+_NETWORKS: dict[int, str] = {pb.SandboxNetwork.UNSPECIFIED: "open", pb.SandboxNetwork.NONE: "none"}
+
 
 class CommandOptions(TypedDict, total=False):
     """The options that `run`, `shell` and `spawn` share."""
@@ -21,8 +23,9 @@ class CommandOptions(TypedDict, total=False):
 
 
 class Sandbox:
-    """The attempt's sandbox, as `ctx.sandbox`. It has an `id`, a `workdir` and a `home`.
+    """The attempt's sandbox, as `ctx.sandbox`. It has an `id`, a `workdir`, a `home` and a `network`.
 
+    `network` is "open", "none", or "model" when a model is reached only through `ctx.gateway`.
     Relative paths start at `workdir`. A call that the sandbox cannot carry out raises `SandboxError`.
     """
 
@@ -30,6 +33,7 @@ class Sandbox:
         self.id = info.id
         self.workdir = info.workdir
         self.home = info.home
+        self.network = _NETWORKS.get(info.network, "model")
         self._calls = calls
         self._turn = turn
 

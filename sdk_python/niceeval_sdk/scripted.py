@@ -164,6 +164,11 @@ class _Script:
         match step["do"]:
             case "sandbox":
                 return {"id": ctx.sandbox.id, "workdir": ctx.sandbox.workdir, "home": ctx.sandbox.home}
+            case "network":
+                return ctx.sandbox.network
+            case "gateway":
+                gateway = await ctx.gateway(step["url"], step.get("key", ""), headers=step.get("headers"))
+                return {"url": gateway.url, "token": gateway.token}
             case "run" | "shell":
                 options = {name: step[name] for name in ("cwd", "env", "input") if name in step}
                 if step["do"] == "run":

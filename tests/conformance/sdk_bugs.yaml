@@ -210,3 +210,13 @@ late/during_teardown:
 late/after_a_dropped_turn:
   edits: [[_reports, " and not turn.outbox.closed", ""], [_service, "job.cancel()", "pass"]]
   miss: "events: expected"
+gateway/open:
+  edits: [[_context, "repair(key), added)", "repair(key), {})"]]
+  miss: token
+gateway/older_runner:
+  edits:
+    - [_context, "await call.until()", "call.gateway = pb.Gateway(url, key)"]
+  miss: unsupported
+gateway/network:
+  edits: [[_sandbox, 'get(info.network, "model")', 'get(info.network, "open")']]
+  miss: model

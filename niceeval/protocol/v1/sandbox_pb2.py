@@ -14,7 +14,7 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\"niceeval/protocol/v1/sandbox.proto\x12\x14niceeval.protocol.v1\"8\n\x0bSandboxInfo\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0f\n\x07workdir\x18\x02 \x01(\t\x12\x0c\n\x04home\x18\x03 \x01(\t\"\x93\x02\n\x0bSandboxCall\x12\n\n\x02id\x18\x01 \x01(\x04\x12*\n\x04\x65xec\x18\x02 \x01(\x0b\x32\x1a.niceeval.protocol.v1.ExecH\x00\x12,\n\x05stdin\x18\x03 \x01(\x0b\x32\x1b.niceeval.protocol.v1.StdinH\x00\x12*\n\x04kill\x18\x04 \x01(\x0b\x32\x1a.niceeval.protocol.v1.KillH\x00\x12\x33\n\tread_file\x18\x05 \x01(\x0b\x32\x1e.niceeval.protocol.v1.ReadFileH\x00\x12\x35\n\nwrite_file\x18\x06 \x01(\x0b\x32\x1f.niceeval.protocol.v1.WriteFileH\x00\x42\x06\n\x04kind\"\xb2\x01\n\x04\x45xec\x12\x0c\n\x04\x61rgv\x18\x01 \x03(\t\x12\x0b\n\x03\x63wd\x18\x02 \x01(\t\x12\x30\n\x03\x65nv\x18\x03 \x03(\x0b\x32#.niceeval.protocol.v1.Exec.EnvEntry\x12\x0f\n\x07\x61s_root\x18\x04 \x01(\x08\x12\x12\n\nopen_stdin\x18\x05 \x01(\x08\x12\x0c\n\x04turn\x18\x06 \x01(\r\x1a*\n\x08\x45nvEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"$\n\x05Stdin\x12\x0c\n\x04\x64\x61ta\x18\x01 \x01(\x0c\x12\r\n\x05\x63lose\x18\x02 \x01(\x08\"\x06\n\x04Kill\"\x18\n\x08ReadFile\x12\x0c\n\x04path\x18\x01 \x01(\t\"K\n\tWriteFile\x12\x0c\n\x04path\x18\x01 \x01(\t\x12\x0c\n\x04\x64\x61ta\x18\x02 \x01(\x0c\x12\x0e\n\x06\x61ppend\x18\x03 \x01(\x08\x12\x12\n\nexecutable\x18\x04 \x01(\x08\"\xcc\x01\n\x0cSandboxReply\x12\n\n\x02id\x18\x01 \x01(\x04\x12\x10\n\x06stdout\x18\x02 \x01(\x0cH\x00\x12\x10\n\x06stderr\x18\x03 \x01(\x0cH\x00\x12\x13\n\texit_code\x18\x04 \x01(\x05H\x00\x12\x0e\n\x04\x64\x61ta\x18\x05 \x01(\x0cH\x00\x12*\n\x04\x64one\x18\x06 \x01(\x0b\x32\x1a.niceeval.protocol.v1.DoneH\x00\x12\x33\n\x05\x65rror\x18\x07 \x01(\x0b\x32\".niceeval.protocol.v1.SandboxErrorH\x00\x42\x06\n\x04kind\"\x06\n\x04\x44one\"U\n\x0cSandboxError\x12\x0f\n\x07message\x18\x01 \x01(\t\x12\x34\n\x04\x63ode\x18\x02 \x01(\x0e\x32&.niceeval.protocol.v1.SandboxErrorCode*|\n\x10SandboxErrorCode\x12\"\n\x1eSANDBOX_ERROR_CODE_UNSPECIFIED\x10\x00\x12 \n\x1cSANDBOX_ERROR_CODE_NOT_FOUND\x10\x01\x12\"\n\x1eSANDBOX_ERROR_CODE_UNSUPPORTED\x10\x02\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\"niceeval/protocol/v1/sandbox.proto\x12\x14niceeval.protocol.v1\"o\n\x0bSandboxInfo\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0f\n\x07workdir\x18\x02 \x01(\t\x12\x0c\n\x04home\x18\x03 \x01(\t\x12\x35\n\x07network\x18\x04 \x01(\x0e\x32$.niceeval.protocol.v1.SandboxNetwork\"\xce\x02\n\x0bSandboxCall\x12\n\n\x02id\x18\x01 \x01(\x04\x12*\n\x04\x65xec\x18\x02 \x01(\x0b\x32\x1a.niceeval.protocol.v1.ExecH\x00\x12,\n\x05stdin\x18\x03 \x01(\x0b\x32\x1b.niceeval.protocol.v1.StdinH\x00\x12*\n\x04kill\x18\x04 \x01(\x0b\x32\x1a.niceeval.protocol.v1.KillH\x00\x12\x33\n\tread_file\x18\x05 \x01(\x0b\x32\x1e.niceeval.protocol.v1.ReadFileH\x00\x12\x35\n\nwrite_file\x18\x06 \x01(\x0b\x32\x1f.niceeval.protocol.v1.WriteFileH\x00\x12\x39\n\x0copen_gateway\x18\x07 \x01(\x0b\x32!.niceeval.protocol.v1.OpenGatewayH\x00\x42\x06\n\x04kind\"\xb2\x01\n\x04\x45xec\x12\x0c\n\x04\x61rgv\x18\x01 \x03(\t\x12\x0b\n\x03\x63wd\x18\x02 \x01(\t\x12\x30\n\x03\x65nv\x18\x03 \x03(\x0b\x32#.niceeval.protocol.v1.Exec.EnvEntry\x12\x0f\n\x07\x61s_root\x18\x04 \x01(\x08\x12\x12\n\nopen_stdin\x18\x05 \x01(\x08\x12\x0c\n\x04turn\x18\x06 \x01(\r\x1a*\n\x08\x45nvEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"$\n\x05Stdin\x12\x0c\n\x04\x64\x61ta\x18\x01 \x01(\x0c\x12\r\n\x05\x63lose\x18\x02 \x01(\x08\"\x06\n\x04Kill\"\x18\n\x08ReadFile\x12\x0c\n\x04path\x18\x01 \x01(\t\"K\n\tWriteFile\x12\x0c\n\x04path\x18\x01 \x01(\t\x12\x0c\n\x04\x64\x61ta\x18\x02 \x01(\x0c\x12\x0e\n\x06\x61ppend\x18\x03 \x01(\x08\x12\x12\n\nexecutable\x18\x04 \x01(\x08\"\x98\x01\n\x0bOpenGateway\x12\x0b\n\x03url\x18\x01 \x01(\t\x12\x0b\n\x03key\x18\x02 \x01(\t\x12?\n\x07headers\x18\x03 \x03(\x0b\x32..niceeval.protocol.v1.OpenGateway.HeadersEntry\x1a.\n\x0cHeadersEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"%\n\x07Gateway\x12\x0b\n\x03url\x18\x01 \x01(\t\x12\r\n\x05token\x18\x02 \x01(\t\"\xfe\x01\n\x0cSandboxReply\x12\n\n\x02id\x18\x01 \x01(\x04\x12\x10\n\x06stdout\x18\x02 \x01(\x0cH\x00\x12\x10\n\x06stderr\x18\x03 \x01(\x0cH\x00\x12\x13\n\texit_code\x18\x04 \x01(\x05H\x00\x12\x0e\n\x04\x64\x61ta\x18\x05 \x01(\x0cH\x00\x12*\n\x04\x64one\x18\x06 \x01(\x0b\x32\x1a.niceeval.protocol.v1.DoneH\x00\x12\x33\n\x05\x65rror\x18\x07 \x01(\x0b\x32\".niceeval.protocol.v1.SandboxErrorH\x00\x12\x30\n\x07gateway\x18\x08 \x01(\x0b\x32\x1d.niceeval.protocol.v1.GatewayH\x00\x42\x06\n\x04kind\"\x06\n\x04\x44one\"U\n\x0cSandboxError\x12\x0f\n\x07message\x18\x01 \x01(\t\x12\x34\n\x04\x63ode\x18\x02 \x01(\x0e\x32&.niceeval.protocol.v1.SandboxErrorCode*f\n\x0eSandboxNetwork\x12\x1f\n\x1bSANDBOX_NETWORK_UNSPECIFIED\x10\x00\x12\x19\n\x15SANDBOX_NETWORK_MODEL\x10\x01\x12\x18\n\x14SANDBOX_NETWORK_NONE\x10\x02*|\n\x10SandboxErrorCode\x12\"\n\x1eSANDBOX_ERROR_CODE_UNSPECIFIED\x10\x00\x12 \n\x1cSANDBOX_ERROR_CODE_NOT_FOUND\x10\x01\x12\"\n\x1eSANDBOX_ERROR_CODE_UNSUPPORTED\x10\x02\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -23,28 +23,38 @@ if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
   _globals['_EXEC_ENVENTRY']._loaded_options = None
   _globals['_EXEC_ENVENTRY']._serialized_options = b'8\001'
-  _globals['_SANDBOXERRORCODE']._serialized_start=1028
-  _globals['_SANDBOXERRORCODE']._serialized_end=1152
+  _globals['_OPENGATEWAY_HEADERSENTRY']._loaded_options = None
+  _globals['_OPENGATEWAY_HEADERSENTRY']._serialized_options = b'8\001'
+  _globals['_SANDBOXNETWORK']._serialized_start=1386
+  _globals['_SANDBOXNETWORK']._serialized_end=1488
+  _globals['_SANDBOXERRORCODE']._serialized_start=1490
+  _globals['_SANDBOXERRORCODE']._serialized_end=1614
   _globals['_SANDBOXINFO']._serialized_start=60
-  _globals['_SANDBOXINFO']._serialized_end=116
-  _globals['_SANDBOXCALL']._serialized_start=119
-  _globals['_SANDBOXCALL']._serialized_end=394
-  _globals['_EXEC']._serialized_start=397
-  _globals['_EXEC']._serialized_end=575
-  _globals['_EXEC_ENVENTRY']._serialized_start=533
-  _globals['_EXEC_ENVENTRY']._serialized_end=575
-  _globals['_STDIN']._serialized_start=577
-  _globals['_STDIN']._serialized_end=613
-  _globals['_KILL']._serialized_start=615
-  _globals['_KILL']._serialized_end=621
-  _globals['_READFILE']._serialized_start=623
-  _globals['_READFILE']._serialized_end=647
-  _globals['_WRITEFILE']._serialized_start=649
-  _globals['_WRITEFILE']._serialized_end=724
-  _globals['_SANDBOXREPLY']._serialized_start=727
-  _globals['_SANDBOXREPLY']._serialized_end=931
-  _globals['_DONE']._serialized_start=933
-  _globals['_DONE']._serialized_end=939
-  _globals['_SANDBOXERROR']._serialized_start=941
-  _globals['_SANDBOXERROR']._serialized_end=1026
+  _globals['_SANDBOXINFO']._serialized_end=171
+  _globals['_SANDBOXCALL']._serialized_start=174
+  _globals['_SANDBOXCALL']._serialized_end=508
+  _globals['_EXEC']._serialized_start=511
+  _globals['_EXEC']._serialized_end=689
+  _globals['_EXEC_ENVENTRY']._serialized_start=647
+  _globals['_EXEC_ENVENTRY']._serialized_end=689
+  _globals['_STDIN']._serialized_start=691
+  _globals['_STDIN']._serialized_end=727
+  _globals['_KILL']._serialized_start=729
+  _globals['_KILL']._serialized_end=735
+  _globals['_READFILE']._serialized_start=737
+  _globals['_READFILE']._serialized_end=761
+  _globals['_WRITEFILE']._serialized_start=763
+  _globals['_WRITEFILE']._serialized_end=838
+  _globals['_OPENGATEWAY']._serialized_start=841
+  _globals['_OPENGATEWAY']._serialized_end=993
+  _globals['_OPENGATEWAY_HEADERSENTRY']._serialized_start=947
+  _globals['_OPENGATEWAY_HEADERSENTRY']._serialized_end=993
+  _globals['_GATEWAY']._serialized_start=995
+  _globals['_GATEWAY']._serialized_end=1032
+  _globals['_SANDBOXREPLY']._serialized_start=1035
+  _globals['_SANDBOXREPLY']._serialized_end=1289
+  _globals['_DONE']._serialized_start=1291
+  _globals['_DONE']._serialized_end=1297
+  _globals['_SANDBOXERROR']._serialized_start=1299
+  _globals['_SANDBOXERROR']._serialized_end=1384
 # @@protoc_insertion_point(module_scope)

@@ -19,6 +19,29 @@ else:
 
 DESCRIPTOR: _descriptor.FileDescriptor
 
+class _SandboxNetwork:
+    ValueType = _typing.NewType("ValueType", _builtins.int)
+    V: _TypeAlias = ValueType  # noqa: Y015
+
+class _SandboxNetworkEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_SandboxNetwork.ValueType], _builtins.type):
+    DESCRIPTOR: _descriptor.EnumDescriptor
+    SANDBOX_NETWORK_UNSPECIFIED: _SandboxNetwork.ValueType  # 0
+    """No limit is known."""
+    SANDBOX_NETWORK_MODEL: _SandboxNetwork.ValueType  # 1
+    """A model is reached through OpenGateway alone. Keep keys out of the sandbox."""
+    SANDBOX_NETWORK_NONE: _SandboxNetwork.ValueType  # 2
+    """Not even that."""
+
+class SandboxNetwork(_SandboxNetwork, metaclass=_SandboxNetworkEnumTypeWrapper): ...
+
+SANDBOX_NETWORK_UNSPECIFIED: SandboxNetwork.ValueType  # 0
+"""No limit is known."""
+SANDBOX_NETWORK_MODEL: SandboxNetwork.ValueType  # 1
+"""A model is reached through OpenGateway alone. Keep keys out of the sandbox."""
+SANDBOX_NETWORK_NONE: SandboxNetwork.ValueType  # 2
+"""Not even that."""
+Global___SandboxNetwork: _TypeAlias = SandboxNetwork  # noqa: Y015
+
 class _SandboxErrorCode:
     ValueType = _typing.NewType("ValueType", _builtins.int)
     V: _TypeAlias = ValueType  # noqa: Y015
@@ -55,19 +78,23 @@ class SandboxInfo(_message.Message):
     ID_FIELD_NUMBER: _builtins.int
     WORKDIR_FIELD_NUMBER: _builtins.int
     HOME_FIELD_NUMBER: _builtins.int
+    NETWORK_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     workdir: _builtins.str
     home: _builtins.str
+    network: Global___SandboxNetwork.ValueType
+    """Revision 2."""
     def __init__(
         self,
         *,
         id: _builtins.str = ...,
         workdir: _builtins.str = ...,
         home: _builtins.str = ...,
+        network: Global___SandboxNetwork.ValueType = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["home", b"home", "id", b"id", "workdir", b"workdir"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["home", b"home", "id", b"id", "network", b"network", "workdir", b"workdir"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -83,6 +110,7 @@ class SandboxCall(_message.Message):
     KILL_FIELD_NUMBER: _builtins.int
     READ_FILE_FIELD_NUMBER: _builtins.int
     WRITE_FILE_FIELD_NUMBER: _builtins.int
+    OPEN_GATEWAY_FIELD_NUMBER: _builtins.int
     id: _builtins.int
     """Chosen by the adapter; many calls may be open at once. `stdin` and `kill`
     carry the id of their `exec`, get no reply, and are ignored once it has ended.
@@ -97,6 +125,10 @@ class SandboxCall(_message.Message):
     def read_file(self) -> Global___ReadFile: ...
     @_builtins.property
     def write_file(self) -> Global___WriteFile: ...
+    @_builtins.property
+    def open_gateway(self) -> Global___OpenGateway:
+        """Revision 2. The one call that needs no sandbox."""
+
     def __init__(
         self,
         *,
@@ -106,12 +138,13 @@ class SandboxCall(_message.Message):
         kill: Global___Kill | None = ...,
         read_file: Global___ReadFile | None = ...,
         write_file: Global___WriteFile | None = ...,
+        open_gateway: Global___OpenGateway | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["exec", b"exec", "kill", b"kill", "kind", b"kind", "read_file", b"read_file", "stdin", b"stdin", "write_file", b"write_file"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["exec", b"exec", "kill", b"kill", "kind", b"kind", "open_gateway", b"open_gateway", "read_file", b"read_file", "stdin", b"stdin", "write_file", b"write_file"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["exec", b"exec", "id", b"id", "kill", b"kill", "kind", b"kind", "read_file", b"read_file", "stdin", b"stdin", "write_file", b"write_file"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["exec", b"exec", "id", b"id", "kill", b"kill", "kind", b"kind", "open_gateway", b"open_gateway", "read_file", b"read_file", "stdin", b"stdin", "write_file", b"write_file"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["exec", "stdin", "kill", "read_file", "write_file"]  # noqa: Y015
+    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["exec", "stdin", "kill", "read_file", "write_file", "open_gateway"]  # noqa: Y015
     _WhichOneofArgType_kind: _TypeAlias = _typing.Literal["kind", b"kind"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_kind) -> _WhichOneofReturnType_kind | None: ...
 
@@ -274,8 +307,89 @@ class WriteFile(_message.Message):
 Global___WriteFile: _TypeAlias = WriteFile  # noqa: Y015
 
 @_typing.final
+class OpenGateway(_message.Message):
+    """Has the runner stand between the agent and one model API until the attempt
+    ends. It passes on the model's routes alone, puts `key` where a request has the
+    token, and counts tokens. The adapter still reports what usage it knows: the
+    larger figure is billed, never both. Answered by `gateway`.
+    """
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    @_typing.final
+    class HeadersEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.str
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.str = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    URL_FIELD_NUMBER: _builtins.int
+    KEY_FIELD_NUMBER: _builtins.int
+    HEADERS_FIELD_NUMBER: _builtins.int
+    url: _builtins.str
+    """The API's base URL, as the runner reaches it."""
+    key: _builtins.str
+    """The runner masks it. Empty for an API that needs none."""
+    @_builtins.property
+    def headers(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
+        """Added to each request. The runner masks those whose names suggest a secret."""
+
+    def __init__(
+        self,
+        *,
+        url: _builtins.str = ...,
+        key: _builtins.str = ...,
+        headers: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["headers", b"headers", "key", b"key", "url", b"url"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___OpenGateway: _TypeAlias = OpenGateway  # noqa: Y015
+
+@_typing.final
+class Gateway(_message.Message):
+    """What to give the agent in place of the base URL and the key."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    URL_FIELD_NUMBER: _builtins.int
+    TOKEN_FIELD_NUMBER: _builtins.int
+    url: _builtins.str
+    """As the sandbox reaches it. With no sandbox, it is on the runner's loopback."""
+    token: _builtins.str
+    def __init__(
+        self,
+        *,
+        url: _builtins.str = ...,
+        token: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["token", b"token", "url", b"url"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Gateway: _TypeAlias = Gateway  # noqa: Y015
+
+@_typing.final
 class SandboxReply(_message.Message):
-    """`exit_code`, `done` and `error` each end a call."""
+    """`exit_code`, `done`, `gateway` and `error` each end a call."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -286,6 +400,7 @@ class SandboxReply(_message.Message):
     DATA_FIELD_NUMBER: _builtins.int
     DONE_FIELD_NUMBER: _builtins.int
     ERROR_FIELD_NUMBER: _builtins.int
+    GATEWAY_FIELD_NUMBER: _builtins.int
     id: _builtins.int
     stdout: _builtins.bytes
     stderr: _builtins.bytes
@@ -295,6 +410,10 @@ class SandboxReply(_message.Message):
     def done(self) -> Global___Done: ...
     @_builtins.property
     def error(self) -> Global___SandboxError: ...
+    @_builtins.property
+    def gateway(self) -> Global___Gateway:
+        """Revision 2."""
+
     def __init__(
         self,
         *,
@@ -305,12 +424,13 @@ class SandboxReply(_message.Message):
         data: _builtins.bytes = ...,
         done: Global___Done | None = ...,
         error: Global___SandboxError | None = ...,
+        gateway: Global___Gateway | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["data", b"data", "done", b"done", "error", b"error", "exit_code", b"exit_code", "kind", b"kind", "stderr", b"stderr", "stdout", b"stdout"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["data", b"data", "done", b"done", "error", b"error", "exit_code", b"exit_code", "gateway", b"gateway", "kind", b"kind", "stderr", b"stderr", "stdout", b"stdout"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["data", b"data", "done", b"done", "error", b"error", "exit_code", b"exit_code", "id", b"id", "kind", b"kind", "stderr", b"stderr", "stdout", b"stdout"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["data", b"data", "done", b"done", "error", b"error", "exit_code", b"exit_code", "gateway", b"gateway", "id", b"id", "kind", b"kind", "stderr", b"stderr", "stdout", b"stdout"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["stdout", "stderr", "exit_code", "data", "done", "error"]  # noqa: Y015
+    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["stdout", "stderr", "exit_code", "data", "done", "error", "gateway"]  # noqa: Y015
     _WhichOneofArgType_kind: _TypeAlias = _typing.Literal["kind", b"kind"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_kind) -> _WhichOneofReturnType_kind | None: ...
 

@@ -39,6 +39,15 @@ func (r *script) trySandbox(ctx context.Context, s step) error {
 	case "sandbox":
 		r.add(object{"id": sandbox.ID, "workdir": sandbox.Workdir, "home": sandbox.Home})
 		return nil
+	case "network":
+		r.add(sandbox.Network)
+		return nil
+	case "gateway":
+		gateway, err := r.c.Gateway(ctx, s.URL, s.Key, s.Headers)
+		if err == nil {
+			r.add(object{"url": gateway.URL, "token": gateway.Token})
+		}
+		return err
 	case "run":
 		return r.addResult(sandbox.Run(ctx, s.Argv, options...))
 	case "shell":

@@ -15,7 +15,7 @@ import (
 // A step has the fields of every kind of step.
 type step struct {
 	niceeval.Usage
-	Do, Text, Name, Message, ID, Key       string
+	Do, Text, Name, Message, ID, Key, URL  string
 	Script, Cwd, Input, Path, CoverageNote string
 	Retryable, Executable, Outlive, Close  bool
 	Bytes, RetryAfterMs                    int
@@ -29,7 +29,7 @@ type step struct {
 	Items                                  []any
 	Steps                                  []step
 	Argv                                   []string
-	Env                                    map[string]string
+	Env, Headers                           map[string]string
 }
 
 func (s step) times() int {

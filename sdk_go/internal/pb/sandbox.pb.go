@@ -21,6 +21,58 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
+type SandboxNetwork int32
+
+const (
+	// No limit is known.
+	SandboxNetwork_SANDBOX_NETWORK_UNSPECIFIED SandboxNetwork = 0
+	// A model is reached through OpenGateway alone. Keep keys out of the sandbox.
+	SandboxNetwork_SANDBOX_NETWORK_MODEL SandboxNetwork = 1
+	// Not even that.
+	SandboxNetwork_SANDBOX_NETWORK_NONE SandboxNetwork = 2
+)
+
+// Enum value maps for SandboxNetwork.
+var (
+	SandboxNetwork_name = map[int32]string{
+		0: "SANDBOX_NETWORK_UNSPECIFIED",
+		1: "SANDBOX_NETWORK_MODEL",
+		2: "SANDBOX_NETWORK_NONE",
+	}
+	SandboxNetwork_value = map[string]int32{
+		"SANDBOX_NETWORK_UNSPECIFIED": 0,
+		"SANDBOX_NETWORK_MODEL":       1,
+		"SANDBOX_NETWORK_NONE":        2,
+	}
+)
+
+func (x SandboxNetwork) Enum() *SandboxNetwork {
+	p := new(SandboxNetwork)
+	*p = x
+	return p
+}
+
+func (x SandboxNetwork) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (SandboxNetwork) Descriptor() protoreflect.EnumDescriptor {
+	return file_niceeval_protocol_v1_sandbox_proto_enumTypes[0].Descriptor()
+}
+
+func (SandboxNetwork) Type() protoreflect.EnumType {
+	return &file_niceeval_protocol_v1_sandbox_proto_enumTypes[0]
+}
+
+func (x SandboxNetwork) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use SandboxNetwork.Descriptor instead.
+func (SandboxNetwork) EnumDescriptor() ([]byte, []int) {
+	return file_niceeval_protocol_v1_sandbox_proto_rawDescGZIP(), []int{0}
+}
+
 type SandboxErrorCode int32
 
 const (
@@ -56,11 +108,11 @@ func (x SandboxErrorCode) String() string {
 }
 
 func (SandboxErrorCode) Descriptor() protoreflect.EnumDescriptor {
-	return file_niceeval_protocol_v1_sandbox_proto_enumTypes[0].Descriptor()
+	return file_niceeval_protocol_v1_sandbox_proto_enumTypes[1].Descriptor()
 }
 
 func (SandboxErrorCode) Type() protoreflect.EnumType {
-	return &file_niceeval_protocol_v1_sandbox_proto_enumTypes[0]
+	return &file_niceeval_protocol_v1_sandbox_proto_enumTypes[1]
 }
 
 func (x SandboxErrorCode) Number() protoreflect.EnumNumber {
@@ -69,14 +121,16 @@ func (x SandboxErrorCode) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use SandboxErrorCode.Descriptor instead.
 func (SandboxErrorCode) EnumDescriptor() ([]byte, []int) {
-	return file_niceeval_protocol_v1_sandbox_proto_rawDescGZIP(), []int{0}
+	return file_niceeval_protocol_v1_sandbox_proto_rawDescGZIP(), []int{1}
 }
 
 type SandboxInfo struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Id            string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
-	Workdir       string                 `protobuf:"bytes,2,opt,name=workdir,proto3" json:"workdir,omitempty"`
-	Home          string                 `protobuf:"bytes,3,opt,name=home,proto3" json:"home,omitempty"`
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Id      string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	Workdir string                 `protobuf:"bytes,2,opt,name=workdir,proto3" json:"workdir,omitempty"`
+	Home    string                 `protobuf:"bytes,3,opt,name=home,proto3" json:"home,omitempty"`
+	// Revision 2.
+	Network       SandboxNetwork `protobuf:"varint,4,opt,name=network,proto3,enum=niceeval.protocol.v1.SandboxNetwork" json:"network,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -132,6 +186,13 @@ func (x *SandboxInfo) GetHome() string {
 	return ""
 }
 
+func (x *SandboxInfo) GetNetwork() SandboxNetwork {
+	if x != nil {
+		return x.Network
+	}
+	return SandboxNetwork_SANDBOX_NETWORK_UNSPECIFIED
+}
+
 type SandboxCall struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Chosen by the adapter; many calls may be open at once. `stdin` and `kill`
@@ -144,6 +205,7 @@ type SandboxCall struct {
 	//	*SandboxCall_Kill
 	//	*SandboxCall_ReadFile
 	//	*SandboxCall_WriteFile
+	//	*SandboxCall_OpenGateway
 	Kind          isSandboxCall_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -238,6 +300,15 @@ func (x *SandboxCall) GetWriteFile() *WriteFile {
 	return nil
 }
 
+func (x *SandboxCall) GetOpenGateway() *OpenGateway {
+	if x != nil {
+		if x, ok := x.Kind.(*SandboxCall_OpenGateway); ok {
+			return x.OpenGateway
+		}
+	}
+	return nil
+}
+
 type isSandboxCall_Kind interface {
 	isSandboxCall_Kind()
 }
@@ -262,6 +333,11 @@ type SandboxCall_WriteFile struct {
 	WriteFile *WriteFile `protobuf:"bytes,6,opt,name=write_file,json=writeFile,proto3,oneof"`
 }
 
+type SandboxCall_OpenGateway struct {
+	// Revision 2. The one call that needs no sandbox.
+	OpenGateway *OpenGateway `protobuf:"bytes,7,opt,name=open_gateway,json=openGateway,proto3,oneof"`
+}
+
 func (*SandboxCall_Exec) isSandboxCall_Kind() {}
 
 func (*SandboxCall_Stdin) isSandboxCall_Kind() {}
@@ -271,6 +347,8 @@ func (*SandboxCall_Kill) isSandboxCall_Kind() {}
 func (*SandboxCall_ReadFile) isSandboxCall_Kind() {}
 
 func (*SandboxCall_WriteFile) isSandboxCall_Kind() {}
+
+func (*SandboxCall_OpenGateway) isSandboxCall_Kind() {}
 
 // Answered by `stdout` and `stderr` pieces, then `exit_code` (128+n for signal n).
 type Exec struct {
@@ -565,7 +643,128 @@ func (x *WriteFile) GetExecutable() bool {
 	return false
 }
 
-// `exit_code`, `done` and `error` each end a call.
+// Has the runner stand between the agent and one model API until the attempt
+// ends. It passes on the model's routes alone, puts `key` where a request has the
+// token, and counts tokens. The adapter still reports what usage it knows: the
+// larger figure is billed, never both. Answered by `gateway`.
+type OpenGateway struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The API's base URL, as the runner reaches it.
+	Url string `protobuf:"bytes,1,opt,name=url,proto3" json:"url,omitempty"`
+	// The runner masks it. Empty for an API that needs none.
+	Key string `protobuf:"bytes,2,opt,name=key,proto3" json:"key,omitempty"`
+	// Added to each request. The runner masks those whose names suggest a secret.
+	Headers       map[string]string `protobuf:"bytes,3,rep,name=headers,proto3" json:"headers,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *OpenGateway) Reset() {
+	*x = OpenGateway{}
+	mi := &file_niceeval_protocol_v1_sandbox_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *OpenGateway) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*OpenGateway) ProtoMessage() {}
+
+func (x *OpenGateway) ProtoReflect() protoreflect.Message {
+	mi := &file_niceeval_protocol_v1_sandbox_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use OpenGateway.ProtoReflect.Descriptor instead.
+func (*OpenGateway) Descriptor() ([]byte, []int) {
+	return file_niceeval_protocol_v1_sandbox_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *OpenGateway) GetUrl() string {
+	if x != nil {
+		return x.Url
+	}
+	return ""
+}
+
+func (x *OpenGateway) GetKey() string {
+	if x != nil {
+		return x.Key
+	}
+	return ""
+}
+
+func (x *OpenGateway) GetHeaders() map[string]string {
+	if x != nil {
+		return x.Headers
+	}
+	return nil
+}
+
+// What to give the agent in place of the base URL and the key.
+type Gateway struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// As the sandbox reaches it. With no sandbox, it is on the runner's loopback.
+	Url           string `protobuf:"bytes,1,opt,name=url,proto3" json:"url,omitempty"`
+	Token         string `protobuf:"bytes,2,opt,name=token,proto3" json:"token,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Gateway) Reset() {
+	*x = Gateway{}
+	mi := &file_niceeval_protocol_v1_sandbox_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Gateway) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Gateway) ProtoMessage() {}
+
+func (x *Gateway) ProtoReflect() protoreflect.Message {
+	mi := &file_niceeval_protocol_v1_sandbox_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Gateway.ProtoReflect.Descriptor instead.
+func (*Gateway) Descriptor() ([]byte, []int) {
+	return file_niceeval_protocol_v1_sandbox_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *Gateway) GetUrl() string {
+	if x != nil {
+		return x.Url
+	}
+	return ""
+}
+
+func (x *Gateway) GetToken() string {
+	if x != nil {
+		return x.Token
+	}
+	return ""
+}
+
+// `exit_code`, `done`, `gateway` and `error` each end a call.
 type SandboxReply struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Id    uint64                 `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
@@ -577,6 +776,7 @@ type SandboxReply struct {
 	//	*SandboxReply_Data
 	//	*SandboxReply_Done
 	//	*SandboxReply_Error
+	//	*SandboxReply_Gateway
 	Kind          isSandboxReply_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -584,7 +784,7 @@ type SandboxReply struct {
 
 func (x *SandboxReply) Reset() {
 	*x = SandboxReply{}
-	mi := &file_niceeval_protocol_v1_sandbox_proto_msgTypes[7]
+	mi := &file_niceeval_protocol_v1_sandbox_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -596,7 +796,7 @@ func (x *SandboxReply) String() string {
 func (*SandboxReply) ProtoMessage() {}
 
 func (x *SandboxReply) ProtoReflect() protoreflect.Message {
-	mi := &file_niceeval_protocol_v1_sandbox_proto_msgTypes[7]
+	mi := &file_niceeval_protocol_v1_sandbox_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -609,7 +809,7 @@ func (x *SandboxReply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SandboxReply.ProtoReflect.Descriptor instead.
 func (*SandboxReply) Descriptor() ([]byte, []int) {
-	return file_niceeval_protocol_v1_sandbox_proto_rawDescGZIP(), []int{7}
+	return file_niceeval_protocol_v1_sandbox_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *SandboxReply) GetId() uint64 {
@@ -680,6 +880,15 @@ func (x *SandboxReply) GetError() *SandboxError {
 	return nil
 }
 
+func (x *SandboxReply) GetGateway() *Gateway {
+	if x != nil {
+		if x, ok := x.Kind.(*SandboxReply_Gateway); ok {
+			return x.Gateway
+		}
+	}
+	return nil
+}
+
 type isSandboxReply_Kind interface {
 	isSandboxReply_Kind()
 }
@@ -708,6 +917,11 @@ type SandboxReply_Error struct {
 	Error *SandboxError `protobuf:"bytes,7,opt,name=error,proto3,oneof"`
 }
 
+type SandboxReply_Gateway struct {
+	// Revision 2.
+	Gateway *Gateway `protobuf:"bytes,8,opt,name=gateway,proto3,oneof"`
+}
+
 func (*SandboxReply_Stdout) isSandboxReply_Kind() {}
 
 func (*SandboxReply_Stderr) isSandboxReply_Kind() {}
@@ -720,6 +934,8 @@ func (*SandboxReply_Done) isSandboxReply_Kind() {}
 
 func (*SandboxReply_Error) isSandboxReply_Kind() {}
 
+func (*SandboxReply_Gateway) isSandboxReply_Kind() {}
+
 type Done struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	unknownFields protoimpl.UnknownFields
@@ -728,7 +944,7 @@ type Done struct {
 
 func (x *Done) Reset() {
 	*x = Done{}
-	mi := &file_niceeval_protocol_v1_sandbox_proto_msgTypes[8]
+	mi := &file_niceeval_protocol_v1_sandbox_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -740,7 +956,7 @@ func (x *Done) String() string {
 func (*Done) ProtoMessage() {}
 
 func (x *Done) ProtoReflect() protoreflect.Message {
-	mi := &file_niceeval_protocol_v1_sandbox_proto_msgTypes[8]
+	mi := &file_niceeval_protocol_v1_sandbox_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -753,7 +969,7 @@ func (x *Done) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Done.ProtoReflect.Descriptor instead.
 func (*Done) Descriptor() ([]byte, []int) {
-	return file_niceeval_protocol_v1_sandbox_proto_rawDescGZIP(), []int{8}
+	return file_niceeval_protocol_v1_sandbox_proto_rawDescGZIP(), []int{10}
 }
 
 type SandboxError struct {
@@ -766,7 +982,7 @@ type SandboxError struct {
 
 func (x *SandboxError) Reset() {
 	*x = SandboxError{}
-	mi := &file_niceeval_protocol_v1_sandbox_proto_msgTypes[9]
+	mi := &file_niceeval_protocol_v1_sandbox_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -778,7 +994,7 @@ func (x *SandboxError) String() string {
 func (*SandboxError) ProtoMessage() {}
 
 func (x *SandboxError) ProtoReflect() protoreflect.Message {
-	mi := &file_niceeval_protocol_v1_sandbox_proto_msgTypes[9]
+	mi := &file_niceeval_protocol_v1_sandbox_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -791,7 +1007,7 @@ func (x *SandboxError) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SandboxError.ProtoReflect.Descriptor instead.
 func (*SandboxError) Descriptor() ([]byte, []int) {
-	return file_niceeval_protocol_v1_sandbox_proto_rawDescGZIP(), []int{9}
+	return file_niceeval_protocol_v1_sandbox_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *SandboxError) GetMessage() string {
@@ -812,11 +1028,12 @@ var File_niceeval_protocol_v1_sandbox_proto protoreflect.FileDescriptor
 
 const file_niceeval_protocol_v1_sandbox_proto_rawDesc = "" +
 	"\n" +
-	"\"niceeval/protocol/v1/sandbox.proto\x12\x14niceeval.protocol.v1\"K\n" +
+	"\"niceeval/protocol/v1/sandbox.proto\x12\x14niceeval.protocol.v1\"\x8b\x01\n" +
 	"\vSandboxInfo\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x18\n" +
 	"\aworkdir\x18\x02 \x01(\tR\aworkdir\x12\x12\n" +
-	"\x04home\x18\x03 \x01(\tR\x04home\"\xbf\x02\n" +
+	"\x04home\x18\x03 \x01(\tR\x04home\x12>\n" +
+	"\anetwork\x18\x04 \x01(\x0e2$.niceeval.protocol.v1.SandboxNetworkR\anetwork\"\x87\x03\n" +
 	"\vSandboxCall\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x120\n" +
 	"\x04exec\x18\x02 \x01(\v2\x1a.niceeval.protocol.v1.ExecH\x00R\x04exec\x123\n" +
@@ -824,7 +1041,8 @@ const file_niceeval_protocol_v1_sandbox_proto_rawDesc = "" +
 	"\x04kill\x18\x04 \x01(\v2\x1a.niceeval.protocol.v1.KillH\x00R\x04kill\x12=\n" +
 	"\tread_file\x18\x05 \x01(\v2\x1e.niceeval.protocol.v1.ReadFileH\x00R\breadFile\x12@\n" +
 	"\n" +
-	"write_file\x18\x06 \x01(\v2\x1f.niceeval.protocol.v1.WriteFileH\x00R\twriteFileB\x06\n" +
+	"write_file\x18\x06 \x01(\v2\x1f.niceeval.protocol.v1.WriteFileH\x00R\twriteFile\x12F\n" +
+	"\fopen_gateway\x18\a \x01(\v2!.niceeval.protocol.v1.OpenGatewayH\x00R\vopenGatewayB\x06\n" +
 	"\x04kind\"\xe7\x01\n" +
 	"\x04Exec\x12\x12\n" +
 	"\x04argv\x18\x01 \x03(\tR\x04argv\x12\x10\n" +
@@ -849,7 +1067,17 @@ const file_niceeval_protocol_v1_sandbox_proto_rawDesc = "" +
 	"\x06append\x18\x03 \x01(\bR\x06append\x12\x1e\n" +
 	"\n" +
 	"executable\x18\x04 \x01(\bR\n" +
-	"executable\"\xfd\x01\n" +
+	"executable\"\xb7\x01\n" +
+	"\vOpenGateway\x12\x10\n" +
+	"\x03url\x18\x01 \x01(\tR\x03url\x12\x10\n" +
+	"\x03key\x18\x02 \x01(\tR\x03key\x12H\n" +
+	"\aheaders\x18\x03 \x03(\v2..niceeval.protocol.v1.OpenGateway.HeadersEntryR\aheaders\x1a:\n" +
+	"\fHeadersEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"1\n" +
+	"\aGateway\x12\x10\n" +
+	"\x03url\x18\x01 \x01(\tR\x03url\x12\x14\n" +
+	"\x05token\x18\x02 \x01(\tR\x05token\"\xb8\x02\n" +
 	"\fSandboxReply\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12\x18\n" +
 	"\x06stdout\x18\x02 \x01(\fH\x00R\x06stdout\x12\x18\n" +
@@ -857,12 +1085,17 @@ const file_niceeval_protocol_v1_sandbox_proto_rawDesc = "" +
 	"\texit_code\x18\x04 \x01(\x05H\x00R\bexitCode\x12\x14\n" +
 	"\x04data\x18\x05 \x01(\fH\x00R\x04data\x120\n" +
 	"\x04done\x18\x06 \x01(\v2\x1a.niceeval.protocol.v1.DoneH\x00R\x04done\x12:\n" +
-	"\x05error\x18\a \x01(\v2\".niceeval.protocol.v1.SandboxErrorH\x00R\x05errorB\x06\n" +
+	"\x05error\x18\a \x01(\v2\".niceeval.protocol.v1.SandboxErrorH\x00R\x05error\x129\n" +
+	"\agateway\x18\b \x01(\v2\x1d.niceeval.protocol.v1.GatewayH\x00R\agatewayB\x06\n" +
 	"\x04kind\"\x06\n" +
 	"\x04Done\"d\n" +
 	"\fSandboxError\x12\x18\n" +
 	"\amessage\x18\x01 \x01(\tR\amessage\x12:\n" +
-	"\x04code\x18\x02 \x01(\x0e2&.niceeval.protocol.v1.SandboxErrorCodeR\x04code*|\n" +
+	"\x04code\x18\x02 \x01(\x0e2&.niceeval.protocol.v1.SandboxErrorCodeR\x04code*f\n" +
+	"\x0eSandboxNetwork\x12\x1f\n" +
+	"\x1bSANDBOX_NETWORK_UNSPECIFIED\x10\x00\x12\x19\n" +
+	"\x15SANDBOX_NETWORK_MODEL\x10\x01\x12\x18\n" +
+	"\x14SANDBOX_NETWORK_NONE\x10\x02*|\n" +
 	"\x10SandboxErrorCode\x12\"\n" +
 	"\x1eSANDBOX_ERROR_CODE_UNSPECIFIED\x10\x00\x12 \n" +
 	"\x1cSANDBOX_ERROR_CODE_NOT_FOUND\x10\x01\x12\"\n" +
@@ -881,37 +1114,45 @@ func file_niceeval_protocol_v1_sandbox_proto_rawDescGZIP() []byte {
 	return file_niceeval_protocol_v1_sandbox_proto_rawDescData
 }
 
-var file_niceeval_protocol_v1_sandbox_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_niceeval_protocol_v1_sandbox_proto_msgTypes = make([]protoimpl.MessageInfo, 11)
+var file_niceeval_protocol_v1_sandbox_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
+var file_niceeval_protocol_v1_sandbox_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
 var file_niceeval_protocol_v1_sandbox_proto_goTypes = []any{
-	(SandboxErrorCode)(0), // 0: niceeval.protocol.v1.SandboxErrorCode
-	(*SandboxInfo)(nil),   // 1: niceeval.protocol.v1.SandboxInfo
-	(*SandboxCall)(nil),   // 2: niceeval.protocol.v1.SandboxCall
-	(*Exec)(nil),          // 3: niceeval.protocol.v1.Exec
-	(*Stdin)(nil),         // 4: niceeval.protocol.v1.Stdin
-	(*Kill)(nil),          // 5: niceeval.protocol.v1.Kill
-	(*ReadFile)(nil),      // 6: niceeval.protocol.v1.ReadFile
-	(*WriteFile)(nil),     // 7: niceeval.protocol.v1.WriteFile
-	(*SandboxReply)(nil),  // 8: niceeval.protocol.v1.SandboxReply
-	(*Done)(nil),          // 9: niceeval.protocol.v1.Done
-	(*SandboxError)(nil),  // 10: niceeval.protocol.v1.SandboxError
-	nil,                   // 11: niceeval.protocol.v1.Exec.EnvEntry
+	(SandboxNetwork)(0),   // 0: niceeval.protocol.v1.SandboxNetwork
+	(SandboxErrorCode)(0), // 1: niceeval.protocol.v1.SandboxErrorCode
+	(*SandboxInfo)(nil),   // 2: niceeval.protocol.v1.SandboxInfo
+	(*SandboxCall)(nil),   // 3: niceeval.protocol.v1.SandboxCall
+	(*Exec)(nil),          // 4: niceeval.protocol.v1.Exec
+	(*Stdin)(nil),         // 5: niceeval.protocol.v1.Stdin
+	(*Kill)(nil),          // 6: niceeval.protocol.v1.Kill
+	(*ReadFile)(nil),      // 7: niceeval.protocol.v1.ReadFile
+	(*WriteFile)(nil),     // 8: niceeval.protocol.v1.WriteFile
+	(*OpenGateway)(nil),   // 9: niceeval.protocol.v1.OpenGateway
+	(*Gateway)(nil),       // 10: niceeval.protocol.v1.Gateway
+	(*SandboxReply)(nil),  // 11: niceeval.protocol.v1.SandboxReply
+	(*Done)(nil),          // 12: niceeval.protocol.v1.Done
+	(*SandboxError)(nil),  // 13: niceeval.protocol.v1.SandboxError
+	nil,                   // 14: niceeval.protocol.v1.Exec.EnvEntry
+	nil,                   // 15: niceeval.protocol.v1.OpenGateway.HeadersEntry
 }
 var file_niceeval_protocol_v1_sandbox_proto_depIdxs = []int32{
-	3,  // 0: niceeval.protocol.v1.SandboxCall.exec:type_name -> niceeval.protocol.v1.Exec
-	4,  // 1: niceeval.protocol.v1.SandboxCall.stdin:type_name -> niceeval.protocol.v1.Stdin
-	5,  // 2: niceeval.protocol.v1.SandboxCall.kill:type_name -> niceeval.protocol.v1.Kill
-	6,  // 3: niceeval.protocol.v1.SandboxCall.read_file:type_name -> niceeval.protocol.v1.ReadFile
-	7,  // 4: niceeval.protocol.v1.SandboxCall.write_file:type_name -> niceeval.protocol.v1.WriteFile
-	11, // 5: niceeval.protocol.v1.Exec.env:type_name -> niceeval.protocol.v1.Exec.EnvEntry
-	9,  // 6: niceeval.protocol.v1.SandboxReply.done:type_name -> niceeval.protocol.v1.Done
-	10, // 7: niceeval.protocol.v1.SandboxReply.error:type_name -> niceeval.protocol.v1.SandboxError
-	0,  // 8: niceeval.protocol.v1.SandboxError.code:type_name -> niceeval.protocol.v1.SandboxErrorCode
-	9,  // [9:9] is the sub-list for method output_type
-	9,  // [9:9] is the sub-list for method input_type
-	9,  // [9:9] is the sub-list for extension type_name
-	9,  // [9:9] is the sub-list for extension extendee
-	0,  // [0:9] is the sub-list for field type_name
+	0,  // 0: niceeval.protocol.v1.SandboxInfo.network:type_name -> niceeval.protocol.v1.SandboxNetwork
+	4,  // 1: niceeval.protocol.v1.SandboxCall.exec:type_name -> niceeval.protocol.v1.Exec
+	5,  // 2: niceeval.protocol.v1.SandboxCall.stdin:type_name -> niceeval.protocol.v1.Stdin
+	6,  // 3: niceeval.protocol.v1.SandboxCall.kill:type_name -> niceeval.protocol.v1.Kill
+	7,  // 4: niceeval.protocol.v1.SandboxCall.read_file:type_name -> niceeval.protocol.v1.ReadFile
+	8,  // 5: niceeval.protocol.v1.SandboxCall.write_file:type_name -> niceeval.protocol.v1.WriteFile
+	9,  // 6: niceeval.protocol.v1.SandboxCall.open_gateway:type_name -> niceeval.protocol.v1.OpenGateway
+	14, // 7: niceeval.protocol.v1.Exec.env:type_name -> niceeval.protocol.v1.Exec.EnvEntry
+	15, // 8: niceeval.protocol.v1.OpenGateway.headers:type_name -> niceeval.protocol.v1.OpenGateway.HeadersEntry
+	12, // 9: niceeval.protocol.v1.SandboxReply.done:type_name -> niceeval.protocol.v1.Done
+	13, // 10: niceeval.protocol.v1.SandboxReply.error:type_name -> niceeval.protocol.v1.SandboxError
+	10, // 11: niceeval.protocol.v1.SandboxReply.gateway:type_name -> niceeval.protocol.v1.Gateway
+	1,  // 12: niceeval.protocol.v1.SandboxError.code:type_name -> niceeval.protocol.v1.SandboxErrorCode
+	13, // [13:13] is the sub-list for method output_type
+	13, // [13:13] is the sub-list for method input_type
+	13, // [13:13] is the sub-list for extension type_name
+	13, // [13:13] is the sub-list for extension extendee
+	0,  // [0:13] is the sub-list for field type_name
 }
 
 func init() { file_niceeval_protocol_v1_sandbox_proto_init() }
@@ -925,22 +1166,24 @@ func file_niceeval_protocol_v1_sandbox_proto_init() {
 		(*SandboxCall_Kill)(nil),
 		(*SandboxCall_ReadFile)(nil),
 		(*SandboxCall_WriteFile)(nil),
+		(*SandboxCall_OpenGateway)(nil),
 	}
-	file_niceeval_protocol_v1_sandbox_proto_msgTypes[7].OneofWrappers = []any{
+	file_niceeval_protocol_v1_sandbox_proto_msgTypes[9].OneofWrappers = []any{
 		(*SandboxReply_Stdout)(nil),
 		(*SandboxReply_Stderr)(nil),
 		(*SandboxReply_ExitCode)(nil),
 		(*SandboxReply_Data)(nil),
 		(*SandboxReply_Done)(nil),
 		(*SandboxReply_Error)(nil),
+		(*SandboxReply_Gateway)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_niceeval_protocol_v1_sandbox_proto_rawDesc), len(file_niceeval_protocol_v1_sandbox_proto_rawDesc)),
-			NumEnums:      1,
-			NumMessages:   11,
+			NumEnums:      2,
+			NumMessages:   14,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -10,7 +10,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file niceeval/protocol/v1/sandbox.proto.
  */
 export const file_niceeval_protocol_v1_sandbox: GenFile = /*@__PURE__*/
-  fileDesc("CiJuaWNlZXZhbC9wcm90b2NvbC92MS9zYW5kYm94LnByb3RvEhRuaWNlZXZhbC5wcm90b2NvbC52MSI4CgtTYW5kYm94SW5mbxIKCgJpZBgBIAEoCRIPCgd3b3JrZGlyGAIgASgJEgwKBGhvbWUYAyABKAkikwIKC1NhbmRib3hDYWxsEgoKAmlkGAEgASgEEioKBGV4ZWMYAiABKAsyGi5uaWNlZXZhbC5wcm90b2NvbC52MS5FeGVjSAASLAoFc3RkaW4YAyABKAsyGy5uaWNlZXZhbC5wcm90b2NvbC52MS5TdGRpbkgAEioKBGtpbGwYBCABKAsyGi5uaWNlZXZhbC5wcm90b2NvbC52MS5LaWxsSAASMwoJcmVhZF9maWxlGAUgASgLMh4ubmljZWV2YWwucHJvdG9jb2wudjEuUmVhZEZpbGVIABI1Cgp3cml0ZV9maWxlGAYgASgLMh8ubmljZWV2YWwucHJvdG9jb2wudjEuV3JpdGVGaWxlSABCBgoEa2luZCKyAQoERXhlYxIMCgRhcmd2GAEgAygJEgsKA2N3ZBgCIAEoCRIwCgNlbnYYAyADKAsyIy5uaWNlZXZhbC5wcm90b2NvbC52MS5FeGVjLkVudkVudHJ5Eg8KB2FzX3Jvb3QYBCABKAgSEgoKb3Blbl9zdGRpbhgFIAEoCBIMCgR0dXJuGAYgASgNGioKCEVudkVudHJ5EgsKA2tleRgBIAEoCRINCgV2YWx1ZRgCIAEoCToCOAEiJAoFU3RkaW4SDAoEZGF0YRgBIAEoDBINCgVjbG9zZRgCIAEoCCIGCgRLaWxsIhgKCFJlYWRGaWxlEgwKBHBhdGgYASABKAkiSwoJV3JpdGVGaWxlEgwKBHBhdGgYASABKAkSDAoEZGF0YRgCIAEoDBIOCgZhcHBlbmQYAyABKAgSEgoKZXhlY3V0YWJsZRgEIAEoCCLMAQoMU2FuZGJveFJlcGx5EgoKAmlkGAEgASgEEhAKBnN0ZG91dBgCIAEoDEgAEhAKBnN0ZGVychgDIAEoDEgAEhMKCWV4aXRfY29kZRgEIAEoBUgAEg4KBGRhdGEYBSABKAxIABIqCgRkb25lGAYgASgLMhoubmljZWV2YWwucHJvdG9jb2wudjEuRG9uZUgAEjMKBWVycm9yGAcgASgLMiIubmljZWV2YWwucHJvdG9jb2wudjEuU2FuZGJveEVycm9ySABCBgoEa2luZCIGCgREb25lIlUKDFNhbmRib3hFcnJvchIPCgdtZXNzYWdlGAEgASgJEjQKBGNvZGUYAiABKA4yJi5uaWNlZXZhbC5wcm90b2NvbC52MS5TYW5kYm94RXJyb3JDb2RlKnwKEFNhbmRib3hFcnJvckNvZGUSIgoeU0FOREJPWF9FUlJPUl9DT0RFX1VOU1BFQ0lGSUVEEAASIAocU0FOREJPWF9FUlJPUl9DT0RFX05PVF9GT1VORBABEiIKHlNBTkRCT1hfRVJST1JfQ09ERV9VTlNVUFBPUlRFRBACYgZwcm90bzM");
+  fileDesc("CiJuaWNlZXZhbC9wcm90b2NvbC92MS9zYW5kYm94LnByb3RvEhRuaWNlZXZhbC5wcm90b2NvbC52MSJvCgtTYW5kYm94SW5mbxIKCgJpZBgBIAEoCRIPCgd3b3JrZGlyGAIgASgJEgwKBGhvbWUYAyABKAkSNQoHbmV0d29yaxgEIAEoDjIkLm5pY2VldmFsLnByb3RvY29sLnYxLlNhbmRib3hOZXR3b3JrIs4CCgtTYW5kYm94Q2FsbBIKCgJpZBgBIAEoBBIqCgRleGVjGAIgASgLMhoubmljZWV2YWwucHJvdG9jb2wudjEuRXhlY0gAEiwKBXN0ZGluGAMgASgLMhsubmljZWV2YWwucHJvdG9jb2wudjEuU3RkaW5IABIqCgRraWxsGAQgASgLMhoubmljZWV2YWwucHJvdG9jb2wudjEuS2lsbEgAEjMKCXJlYWRfZmlsZRgFIAEoCzIeLm5pY2VldmFsLnByb3RvY29sLnYxLlJlYWRGaWxlSAASNQoKd3JpdGVfZmlsZRgGIAEoCzIfLm5pY2VldmFsLnByb3RvY29sLnYxLldyaXRlRmlsZUgAEjkKDG9wZW5fZ2F0ZXdheRgHIAEoCzIhLm5pY2VldmFsLnByb3RvY29sLnYxLk9wZW5HYXRld2F5SABCBgoEa2luZCKyAQoERXhlYxIMCgRhcmd2GAEgAygJEgsKA2N3ZBgCIAEoCRIwCgNlbnYYAyADKAsyIy5uaWNlZXZhbC5wcm90b2NvbC52MS5FeGVjLkVudkVudHJ5Eg8KB2FzX3Jvb3QYBCABKAgSEgoKb3Blbl9zdGRpbhgFIAEoCBIMCgR0dXJuGAYgASgNGioKCEVudkVudHJ5EgsKA2tleRgBIAEoCRINCgV2YWx1ZRgCIAEoCToCOAEiJAoFU3RkaW4SDAoEZGF0YRgBIAEoDBINCgVjbG9zZRgCIAEoCCIGCgRLaWxsIhgKCFJlYWRGaWxlEgwKBHBhdGgYASABKAkiSwoJV3JpdGVGaWxlEgwKBHBhdGgYASABKAkSDAoEZGF0YRgCIAEoDBIOCgZhcHBlbmQYAyABKAgSEgoKZXhlY3V0YWJsZRgEIAEoCCKYAQoLT3BlbkdhdGV3YXkSCwoDdXJsGAEgASgJEgsKA2tleRgCIAEoCRI/CgdoZWFkZXJzGAMgAygLMi4ubmljZWV2YWwucHJvdG9jb2wudjEuT3BlbkdhdGV3YXkuSGVhZGVyc0VudHJ5Gi4KDEhlYWRlcnNFbnRyeRILCgNrZXkYASABKAkSDQoFdmFsdWUYAiABKAk6AjgBIiUKB0dhdGV3YXkSCwoDdXJsGAEgASgJEg0KBXRva2VuGAIgASgJIv4BCgxTYW5kYm94UmVwbHkSCgoCaWQYASABKAQSEAoGc3Rkb3V0GAIgASgMSAASEAoGc3RkZXJyGAMgASgMSAASEwoJZXhpdF9jb2RlGAQgASgFSAASDgoEZGF0YRgFIAEoDEgAEioKBGRvbmUYBiABKAsyGi5uaWNlZXZhbC5wcm90b2NvbC52MS5Eb25lSAASMwoFZXJyb3IYByABKAsyIi5uaWNlZXZhbC5wcm90b2NvbC52MS5TYW5kYm94RXJyb3JIABIwCgdnYXRld2F5GAggASgLMh0ubmljZWV2YWwucHJvdG9jb2wudjEuR2F0ZXdheUgAQgYKBGtpbmQiBgoERG9uZSJVCgxTYW5kYm94RXJyb3ISDwoHbWVzc2FnZRgBIAEoCRI0CgRjb2RlGAIgASgOMiYubmljZWV2YWwucHJvdG9jb2wudjEuU2FuZGJveEVycm9yQ29kZSpmCg5TYW5kYm94TmV0d29yaxIfChtTQU5EQk9YX05FVFdPUktfVU5TUEVDSUZJRUQQABIZChVTQU5EQk9YX05FVFdPUktfTU9ERUwQARIYChRTQU5EQk9YX05FVFdPUktfTk9ORRACKnwKEFNhbmRib3hFcnJvckNvZGUSIgoeU0FOREJPWF9FUlJPUl9DT0RFX1VOU1BFQ0lGSUVEEAASIAocU0FOREJPWF9FUlJPUl9DT0RFX05PVF9GT1VORBABEiIKHlNBTkRCT1hfRVJST1JfQ09ERV9VTlNVUFBPUlRFRBACYgZwcm90bzM");
 
 /**
  * @generated from message niceeval.protocol.v1.SandboxInfo
@@ -30,6 +30,13 @@ export type SandboxInfo = Message<"niceeval.protocol.v1.SandboxInfo"> & {
    * @generated from field: string home = 3;
    */
   home: string;
+
+  /**
+   * Revision 2.
+   *
+   * @generated from field: niceeval.protocol.v1.SandboxNetwork network = 4;
+   */
+  network: SandboxNetwork;
 };
 
 /**
@@ -84,6 +91,14 @@ export type SandboxCall = Message<"niceeval.protocol.v1.SandboxCall"> & {
      */
     value: WriteFile;
     case: "writeFile";
+  } | {
+    /**
+     * Revision 2. The one call that needs no sandbox.
+     *
+     * @generated from field: niceeval.protocol.v1.OpenGateway open_gateway = 7;
+     */
+    value: OpenGateway;
+    case: "openGateway";
   } | { case: undefined; value?: undefined };
 };
 
@@ -238,7 +253,71 @@ export const WriteFileSchema: GenMessage<WriteFile> = /*@__PURE__*/
   messageDesc(file_niceeval_protocol_v1_sandbox, 6);
 
 /**
- * `exit_code`, `done` and `error` each end a call.
+ * Has the runner stand between the agent and one model API until the attempt
+ * ends. It passes on the model's routes alone, puts `key` where a request has the
+ * token, and counts tokens. The adapter still reports what usage it knows: the
+ * larger figure is billed, never both. Answered by `gateway`.
+ *
+ * @generated from message niceeval.protocol.v1.OpenGateway
+ */
+export type OpenGateway = Message<"niceeval.protocol.v1.OpenGateway"> & {
+  /**
+   * The API's base URL, as the runner reaches it.
+   *
+   * @generated from field: string url = 1;
+   */
+  url: string;
+
+  /**
+   * The runner masks it. Empty for an API that needs none.
+   *
+   * @generated from field: string key = 2;
+   */
+  key: string;
+
+  /**
+   * Added to each request. The runner masks those whose names suggest a secret.
+   *
+   * @generated from field: map<string, string> headers = 3;
+   */
+  headers: { [key: string]: string };
+};
+
+/**
+ * Describes the message niceeval.protocol.v1.OpenGateway.
+ * Use `create(OpenGatewaySchema)` to create a new message.
+ */
+export const OpenGatewaySchema: GenMessage<OpenGateway> = /*@__PURE__*/
+  messageDesc(file_niceeval_protocol_v1_sandbox, 7);
+
+/**
+ * What to give the agent in place of the base URL and the key.
+ *
+ * @generated from message niceeval.protocol.v1.Gateway
+ */
+export type Gateway = Message<"niceeval.protocol.v1.Gateway"> & {
+  /**
+   * As the sandbox reaches it. With no sandbox, it is on the runner's loopback.
+   *
+   * @generated from field: string url = 1;
+   */
+  url: string;
+
+  /**
+   * @generated from field: string token = 2;
+   */
+  token: string;
+};
+
+/**
+ * Describes the message niceeval.protocol.v1.Gateway.
+ * Use `create(GatewaySchema)` to create a new message.
+ */
+export const GatewaySchema: GenMessage<Gateway> = /*@__PURE__*/
+  messageDesc(file_niceeval_protocol_v1_sandbox, 8);
+
+/**
+ * `exit_code`, `done`, `gateway` and `error` each end a call.
  *
  * @generated from message niceeval.protocol.v1.SandboxReply
  */
@@ -287,6 +366,14 @@ export type SandboxReply = Message<"niceeval.protocol.v1.SandboxReply"> & {
      */
     value: SandboxError;
     case: "error";
+  } | {
+    /**
+     * Revision 2.
+     *
+     * @generated from field: niceeval.protocol.v1.Gateway gateway = 8;
+     */
+    value: Gateway;
+    case: "gateway";
   } | { case: undefined; value?: undefined };
 };
 
@@ -295,7 +382,7 @@ export type SandboxReply = Message<"niceeval.protocol.v1.SandboxReply"> & {
  * Use `create(SandboxReplySchema)` to create a new message.
  */
 export const SandboxReplySchema: GenMessage<SandboxReply> = /*@__PURE__*/
-  messageDesc(file_niceeval_protocol_v1_sandbox, 7);
+  messageDesc(file_niceeval_protocol_v1_sandbox, 9);
 
 /**
  * @generated from message niceeval.protocol.v1.Done
@@ -308,7 +395,7 @@ export type Done = Message<"niceeval.protocol.v1.Done"> & {
  * Use `create(DoneSchema)` to create a new message.
  */
 export const DoneSchema: GenMessage<Done> = /*@__PURE__*/
-  messageDesc(file_niceeval_protocol_v1_sandbox, 8);
+  messageDesc(file_niceeval_protocol_v1_sandbox, 10);
 
 /**
  * @generated from message niceeval.protocol.v1.SandboxError
@@ -330,7 +417,39 @@ export type SandboxError = Message<"niceeval.protocol.v1.SandboxError"> & {
  * Use `create(SandboxErrorSchema)` to create a new message.
  */
 export const SandboxErrorSchema: GenMessage<SandboxError> = /*@__PURE__*/
-  messageDesc(file_niceeval_protocol_v1_sandbox, 9);
+  messageDesc(file_niceeval_protocol_v1_sandbox, 11);
+
+/**
+ * @generated from enum niceeval.protocol.v1.SandboxNetwork
+ */
+export enum SandboxNetwork {
+  /**
+   * No limit is known.
+   *
+   * @generated from enum value: SANDBOX_NETWORK_UNSPECIFIED = 0;
+   */
+  UNSPECIFIED = 0,
+
+  /**
+   * A model is reached through OpenGateway alone. Keep keys out of the sandbox.
+   *
+   * @generated from enum value: SANDBOX_NETWORK_MODEL = 1;
+   */
+  MODEL = 1,
+
+  /**
+   * Not even that.
+   *
+   * @generated from enum value: SANDBOX_NETWORK_NONE = 2;
+   */
+  NONE = 2,
+}
+
+/**
+ * Describes the enum niceeval.protocol.v1.SandboxNetwork.
+ */
+export const SandboxNetworkSchema: GenEnum<SandboxNetwork> = /*@__PURE__*/
+  enumDesc(file_niceeval_protocol_v1_sandbox, 0);
 
 /**
  * @generated from enum niceeval.protocol.v1.SandboxErrorCode
@@ -360,5 +479,5 @@ export enum SandboxErrorCode {
  * Describes the enum niceeval.protocol.v1.SandboxErrorCode.
  */
 export const SandboxErrorCodeSchema: GenEnum<SandboxErrorCode> = /*@__PURE__*/
-  enumDesc(file_niceeval_protocol_v1_sandbox, 0);
+  enumDesc(file_niceeval_protocol_v1_sandbox, 1);
 

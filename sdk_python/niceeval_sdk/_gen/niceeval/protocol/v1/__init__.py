@@ -22,18 +22,21 @@ __all__ = (
     "Done",
     "Exec",
     "Failure",
+    "Gateway",
     "HistoryCall",
     "HistoryMessage",
     "InputOption",
     "InputRequested",
     "InputResponse",
     "Kill",
+    "OpenGateway",
     "ReadFile",
     "Role",
     "SandboxCall",
     "SandboxError",
     "SandboxErrorCode",
     "SandboxInfo",
+    "SandboxNetwork",
     "SandboxReply",
     "SendRequest",
     "SendResponse",
@@ -228,6 +231,39 @@ class SandboxErrorCode(betterproto2.Enum):
             "SANDBOX_ERROR_CODE_UNSPECIFIED": 0,
             "SANDBOX_ERROR_CODE_NOT_FOUND": 1,
             "SANDBOX_ERROR_CODE_UNSUPPORTED": 2,
+        }
+
+
+class SandboxNetwork(betterproto2.Enum):
+    UNSPECIFIED = 0
+    """
+    No limit is known.
+    """
+
+    MODEL = 1
+    """
+    A model is reached through OpenGateway alone. Keep keys out of the sandbox.
+    """
+
+    NONE = 2
+    """
+    Not even that.
+    """
+
+    @classmethod
+    def betterproto_value_to_renamed_proto_names(cls) -> dict[int, str]:
+        return {
+            0: "SANDBOX_NETWORK_UNSPECIFIED",
+            1: "SANDBOX_NETWORK_MODEL",
+            2: "SANDBOX_NETWORK_NONE",
+        }
+
+    @classmethod
+    def betterproto_renamed_proto_names_to_value(cls) -> dict[str, int]:
+        return {
+            "SANDBOX_NETWORK_UNSPECIFIED": 0,
+            "SANDBOX_NETWORK_MODEL": 1,
+            "SANDBOX_NETWORK_NONE": 2,
         }
 
 
@@ -645,6 +681,23 @@ default_message_pool.register_message("niceeval.protocol.v1", "Failure", Failure
 
 
 @dataclass(eq=False, repr=False)
+class Gateway(betterproto2.Message):
+    """
+    What to give the agent in place of the base URL and the key.
+    """
+
+    url: "str" = betterproto2.field(1, betterproto2.TYPE_STRING)
+    """
+    As the sandbox reaches it. With no sandbox, it is on the runner's loopback.
+    """
+
+    token: "str" = betterproto2.field(2, betterproto2.TYPE_STRING)
+
+
+default_message_pool.register_message("niceeval.protocol.v1", "Gateway", Gateway)
+
+
+@dataclass(eq=False, repr=False)
 class HistoryCall(betterproto2.Message):
     """
     An earlier tool call, together with its result.
@@ -754,6 +807,38 @@ default_message_pool.register_message("niceeval.protocol.v1", "Kill", Kill)
 
 
 @dataclass(eq=False, repr=False)
+class OpenGateway(betterproto2.Message):
+    """
+    Has the runner stand between the agent and one model API until the attempt
+    ends. It passes on the model's routes alone, puts `key` where a request has the
+    token, and counts tokens. The adapter still reports what usage it knows: the
+    larger figure is billed, never both. Answered by `gateway`.
+    """
+
+    url: "str" = betterproto2.field(1, betterproto2.TYPE_STRING)
+    """
+    The API's base URL, as the runner reaches it.
+    """
+
+    key: "str" = betterproto2.field(2, betterproto2.TYPE_STRING)
+    """
+    The runner masks it. Empty for an API that needs none.
+    """
+
+    headers: "dict[str, str]" = betterproto2.field(
+        3,
+        betterproto2.TYPE_MAP,
+        map_meta=betterproto2.map_meta(betterproto2.TYPE_STRING, betterproto2.TYPE_STRING),
+    )
+    """
+    Added to each request. The runner masks those whose names suggest a secret.
+    """
+
+
+default_message_pool.register_message("niceeval.protocol.v1", "OpenGateway", OpenGateway)
+
+
+@dataclass(eq=False, repr=False)
 class ReadFile(betterproto2.Message):
     """
     Answered by `data` pieces, then `done`.
@@ -794,6 +879,13 @@ class SandboxCall(betterproto2.Message):
         6, betterproto2.TYPE_MESSAGE, optional=True, group="kind"
     )
 
+    open_gateway: "OpenGateway | None" = betterproto2.field(
+        7, betterproto2.TYPE_MESSAGE, optional=True, group="kind"
+    )
+    """
+    Revision 2. The one call that needs no sandbox.
+    """
+
 
 default_message_pool.register_message("niceeval.protocol.v1", "SandboxCall", SandboxCall)
 
@@ -827,6 +919,13 @@ class SandboxInfo(betterproto2.Message):
 
     home: "str" = betterproto2.field(3, betterproto2.TYPE_STRING)
 
+    network: "SandboxNetwork" = betterproto2.field(
+        4, betterproto2.TYPE_ENUM, default_factory=lambda: SandboxNetwork(0)
+    )
+    """
+    Revision 2.
+    """
+
 
 default_message_pool.register_message("niceeval.protocol.v1", "SandboxInfo", SandboxInfo)
 
@@ -834,7 +933,7 @@ default_message_pool.register_message("niceeval.protocol.v1", "SandboxInfo", San
 @dataclass(eq=False, repr=False)
 class SandboxReply(betterproto2.Message):
     """
-    `exit_code`, `done` and `error` each end a call.
+    `exit_code`, `done`, `gateway` and `error` each end a call.
 
     Oneofs:
         - kind:
@@ -855,6 +954,11 @@ class SandboxReply(betterproto2.Message):
     error: "SandboxError | None" = betterproto2.field(
         7, betterproto2.TYPE_MESSAGE, optional=True, group="kind"
     )
+
+    gateway: "Gateway | None" = betterproto2.field(8, betterproto2.TYPE_MESSAGE, optional=True, group="kind")
+    """
+    Revision 2.
+    """
 
 
 default_message_pool.register_message("niceeval.protocol.v1", "SandboxReply", SandboxReply)
