@@ -10,6 +10,7 @@ from typing import Any, Literal
 from pydantic import Field
 
 from niceeval.model.base import Record
+from niceeval.model.connections import RefusedConnection
 from niceeval.model.usage import Spend, Usage
 
 Outcome = Literal["passed", "failed", "errored", "skipped"]
@@ -94,6 +95,8 @@ class AttemptResult(Record):
     skip_reason: str | None = rare()
     metric_units: dict[str, str] | None = rare()
     warnings: tuple[str, ...] = rare(())
+    refused_connections: tuple[RefusedConnection, ...] = rare(())
+    """What a sandbox with a limited network tried to reach, and was refused."""
     retried: tuple[str, ...] = rare(())
     """Why each earlier try was given up. Their evidence is in `try<n>/`, and their spend is counted here."""
     retry_due: bool = rare(False)

@@ -20,7 +20,16 @@ from niceeval.runner.redacted_replay import is_edited, withhold_changed
 from niceeval.runner.services import Offer
 from niceeval.runner.users import RecordedUsers
 
-_UNCHANGED = ("agent", "agent_version", "model", "started_at", "duration_ms", "retried", "altered")
+_UNCHANGED = (
+    "agent",
+    "agent_version",
+    "model",
+    "started_at",
+    "duration_ms",
+    "retried",
+    "altered",
+    "refused_connections",
+)
 
 
 class ReplayedEnvironment(Environment):

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from niceeval.model import Assertion, AttemptResult, Event, Evidence, FileChange, TurnRecord
+from niceeval.model.connections import RefusedConnection
 from niceeval.model.simulations import Simulation
 from niceeval.model.text import count, printable, shorten, show
 from niceeval.terminal.figures import duration, number, one_line
@@ -41,11 +42,18 @@ def attempt_lines(
         "Metrics": [Line(f"  {one_line(text.rstrip())}") for text in metrics],
         "Transcript": list(_conversation(evidence, full)),
         "Changed files": [Line(f"  {one_line(each.path)}", "", each.change) for each in evidence.diff],
+        "Refused connections": [_refused(each) for each in result.refused_connections],
         "Log": [line for each in logs for line in _text(f"{each.source}: {each.text}", 2, full)],
     }
     for title, lines in sections.items():
         if lines:
             yield from (Line(), Line(title, "bold"), *(lines if full else _ends(lines)))
+
+
+def _refused(each: RefusedConnection) -> Line:
+    asker = ", by the eval" if each.by == "eval" else ""
+    times = f", {each.count:,} times" if each.count > 1 else ""
+    return Line(f"  {one_line(each.host)}:{each.port}", "", f"{one_line(each.reason)}{asker}{times}")
 
 
 def diff_lines(changes: list[FileChange]) -> Iterator[Line]:
