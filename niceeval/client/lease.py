@@ -17,7 +17,6 @@ from niceeval.client.sandbox_calls import SandboxCalls
 from niceeval.client.servers import Server
 from niceeval.client.unanswered import echoes_teardown
 from niceeval.model import (
-    AgentEvent,
     Attachment,
     AttemptError,
     Exchange,
@@ -27,7 +26,7 @@ from niceeval.model import (
 )
 from niceeval.model.text import repair, shorten
 from niceeval.protocol.v1 import agent_pb2 as pb
-from niceeval.protocol.v1 import sandbox_pb2
+from niceeval.protocol.v1 import events_pb2, sandbox_pb2
 from niceeval.sandbox import Workspace
 
 CANCEL_SECONDS = 3
@@ -134,9 +133,7 @@ class Lease:
             if not self._reader.done():
                 await self._teardown()
                 self._outgoing.put_nowait(None)
-                await asyncio.wait(
-                    [self._reader], timeout=LAST_REPORTS_SECONDS if self._reports_late() else 1
-                )
+                await self._take_last_reports()
         finally:
             self._outgoing.put_nowait(None)
             self._setup.cancel()
@@ -173,8 +170,22 @@ class Lease:
         if error is not None:
             raise error
 
-    def _reports_late(self) -> bool:
-        return wire.revision(self._served_by) >= 2 and not self._hurry
+    async def _take_last_reports(self) -> None:
+        reports_late = wire.revision(self._served_by) >= 2 and not self._hurry
+        # A second at a time, so that an eval which blocks the loop does not use up the wait.
+        for _ in range(LAST_REPORTS_SECONDS if reports_late else 1):
+            await asyncio.wait([self._reader], timeout=1)
+            if self._reader.done():
+                return
+        if reports_late:
+            self._broke_off(f"the Setup stream did not end within {LAST_REPORTS_SECONDS} s of Teardown")
+
+    def _broke_off(self, why: str) -> None:
+        """Records that a stream for reports outside a turn stopped, perhaps with events and usage unsent."""
+        self._transcript.warn(why)
+        if self._has_sent:
+            self._transcript.lose(why)
+            self._transcript.add_unknown_usage()
 
     def _cancel_turns(self) -> None:
         for number, task in self._turns.items():
@@ -243,6 +254,8 @@ class Lease:
         try:
             async for message in self._setup:
                 self._take(message)
+            if self._closing and self._ready.done():
+                return
             error = self._lost("the adapter ended the attempt's Setup stream early")
         except grpc.aio.AioRpcError as status:
             error = await self._rpc_error(status, "Setup")
@@ -251,8 +264,11 @@ class Lease:
             self._setup.cancel()
         if not self._ready.done():
             self._ready.set_exception(error)
-        elif not self._closing and isinstance(error, AttemptError):
-            self._on_lost(error)
+        elif isinstance(error, AttemptError):
+            if self._has_sent:
+                self._broke_off(f"the Setup stream broke: {shorten(str(error), 300)}")
+            if not self._closing:
+                self._on_lost(error)
 
     def _take(self, message: pb.SetupResponse) -> None:
         kind = message.WhichOneof("kind")
@@ -286,13 +302,15 @@ class Lease:
             gateways = self._start.gateways
             self._transcript.add_usage(gateways.bill_late(usage) if gateways else [usage], session)
         elif message.HasField("event"):
-            self._take_late(wire.event(message.event, session))
+            self._take_late(message.event, session)
 
-    def _take_late(self, event: AgentEvent | None) -> None:
-        if event is None:
-            self._transcript.warn(
-                "outside a turn, the adapter sent an event that this niceeval does not know"
-            )
+    def _take_late(self, sent: events_pb2.StreamEvent, session: str | None) -> None:
+        if (event := wire.event(sent, session)) is None:
+            # An empty event stands for one that could not be sent whole.
+            what = "this niceeval does not know" if sent.ByteSize() else "was cut or left out"
+            why = f"the adapter sent an event that {what}"
+            self._transcript.warn(f"outside a turn, {why}")
+            self._transcript.lose(why, session)
         elif self._closing and echoes_teardown(event, self._transcript.turns):
             self._transcript.log("adapter", f"on giving up an unanswered request: {event.model_dump_json()}")
         else:
@@ -310,11 +328,13 @@ class Lease:
                     self._take_report(message)
         except grpc.aio.AioRpcError as error:
             if error.code() == grpc.StatusCode.DEADLINE_EXCEEDED:
-                self._transcript.warn(f"Teardown did not finish within {seconds} s")
+                self._broke_off(f"Teardown did not finish within {seconds} s")
+            elif error.code() == grpc.StatusCode.UNIMPLEMENTED:
+                self._transcript.warn("the adapter does not implement Teardown")
             else:
-                self._transcript.warn(f"Teardown failed: {await self._rpc_error(error, 'Teardown')}")
+                self._broke_off(f"Teardown failed: {await self._rpc_error(error, 'Teardown')}")
         except AttemptError as error:
-            self._transcript.warn(f"Teardown failed: {error}")
+            self._broke_off(f"Teardown failed: {error}")
         finally:
             call.cancel()
 

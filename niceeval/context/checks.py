@@ -27,6 +27,8 @@ def lost(turns: Turns) -> Finding | None:
     for turn in turns:
         if turn.record.coverage == "partial":
             why = turn.record.coverage_note or "the adapter gave no reason"
+            if turn.late:
+                return Finding(None, f"events may have been lost after turn {turn.record.turn}: {why}")
             return Finding(None, f"turn {turn.record.turn} may have lost events: {why}")
     return None
 
@@ -75,11 +77,12 @@ def parked(turns: Turns) -> Finding:
     )
     for turn in _latest(turns):
         if turn.record.status == "waiting":
-            since = turns[turns.index(turn) :]
-            events = events_of([each for each in since if each.record.session in (turn.record.session, "")])
+            sessions = (turn.record.session, "")
+            since = [each for each in turns[turns.index(turn) :] if each.record.session in sessions]
+            events = events_of(since)
             last = next(e for e in reversed(events) if e.type not in ("thinking", "compaction"))
             if last.type == "input.requested":
-                return lost([turn]) or HOLDS
+                return lost(since) or HOLDS
             detail = f"the agent asked for input and then went on, with {last.type}"
     return Finding(0, detail)
 
@@ -256,7 +259,7 @@ def max_tokens(turns: Turns, limit: float) -> Finding:
     if used <= limit and unknown:
         some = any(each.total_tokens is not None for each in unknown[0].usage)
         why = "reported only a part of its usage" if some else "reported no token counts"
-        return Finding(None, f"turn {unknown[0].turn} {why}")
+        return _unknown_spend(turns, unknown[0], why)
     return Finding(used <= limit, f"used {used:,} tokens")
 
 
@@ -269,11 +272,17 @@ def max_cost(turns: Turns, limit: float, price: Pricer) -> Finding:
         return Finding(0, f"cost ${cost:.10g}")
     if most is None:
         record = next(each for each, spend in zip(records, spends, strict=True) if spend.cost_at_most is None)
-        return Finding(None, f"turn {record.turn} {_why_unpriced(record, price)}")
+        return _unknown_spend(turns, record, _why_unpriced(record, price))
     if total.cost_complete:
         return Finding(1, f"cost ${cost:.6g}")
     between = f"cost between ${cost:.6g} and ${most:.6g}, since only the sum of its requests was reported"
     return Finding(1 if reaches(limit, most) else None, between)
+
+
+def _unknown_spend(turns: Turns, record: TurnRecord, why: str) -> Finding:
+    if record.coverage == "partial" and any(turn.late and turn.record is record for turn in turns):
+        return Finding(None, f"usage may have been lost after turn {record.turn}: {record.coverage_note}")
+    return Finding(None, f"turn {record.turn} {why}")
 
 
 def _why_unpriced(record: TurnRecord, price: Pricer) -> str:

@@ -8,6 +8,7 @@ from dataclasses import replace
 from typing import Any
 
 from niceeval.context.calls import is_nameless
+from niceeval.context.checks import lost
 from niceeval.context.handles import Finding, Handle, record
 from niceeval.context.recorder import Recorder, StopEval
 from niceeval.model import Exchange, Transcript
@@ -111,20 +112,25 @@ def watch(recorder: Recorder, sight: Sight, check: Check, handle: Handle) -> Han
             )
         elif handle._assertion.outcome == "passed" and (found := worse(possible)):
             why = "it depends on whether what arrived outside a turn belongs here"
-            _overturn(recorder, handle, Finding(None, _with(why, found)))
+            _overturn(recorder, handle, found if found.score is None else Finding(None, _with(why, found)))
 
     recorder.rechecks.append(recheck)
     return handle
 
 
 def watch_judgement(recorder: Recorder, sight: Sight, handle: Handle) -> None:
-    """Withdraws a judge's score, unless it is 0, if the agent said or did more than the judge was shown."""
+    """Withdraws a judge's score, unless it is 0, if the agent may have done more than the judge was shown."""
 
     def recheck() -> None:
-        if handle._assertion.score and any(each.events for each in sight.missed()):
+        if not handle._assertion.score:
+            return
+        missed = sight.missed()
+        if any(each.events for each in missed):
             _overturn(
                 recorder, handle, Finding(None, "more arrived outside a turn, which the judge did not see")
             )
+        elif gap := lost(missed):
+            _overturn(recorder, handle, gap)
 
     recorder.rechecks.append(recheck)
 

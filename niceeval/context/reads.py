@@ -41,7 +41,7 @@ class Read:
 def read(recorder: Recorder, name: str, sight: Sight, get: Callable[[list[Exchange]], T]) -> T:
     """A copy of what `get` finds. If it proves incomplete, and no check took it, the read is unavailable."""
     value = deepcopy(get(sight.seen))
-    reading = Read(name, sight, get, value, recorder.here(), _gap(name, value, sight.seen))
+    reading = Read(name, sight, get, value, recorder.here(), _gap(name, value is not None, sight.seen))
     for earlier in list(recorder.reads):
         # An eval may poll until an event has come.
         if (earlier.name, earlier.place, earlier.sight.turns) == (name, reading.place, sight.turns):
@@ -50,19 +50,17 @@ def read(recorder: Recorder, name: str, sight: Sight, get: Callable[[list[Exchan
     recorder.reads.append(reading)
     if len(recorder.reads) > _KEPT:
         recorder.reads.pop(0).value = None
-    lost = reading.lost
-    if lost and name != "usage":
+    if (lost := reading.lost) and name != "usage":
         recorder.transcript.warn(f"The eval read `{name}` of a turn with partial coverage: {lost.detail}")
-        if isinstance(value, str) and _ends_in_reply(sight.turns[-1]):
-            lost = None
+    is_final = isinstance(value, str) and bool(sight.turns) and _ends_in_reply(sight.turns[-1])
+    is_known = value is not None
 
     def review() -> None:
         if reading.answered:
             return
-        finding = lost
-        if (missed := sight.missed()) and _shape(get(sight.including(missed))) != _shape(
-            get(sight.including([]))
-        ):
+        missed = sight.missed()
+        finding = None if is_final else lost or _gap(name, is_known, missed)
+        if missed and _shape(get(sight.including(missed))) != _shape(get(sight.including([]))):
             finding = Finding(None, "more arrived outside a turn, which the eval did not see")
         if finding:
             record(recorder, f"reading {name}", finding)._assertion.location = reading.place
@@ -88,21 +86,23 @@ def check_value(recorder: Recorder, value: Any, matcher: Matcher) -> Handle:
     if matcher.accepts(match) and not matcher.finds:
         finding = reading.lost or finding
     handle = record(recorder, matcher.name, finding, None, passes_at)
-    get = reading.get
+    name, get = reading.name, reading.get
 
     def again(turns: list[Exchange]) -> Finding:
         fuller = deepcopy(get(turns))
-        return explain(fuller, matcher.match(fuller))
+        match = matcher.match(fuller)
+        doubtful = matcher.accepts(match) and not matcher.finds
+        return (_gap(name, fuller is not None, turns) if doubtful else None) or explain(fuller, match)
 
     return watch(recorder, reading.sight, again, handle)
 
 
-def _gap(name: str, value: Any, turns: list[Exchange]) -> Finding | None:
+def _gap(name: str, is_known: bool, turns: list[Exchange]) -> Finding | None:
     if name != "usage":
         return checks.lost(turns)
     # None says plainly that the usage is unknown, but a part of it looks like the whole.
     finding = checks.max_tokens(turns, math.inf)
-    return finding if value is not None and finding.score is None else None
+    return finding if is_known and finding.score is None else None
 
 
 def _ends_in_reply(turn: Exchange) -> bool:

@@ -168,15 +168,14 @@ class Session(Scope):
         def check(turns: list[Exchange]) -> Finding:
             if not pending:
                 return nothing
-            since = checks.events_of([each for each in turns if each.record.turn >= asked_in[0].record.turn])
-            requests = {e.request.id: e.request for e in since if e.type == "input.requested"}
+            since = [each for each in turns if each.record.turn >= asked_in[0].record.turn]
+            events = checks.events_of(since)
+            requests = {e.request.id: e.request for e in events if e.type == "input.requested"}
             mismatches = [missed(deepcopy(request)) for request in requests.values()]
             found = mismatches.count([])
             if not found:
                 return Finding(0, f"closest request: {'; '.join(min(mismatches, key=len)[:3])}")
-            return (
-                Finding(0, f"{found} pending requests match") if found > 1 else checks.lost(asked_in) or HOLDS
-            )
+            return Finding(0, f"{found} pending requests match") if found > 1 else checks.lost(since) or HOLDS
 
         self._assert("require_input_request", check, **wanted).require()
         matching = [request for request in pending if not missed(request)]

@@ -107,9 +107,23 @@ class Transcript:
             if self._late_reports > MAX_EVENTS:
                 message = f"the attempt has more than {MAX_EVENTS:,} usage reports outside turns, the limit"
                 raise AttemptError("adapter", message)
+            self._bill(entry, session)
+
+    def add_unknown_usage(self) -> None:
+        """Notes that usage outside a turn may be missing, which makes the totals lower bounds."""
+        self._bill(ModelUsage(), None)
+
+    def _bill(self, entry: ModelUsage, session: str | None) -> None:
+        batch, stored = self._batch(session)
+        batch.record.usage.append(entry)
+        stored["usage"].append(entry.model_dump(exclude_none=True))
+
+    def lose(self, why: str, session: str | None = None) -> None:
+        """Notes that events outside a turn may be missing. Before the first turn none would count."""
+        if self.turns:
             batch, stored = self._batch(session)
-            batch.record.usage.append(entry)
-            stored["usage"].append(entry.model_dump(exclude_none=True))
+            batch.record.mark_partial(why)
+            stored["lost"] = batch.record.coverage_note
 
     def look(self) -> None:
         """Notes that the eval looks at the evidence, so that a replay shows it no more and no less."""

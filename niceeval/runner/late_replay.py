@@ -17,6 +17,8 @@ class _Batch:
     session: str | None = None
     look: int | None = None
     """Which of the eval's looks since the turn began first saw it. None if none did."""
+    lost: str | None = None
+    """Why some of it may be missing."""
 
 
 class LateReplay:
@@ -40,6 +42,8 @@ class LateReplay:
             for event in batch.events:
                 self._transcript.add(event)
             self._transcript.add_usage(batch.usage, batch.session)
+            if batch.lost:
+                self._transcript.lose(batch.lost, batch.session)
 
     def finish(self) -> AttemptError | None:
         """Adds the rest. The error is for what came after a turn that the eval no longer sends."""
@@ -64,6 +68,6 @@ def _batches(stored: Evidence) -> Iterator[_Batch]:
                 raise ValueError("some events are missing")
             events = [late.popleft()[1] for _ in range(value["events"])]
             usage = [ModelUsage.model_validate(entry) for entry in value["usage"]]
-            yield _Batch(answer.after_turn, events, usage, value["session"], value["look"])
+            yield _Batch(answer.after_turn, events, usage, value["session"], value["look"], value.get("lost"))
     # An older run has the events, but no record of when they were seen.
     yield from (_Batch(after_turn, [event]) for after_turn, event in late)

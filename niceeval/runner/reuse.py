@@ -80,7 +80,7 @@ def _newest_results(plan: Plan, results: Results) -> dict[tuple[str, str], _Last
                 kept[key] = last
     # A skip does not show that a failure is fixed. It ends one only if the eval was edited to skip.
     for key, skip in skips.items():
-        if (last := newest.get(key)) and skip.time > last.time and last.digest not in (None, skip.digest):
+        if (old := newest.get(key)) and skip.time > old.time and old.digest not in (None, skip.digest):
             newest[key] = skip
     return newest
 

@@ -81,6 +81,8 @@ class Reports:
                 turn.cut |= event.cut
                 turn.outbox.put(pb.SendResponse(events=[event.message]))
             else:
+                if event.cut:  # an empty event makes the runner take coverage as partial
+                    self._outside_turn(session, event=pb.StreamEvent())
                 self._outside_turn(session, event=event.message)
 
     def usage(self, session: Session, model: str, counts: Mapping[str, float | None]) -> None:
