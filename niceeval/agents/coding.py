@@ -21,6 +21,7 @@ from niceeval.agents.install import Installer, Program
 from niceeval.agents.journal import Journal
 from niceeval.agents.options import Options
 from niceeval.agents.packages import Package
+from niceeval.agents.stand_ins import StandIns, open_gateway
 from niceeval_sdk import AgentContext, Attachment, Process, Retryable, Tracing, Turn, TurnInput
 
 POLL = 0.5
@@ -60,6 +61,8 @@ class CodingAgent(abc.ABC):
         self.model, self.effort = ctx.model, ctx.reasoning_effort
         self.env: dict[str, str] = {}
         self.manifest: dict[str, Any] = {}
+        self.stand_ins: StandIns | None = None
+        """Set if the sandbox reaches its model through a gateway."""
         self._conversations = 0
 
     @classmethod
@@ -98,8 +101,14 @@ class CodingAgent(abc.ABC):
         """Whether the turn is over although the process is still running."""
         return converter.waiting
 
+    def model_vendor(self) -> str:
+        return self.vendor or split_model(self.model)[0]
+
     def credentials(self, ctx: AgentContext) -> Credentials:
-        found = find_credentials(self.vendor or split_model(self.model)[0], self.options)
+        """The key and the URL to give the agent, which are a gateway's if its network is limited."""
+        if self.stand_ins:
+            return self.stand_ins.credentials
+        found = find_credentials(self.model_vendor(), self.options)
         ctx.mask(found.key)
         return found
 
@@ -118,10 +127,15 @@ class CodingAgent(abc.ABC):
     async def set_up(
         self, ctx: AgentContext, extensions: ExtensionFiles, installer: Installer | None
     ) -> None:
-        sandbox, options = self.sandbox, self.options
-        for secret in options.secrets():
+        for secret in self.options.secrets():
             ctx.mask(secret)
-        await self.configure(ctx, await extensions.mcp_servers(sandbox))
+        servers = await extensions.mcp_servers(self.sandbox)
+        if self.sandbox.network == "model":
+            stand_ins = self.stand_ins = await open_gateway(ctx, self.credentials(ctx))
+            self.options = self.options.model_copy(update=stand_ins.put_in(dict(self.options)))
+            servers = stand_ins.put_in(servers)
+        sandbox, options = self.sandbox, self.options
+        await self.configure(ctx, servers)
         if installer:
             self.program = await installer.provide(sandbox, self.env | options.env)
         for name, bundle in extensions.skills.items():

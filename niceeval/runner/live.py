@@ -25,6 +25,7 @@ from niceeval.runner.services import Offer, Service
 from niceeval.runner.users import LiveUsers
 from niceeval.runner.verdict import outcome
 from niceeval.sandbox import SandboxError, Workspace, open_workspace
+from niceeval.sandbox.limited import LimitedWorkspace
 
 
 @dataclass(frozen=True, slots=True)
@@ -123,6 +124,8 @@ class LiveEnvironment(Environment):
             self.recorder.transcript.evidence.diff = workspace.diff
             self._keep_if_wanted(workspace)
         finally:
+            if isinstance(self._workspace, LimitedWorkspace):
+                self.facts["refused_connections"] = self._workspace.refusals.listed()
             try:
                 await stack.aclose()
             except Exception as error:

@@ -1,4 +1,4 @@
-"""The services that the runner hosts for an attempt's agent, such as a receiver for its traces."""
+"""The services that the runner hosts for an attempt's agent: a trace receiver and a model gateway."""
 
 from __future__ import annotations
 
@@ -11,6 +11,7 @@ from niceeval.client import AttemptStart
 from niceeval.context import Recorder
 from niceeval.model import Exchange, Identity
 from niceeval.project import Config
+from niceeval.runner.gateways import GatewayService
 from niceeval.runner.notifier import Notifier
 from niceeval.runner.plan import Job
 from niceeval.sandbox import Workspace
@@ -40,7 +41,7 @@ class Service(Protocol):
 
 def run_services(config: Config, notifier: Notifier) -> list[Service]:
     """The services that each attempt of a run is given, in the order that they open."""
-    return [_Traces(TraceHub(config.telemetry, notifier.warn))]
+    return [_Traces(TraceHub(config.telemetry, notifier.warn)), GatewayService()]
 
 
 class _Traces:

@@ -8,6 +8,7 @@ from pathlib import Path
 from niceeval.sandbox.errors import SandboxError
 from niceeval.sandbox.ignores import Ignores
 from niceeval.sandbox.interface import Provider, Sandbox, SandboxRequest, shared_folder
+from niceeval.sandbox.limited import LimitedWorkspace
 from niceeval.sandbox.providers.bubblewrap import Bubblewrap
 from niceeval.sandbox.providers.docker import Docker
 from niceeval.sandbox.waiting import finish
@@ -39,8 +40,10 @@ async def open_workspace(
     stack = AsyncExitStack()
     try:
         sandbox = await stack.enter_async_context(provider.open(request) if provider else _default(request))
-        workspace = Workspace(id, sandbox, ignores)
+        workspace = (Workspace if sandbox.network.open else LimitedWorkspace)(id, sandbox, ignores)
         stack.callback(workspace.close)
+        if isinstance(workspace, LimitedWorkspace):
+            await stack.enter_async_context(workspace.serve_proxy())
         yield workspace
     finally:
         await finish(stack.aclose(), f"removing the sandbox {id}")

@@ -10,7 +10,7 @@ import re
 import secrets
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from shlex import join, quote
 
 from niceeval.sandbox.errors import NotFound, SandboxError
@@ -156,6 +156,8 @@ class Processes:
     """Starts and ends the processes of one sandbox."""
 
     def __init__(self, sandbox: Sandbox) -> None:
+        self.env: Mapping[str, str] = {}
+        """Variables for every command, below its own."""
         self._sandbox = sandbox
         self._shells: set[Shell] = set()
         self._drains: set[asyncio.Task[None]] = set()
@@ -168,7 +170,7 @@ class Processes:
             nonlocal process
             shell = await self._sandbox.open_shell(as_root=command.as_root)
             self._shells.add(shell)
-            process = Process(shell, command)
+            process = Process(shell, replace(command, env={**self.env, **command.env}))
             await process.begin(self._sandbox.workdir)
             return process
 

@@ -3,8 +3,10 @@ from typing import Any
 
 from niceeval.agents.coding import CodingAgent, Conversation
 from niceeval.agents.converters import Acp, AgentBroke, LineConverter
+from niceeval.agents.credentials import key_variable
 from niceeval.agents.install import Program
 from niceeval.agents.options import Options
+from niceeval.llm.credentials import PROVIDERS
 from niceeval_sdk import AgentContext, Process, TurnInput
 
 
@@ -15,9 +17,24 @@ class Adapter(CodingAgent):
     def package(cls, options: Options) -> None:
         return None
 
+    def model_vendor(self) -> str:
+        """The vendor whose key `api_key_env` names, or whose URL is in `env`, or else the model's."""
+        for vendor, provider in PROVIDERS.items():
+            if (
+                self.options.api_key_env in provider.key_variables
+                or provider.url_variable in self.options.env
+            ):
+                return vendor
+        return super().model_vendor()
+
     async def configure(self, ctx: AgentContext, mcp_servers: dict[str, dict[str, Any]]) -> None:
         self.program = Program(self.options.command, "")
-        if name := self.options.api_key_env:
+        if self.stand_ins:
+            gateway = self.stand_ins.credentials
+            self.env[self.options.api_key_env or key_variable(gateway.vendor)] = gateway.key
+            if gateway.vendor in PROVIDERS and gateway.url:
+                self.env[PROVIDERS[gateway.vendor].url_variable] = gateway.url
+        elif name := self.options.api_key_env:
             if not os.environ.get(name):
                 raise AgentBroke(f"{name}, which `api_key_env` names, is not set.")
             self.env[name] = os.environ[name]
