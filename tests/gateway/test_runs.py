@@ -6,7 +6,7 @@ import pytest
 
 from niceeval.testing import Reply, ScriptedModel, Tokens
 from tests.support import pages
-from tests.support.limits import limit, run_capped
+from tests.support.limits import run_capped
 from tests.support.suites import Suite
 from tests.support.system import need
 
@@ -205,7 +205,6 @@ def test_a_sandbox_with_no_network_gets_no_gateway(tmp_path, model):
     assert 'reaches no model. Use network="model"' in suite.run("exp", "local", "a/honest", code=3).output
 
 
-@limit("a request through the model gateway", "64 MiB")
 def test_a_request_that_is_too_large_is_refused(tmp_path, model):
     suite = make(tmp_path, model.openai_url).evals(f"""
         @define_eval
