@@ -71,7 +71,7 @@ def run(
         UsageError: An option or the suite is wrong, and nothing ran.
         OSError: The results folder or a report file cannot be written.
     """
-    call = _Call(root, check_options(experiments=experiments, evals=evals, dry=dry, **options))
+    call = _Call(root, _options(experiments=experiments, evals=evals, dry=dry, **options))
     try:
         asyncio.get_running_loop()
     except RuntimeError:
@@ -112,7 +112,7 @@ async def run_async(
     The evals run on a loop and a thread of their own. Cancelling the call interrupts the run, and
     raises CancelledError once the attempts in flight are stored.
     """
-    call = _Call(root, check_options(experiments=experiments, evals=evals, dry=dry, **options))
+    call = _Call(root, _options(experiments=experiments, evals=evals, dry=dry, **options))
     done = asyncio.wrap_future(call.start_thread())
     try:
         return await asyncio.shield(done)
@@ -120,6 +120,14 @@ async def run_async(
         if call.interrupt():
             await asyncio.wait([done])
         raise
+
+
+def _options(**given: object) -> RunOptions:
+    for name in ("experiments", "evals", "tags", "tag"):
+        # A list that was computed, such as yesterday's failures, must not turn into the whole suite.
+        if given.get(name) in ([], ()):
+            raise UsageError(f"{name} is empty, so there is nothing to run. For all of them, give None.")
+    return check_options(**given)
 
 
 class _Call:

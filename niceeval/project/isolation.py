@@ -6,9 +6,10 @@ import importlib
 import os
 import sys
 from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from itertools import takewhile
 from pathlib import Path
+from typing import Any
 
 from dotenv import load_dotenv
 
@@ -45,33 +46,54 @@ def suite_imports(root: Path) -> Iterator[None]:
     """
     path, modules = list(sys.path), dict(sys.modules)
     own = {each.stem for each in root.glob("*.py")}
-    own |= {each.parent.name for each in root.glob("*/__init__.py")} | {"evals", "experiments"}
+    # A folder needs no __init__.py to be imported.
+    own |= {each.parent.name for each in root.glob("*/*.py")} | {"evals", "experiments"}
+    package = enclosing_package(root)
+    top = package or root
     for name, module in modules.items():
         if (name.partition(".")[0] in own and _is_local(name, module, ["/"])) or _is_local(
-            name, module, [root]
+            name, module, [top]
         ):
-            del sys.modules[name]
+            _forget(name)
     sys.path.insert(0, str(root))
-    if (above := _above_package(root)) and str(above) not in path:
-        sys.path.append(str(above))
+    if package and str(package.parent) not in path:
+        sys.path.append(str(package.parent))
     importlib.invalidate_caches()
     try:
         yield
     finally:
-        folders = [str(root), *(os.path.abspath(each) for each in sys.path if each not in path)]
+        folders = [str(top), *(os.path.abspath(each) for each in sys.path if each not in path)]
         for name, module in list(sys.modules.items()):
             if module is not modules.get(name) and _is_local(name, module, folders):
-                del sys.modules[name]
+                _forget(name)
         sys.modules.update((name, module) for name, module in modules.items() if name not in sys.modules)
         sys.path[:] = path
 
 
-def _above_package(root: Path) -> Path | None:
-    """The folder from which to import the package that the suite is, or lies directly inside."""
+def _forget(name: str) -> None:
+    """Removes a module, so that the next import reads its source as it is then.
+
+    Python checks bytecode by the source's size and whole second. Bytecode written within that second
+    could hide a second edit, such as a program's that tries one value after another.
+    """
+    attributes = _attributes(sys.modules.pop(name))
+    source, cached = attributes.get("__file__"), attributes.get("__cached__")
+    with suppress(OSError):
+        if source and cached and source != cached and os.path.getmtime(cached) < os.path.getmtime(source) + 2:
+            os.remove(cached)
+
+
+def _attributes(module: object) -> dict[str, Any]:
+    # Not getattr, which would wake a lazy module.
+    return object.__getattribute__(module, "__dict__") if issubclass(type(module), type(sys)) else {}
+
+
+def enclosing_package(root: Path) -> Path | None:
+    """The folder of the outermost package that the suite is, or lies directly inside."""
     packages = list(takewhile(lambda folder: (folder / "__init__.py").is_file(), root.parents))
     if packages:
-        return packages[-1].parent
-    return root.parent if (root / "__init__.py").is_file() else None
+        return packages[-1]
+    return root if (root / "__init__.py").is_file() else None
 
 
 def _is_local(name: str, module: object, folders: Collection[str | Path]) -> bool:
@@ -79,8 +101,7 @@ def _is_local(name: str, module: object, folders: Collection[str | Path]) -> boo
     top = name.partition(".")[0]
     if top in _NEVER_THE_SUITES or top in sys.stdlib_module_names:
         return False
-    # Not getattr, which would wake a lazy module.
-    attributes = object.__getattribute__(module, "__dict__") if issubclass(type(module), type(sys)) else {}
+    attributes = _attributes(module)
     place = attributes.get("__file__") or next(iter(getattr(attributes.get("__path__"), "_path", ())), "")
     prefixes = tuple(os.path.join(folder, "") for folder in folders)
     return (

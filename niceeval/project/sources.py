@@ -9,11 +9,13 @@ from pathlib import Path
 
 from niceeval.model.file_digests import file_digest
 from niceeval.project.discovery import Suite
+from niceeval.project.isolation import enclosing_package
 
 
 class Sources:
     def __init__(self, suite: Suite) -> None:
         self._suite = suite
+        self._package = enclosing_package(suite.root)
         self._needs: dict[Path, list[Path]] = {}
         root, unexplained = suite.root, set()
         for file, modules in suite.inputs.ran_for.items():
@@ -50,7 +52,10 @@ class Sources:
         places = []
         for level, name in imported_names(tree):
             parts = name.split(".")
-            for start in file.parents[level - 1 : level] if level else (self._suite.root, file.parent):
+            starts = [*file.parents[level - 1 : level]] if level else [self._suite.root, file.parent]
+            if self._package and not level and parts[0] == self._package.name:
+                starts.append(self._package.parent)
+            for start in starts:
                 places += [start.joinpath(*parts[: n + 1]) for n in range(len(parts))]
         modules = (path for place in places for path in (Path(f"{place}.py"), place / "__init__.py"))
         return [*filter(os.path.isfile, dict.fromkeys(modules))]

@@ -8,8 +8,10 @@ import signal
 import subprocess
 import sys
 import threading
+import time
 import warnings
 from concurrent.futures import ThreadPoolExecutor
+from importlib import import_module
 
 import pytest
 
@@ -88,6 +90,57 @@ def test_a_module_of_the_program_does_not_stand_in_for_the_suites(tmp_path, monk
         del sys.modules["helper"]
 
 
+def reading(root, module):
+    """A suite that reports the module's VALUE as a metric."""
+    source = f"from {module} import VALUE\n@define_eval\nasync def e(t):\n    t.metric('value', VALUE)"
+    return Suite.scripted(root).experiment(agent="None").evals(f"{source}\n    t.check(1, equals(1))")
+
+
+def value_in(suite):
+    return niceeval.run(suite.root, cached=True, quiet=True).attempts[0].metrics["value"]
+
+
+@pytest.fixture
+def imported(monkeypatch):
+    """Imports a module from a folder, as the calling program would."""
+
+    def load(folder, name):
+        monkeypatch.syspath_prepend(folder)
+        return import_module(name)
+
+    yield load
+    for name in [name for name in sys.modules if name.startswith("shop_app")]:
+        del sys.modules[name]
+
+
+def test_nor_does_one_in_a_folder_that_is_no_package(tmp_path, imported):
+    first, second = (
+        reading(tmp_path / str(n), "shop_app.rules").write({"shop_app/rules.py": f"VALUE = {n}"})
+        for n in (1, 2)
+    )
+    own = imported(first.root, "shop_app.rules")
+    assert (value_in(second), sys.modules["shop_app.rules"]) == (2, own)
+
+
+def test_the_package_around_the_suite_is_imported_afresh_and_its_edits_end_reuse(tmp_path, imported):
+    suite = reading(tmp_path / "shop_app/suite", "shop_app")
+    suite.write({"../__init__.py": "from shop_app.rules import VALUE", "../rules.py": "VALUE = 1"})
+    own = imported(tmp_path, "shop_app.rules")
+    for value in (20, 300):
+        assert value_in(suite.write({"../rules.py": f"VALUE = {value}"})) == value
+    assert niceeval.run(suite.root, cached=True, quiet=True).attempts[0].reused_from
+    assert sys.modules["shop_app.rules"] is own
+
+
+def test_an_edit_within_the_second_of_the_last_takes_effect(tmp_path, monkeypatch):
+    monkeypatch.setattr(sys, "dont_write_bytecode", False)
+    suite, second = reading(tmp_path, "helper"), time.time() + 3600
+    for value in (1, 2):
+        suite.write({"helper.py": f"VALUE = {value}"})
+        os.utime(suite.root / "helper.py", (second, second))
+        assert value_in(suite) == value
+
+
 async def test_runs_from_threads_and_a_running_loop_at_once(tmp_path):
     first, second, third = (suite_of(tmp_path, word).root for word in ("one", "two", "three"))
     with ThreadPoolExecutor() as pool:
@@ -107,6 +160,9 @@ async def test_runs_from_threads_and_a_running_loop_at_once(tmp_path):
         ({"runs": 0}, "runs: Input should be greater than 0"),
         ({"failed": True, "cached": True}, "Give it alone"),
         ({"experiments": ""}, "is empty"),
+        ({"experiments": []}, "experiments is empty"),
+        ({"evals": []}, "evals is empty"),
+        ({"tags": ()}, "tags is empty"),
         ({"root": "absent"}, "absent is not a folder"),
     ],
 )
@@ -133,7 +189,8 @@ def test_it_takes_every_flag_of_exp():
     from niceeval.cli.exp import command
     from niceeval.library.options import RunKeywords
 
-    assert set(signature(command).parameters) <= {*RunKeywords.__annotations__, "experiments", "evals", "dry"}
+    flags = set(signature(command).parameters) - {"resume_run"}  # The value of `--resume=RUN`.
+    assert flags <= {*RunKeywords.__annotations__, "experiments", "evals", "dry"}
 
 
 def test_an_eval_can_neither_exit_the_program_nor_start_a_run(tmp_path):
