@@ -13,6 +13,8 @@ from niceeval.model.text import count
 
 # The parent of what a model did beside the conversation, such as a guardrail or a subagent.
 _SIDE_CALL = "side-call"
+_CUT_SHORT = ("length", "max_tokens", "content_filter", "model_context_window_exceeded")
+_FOR_A_CALL = ("tool_calls", "tool_use", "function_call")
 
 
 @dataclass(slots=True)
@@ -41,7 +43,7 @@ class LoggedTurn:
             self.requests.append(message)
             self.failed = bool(message.get("error"))
             self.events += [AgentError(message=str(message["error"]))] if self.failed else []
-        if (reason := message.get("finish_reason") or message.get("stop_reason")) in ("length", "max_tokens"):
+        if (reason := _stop_reason(message)) in _CUT_SHORT:
             self._lacks(f"a reply was cut short ({reason})")
         self._lacks(str(message.get("missing") or ""))
         if side_calls := message.get("side_calls"):
@@ -51,6 +53,16 @@ class LoggedTurn:
             self.events += (_as_side_call(event) for event in side.events)
             self.requests += side.requests
             self._lacks(side.missing)
+
+    def _note_removed_content(self) -> None:
+        """Loggers that keep no personal data leave a message in place, and empty it."""
+        if any(_stop_reason(each) in _FOR_A_CALL for each in self.requests):
+            if not any(event.type == "action.called" for event in self.events):
+                self._lacks("a reply stopped for a tool call that the log does not have")
+        elif not self.events and any(
+            each.get("content") is None and not _stop_reason(each) for each in self.requests
+        ):
+            self._lacks("the log has a reply without its content")
 
     def _lacks(self, note: str) -> None:
         self.missing = self.missing or note
@@ -109,7 +121,13 @@ def _turns(messages: object) -> list[LoggedTurn]:
             turns[-1].text = "\n".join(filter(None, (turns[-1].text, *texts)))
     for turn in waiting.values():
         turn._lacks("the log has a tool call without its result")
+    for turn in turns:
+        turn._note_removed_content()
     return turns
+
+
+def _stop_reason(message: dict[str, Any]) -> object:
+    return message.get("finish_reason") or message.get("stop_reason")
 
 
 def _events(items: list[Item]) -> Iterator[AgentEvent]:

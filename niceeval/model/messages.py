@@ -156,7 +156,8 @@ def _part(part: Any, role: str) -> Iterator[Item]:
         if thought := _plain(part.get("thinking") or part.get("summary") or part.get("content")):
             yield Thinking(text=str(thought))
     elif kind != "mcp_list_tools":
-        yield UnreadPart(role, kind)
+        # Bedrock and Gemini name a part by its one field.
+        yield UnreadPart(role, kind if "type" in part else ", ".join(part) or kind)
 
 
 def _text(text: str, role: str) -> Iterator[Item]:

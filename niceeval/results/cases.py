@@ -31,7 +31,8 @@ def storable(case: object, depth: int = 0) -> Any:
     if case is None or isinstance(case, bool | int):
         return case
     if isinstance(case, float):
-        return case if math.isfinite(case) else str(case)
+        # NaN is how pandas says that a cell is empty.
+        return None if math.isnan(case) else case if math.isfinite(case) else str(case)
     if isinstance(case, date | time):
         return case.isoformat()
     if isinstance(case, bytes | bytearray):

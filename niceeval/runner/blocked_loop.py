@@ -9,10 +9,11 @@ import threading
 import traceback
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from itertools import pairwise, takewhile
 from pathlib import Path
 from types import FrameType
 
-from niceeval.model.callers import suite_frames
+from niceeval.model.callers import in_suite, suite_frames
 from niceeval.runner.deadline import interrupted
 from niceeval.runner.notifier import Notifier
 from niceeval.runner.signals import handling
@@ -22,6 +23,8 @@ BEAT_SECONDS = 0.25
 BLOCKED_BEATS = 6
 # Nothing else uses it, and it is harmless where nobody handles it.
 NUDGE = signal.SIGURG
+
+_OURS = f"{Path(__file__).parents[1]}/"
 
 
 @contextmanager
@@ -52,7 +55,7 @@ def watch_for_blocking(
             loop.call_soon_threadsafe(answered.set)
             stack = traceback.extract_stack(sys._current_frames()[main]) if missed >= BLOCKED_BEATS else None
             if stack and (frames := suite_frames(root, stack)):
-                if missed == BLOCKED_BEATS:
+                if missed == BLOCKED_BEATS and not _in_our_import(root, stack):
                     tell(frames[0][0], frames[-1][1])
                 if can_break_in:
                     signal.pthread_kill(main, NUDGE)
@@ -73,3 +76,13 @@ def watch_for_blocking(
         finally:
             done.set()
             thread.join()
+
+
+def _in_our_import(root: Path, stack: traceback.StackSummary) -> bool:
+    """Whether niceeval is importing a library at its first use, which no eval's author can help."""
+    files = (frame.filename for frame in reversed(stack))
+    below_the_eval = takewhile(lambda file: not in_suite(root, file), files)
+    return any(
+        inner.startswith("<frozen importlib") and outer.startswith(_OURS)
+        for inner, outer in pairwise(below_the_eval)
+    )

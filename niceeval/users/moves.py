@@ -26,7 +26,7 @@ def read_move(answer: str, view: UserView) -> UserMove:
     move = UserMove(text=answer.strip())
     if marker := _MARKER.search(answer):
         move.text, move.ending = answer[: marker.start()].strip(), "done" if marker[1] else "gave_up"
-        move.reason = shorten(answer[marker.end() :].lstrip(" :-").strip(), MAX_REASON)
+        move.reason = shorten(answer[marker.end() :].lstrip(" :-.!,").strip(), MAX_REASON)
     if not move.text and not move.ending:
         raise ValueError("it is empty")
     if not move.text and not view.messages:

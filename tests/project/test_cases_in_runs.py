@@ -92,5 +92,5 @@ def test_any_case_can_be_stored_and_none_is_used_up():
     rows, ring = iter([1]), []
     ring.append(ring)
     stored = storable({"rows": rows, "ring": ring, 7: {b"ab"}, "nan": float("nan"), "text": "\ud800"})
-    assert list(rows) == [1]
+    assert (list(rows), stored["nan"]) == ([1], None)
     assert json.dumps(stored, allow_nan=False) and (stored["7"], stored["text"]) == (["[2 bytes]"], "\ufffd")

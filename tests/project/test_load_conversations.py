@@ -151,6 +151,11 @@ def test_a_bad_log_is_refused_with_its_cause(load, text, message):
         ([*OPENAI[:2], *OPENAI[3:5]], "a tool's result without its call"),
         ([OPENAI[1], {"type": "web_search_call"}, OPENAI[4]], "a part of type web_search_call"),
         ([OPENAI[1], {**OPENAI[4], "finish_reason": "length"}], "cut short"),
+        ([OPENAI[1], {**OPENAI[4], "finish_reason": "content_filter"}], "cut short"),
+        ([OPENAI[1], {**OPENAI[4], "finish_reason": "tool_calls"}], "call that the log does not have"),
+        ([OPENAI[1], {**OPENAI[4], "stop_reason": "tool_use"}], "call that the log does not have"),
+        ([OPENAI[1], {"role": "assistant", "content": None}], "a reply without its content"),
+        ([OPENAI[1], {"role": "assistant", "content": [{"toolUse": {}}]}], "a part of type toolUse"),
         ([OPENAI[1], {**OPENAI[4], "toolCalls": [CALL]}], "toolCalls"),
         ([OPENAI[1], {**OPENAI[4], "additional_kwargs": {"tool_calls": [CALL]}}], "additional_kwargs"),
         ([OPENAI[1], {**OPENAI[4], "parts": [{"type": "tool-refund"}]}], "parts"),
@@ -159,6 +164,11 @@ def test_a_bad_log_is_refused_with_its_cause(load, text, message):
 )
 def test_what_a_log_lacks_is_named(messages, missing):
     assert missing in outline(messages)[0][2]
+
+
+@pytest.mark.parametrize("reply", [{"content": ""}, {"content": None, "finish_reason": "stop"}])
+def test_a_reply_that_was_empty_is_no_gap(reply):
+    assert outline([OPENAI[1], {"role": "assistant", **reply}])[0][2] == ""
 
 
 def test_empty_fields_for_calls_are_no_gap():

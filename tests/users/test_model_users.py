@@ -2,13 +2,15 @@
 
 import json
 import shutil
+import signal
+import threading
 import time
 
 import pytest
 
 from niceeval.testing import Reply, ScriptedModel, Tokens
 from tests.support.judges import stand_in, verdict
-from tests.support.suites import Suite
+from tests.support.suites import Suite, finish
 
 KEY, SECRET = "a-key-for-the-user-model", "a-secret-in-the-goal"
 PRICES = (
@@ -183,3 +185,43 @@ async def judged(t):
     [call] = suite.latest.evidence(suite.results["a/judged"]).judge_calls
     assert "Seeded words" in call.question.prompt and "Seeded words" not in call.question.material
     assert "Own words" in call.question.material and "hidden" not in call.question.model_dump_json()
+
+
+def test_a_run_stopped_by_its_budget_resumes_and_pays_no_user_twice(suite, server):
+    before = len(server.requests)
+    configured(suite, server).evals(EVALS[0]).run("exp", "local", "--runs", 4, "--budget", 0.5, code=3)
+    # What the users of the first two attempts spent counts toward the new budget.
+    suite.run("exp", "--resume", "--budget", 0.5, code=3)
+    assert len(suite.latest.attempts) == 2
+    suite.run("exp", "--resume", "--budget", 5, code=0)
+    summary = suite.latest.summary
+    assert (summary.user_cost_usd, summary.user_cost_complete) == (pytest.approx(1.2), True)
+    assert len(server.requests) - before == 12
+
+
+@pytest.mark.parametrize("stop", [signal.SIGTERM, signal.SIGKILL])
+def test_a_run_stopped_while_the_user_writes_resumes_with_a_lower_bound(suite, stop):
+    writing, go = threading.Event(), threading.Event()
+
+    def hesitate(conversation):
+        if len(conversation.messages) > 1:
+            writing.set()
+            go.wait(120)
+        return play(conversation)
+
+    with ScriptedModel(hesitate, api_key=KEY) as server:
+        process = configured(suite, server).evals(EVALS[0]).start("exp", "local")
+        try:
+            assert writing.wait(120)
+            process.send_signal(stop)
+            finish(process)
+        finally:
+            go.set()
+        suite.run("exp", "--resume", code=0)
+    for figures in (suite.results["a/plain"], suite.latest.summary):
+        # An interrupted try keeps what its user had spent. The request in flight is unknown.
+        paid = 0.4 if stop == signal.SIGTERM else 0.3
+        assert (figures.user_cost_usd, figures.user_cost_complete) == (pytest.approx(paid), False)
+    suite.run("rescore", code=0)
+    result = suite.results["a/plain"]
+    assert (result.user_cost_usd, result.user_cost_complete) == (pytest.approx(paid), False)

@@ -19,6 +19,7 @@ ASKED = UserView(TALKING, InputRequest(id="r", options=OPTIONS))
     ("answer", "move"),
     [
         (" It is done, I hope.\n", ("It is done, I hope.", None, "")),
+        ("Thanks [DONE].", ("Thanks", "done", "")),
         ("[DONE]", ("", "done", "")),
         ("**[Done]**: it was refunded", ("", "done", "it was refunded")),
         ("[GIVE_UP] - they refuse", ("", "gave_up", "they refuse")),
