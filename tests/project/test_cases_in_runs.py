@@ -52,7 +52,7 @@ def test_the_sandbox_and_setup_may_depend_on_the_case(suite):
 
         @define_eval(cases=CASES, setup=with_case, sandbox=lambda case: host(ignore=[case["id"]]))
         async def takes(t, case):
-            await t.send(script(do("exec", argv=["touch", "x", "y"])))
+            await t.send(script(do("run", argv=["touch", "x", "y"])))
             assert await t.sandbox.read_text("word") == case["id"]
             assert {change.path for change in t.sandbox.diff} == {"x", "y"} - {case["id"]}
 
