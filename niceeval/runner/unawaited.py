@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import asyncio
 import warnings
-from collections.abc import Coroutine, Iterator
+from collections.abc import Callable, Coroutine, Iterator
 from contextlib import contextmanager
-from contextvars import ContextVar
+from contextvars import Context, ContextVar
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -29,21 +30,23 @@ class RunningEval:
     abandoned: AttemptError | None = None
     """The error for the first task that was left pending, and that might still have checked something."""
     tasks: list[asyncio.Task[Any]] = field(default_factory=list)
+    callbacks: list[tuple[Callable[..., Any], Callable[[], bool]]] = field(default_factory=list)
+    """What it gave to a timer or an executor, each with a test of whether it is still to finish."""
 
     def note_pending(self) -> None:
         """Looks at the tasks that are still pending as the eval returns. One that it cancelled is fine."""
-        for task in self.tasks:
-            if not task.done() and not task.cancelling():
-                code = may_check(task.get_coro(), self.recorder.root)
-                if code is not None:
-                    file = in_suite(self.recorder.root, code.co_filename) or Path(code.co_filename).name
-                    place = f"{file}:{code.co_firstlineno}"
-                    message = (
-                        f"{place}: the eval returned while a task was still running {code.co_name}(), whose "
-                        "checks may not have run. Await the task or its gather(), or cancel it."
-                    )
-                    self.abandoned = AttemptError("eval", message)
-                    return
+        tasks = [task.get_coro() for task in self.tasks if not task.done() and not task.cancelling()]
+        callbacks, self.callbacks = [call for call, is_pending in self.callbacks if is_pending()], []
+        for work in (*tasks, *callbacks):
+            if code := may_check(work, self.recorder.root):
+                file = in_suite(self.recorder.root, code.co_filename) or Path(code.co_filename).name
+                place = f"{file}:{code.co_firstlineno}"
+                message = (
+                    f"{place}: the eval returned while a task was still running {code.co_name}(), whose "
+                    "checks may not have run. Await the task or its gather(), or cancel it."
+                )
+                self.abandoned = AttemptError("eval", message)
+                return
 
     def task_errors(self) -> list[BaseException]:
         """What its tasks raised that nothing has taken from them."""
@@ -80,8 +83,32 @@ def watch_for_unawaited(loop: asyncio.AbstractEventLoop) -> Iterator[None]:
                 running.tasks.append(task)
         return task
 
+    _watch_callbacks(loop)
     loop.set_task_factory(make_task)  # type: ignore[arg-type]
     with warnings.catch_warnings():
         warnings.filterwarnings("always", "coroutine .* was never awaited", RuntimeWarning)
         warnings.showwarning = show  # type: ignore[assignment]
         yield
+
+
+def _watch_callbacks(loop: asyncio.AbstractEventLoop) -> None:
+    """Tells each running eval of its timers and its work in executors. asyncio has no hook for these."""
+    call_at, run_in_executor = loop.call_at, loop.run_in_executor
+
+    def timer(when: float, callback: Callable[..., Any], *args: Any, **options: Any) -> asyncio.TimerHandle:
+        handle = call_at(when, callback, *args, **options)
+        is_sleep = bool(args) and isinstance(args[0], asyncio.Future)
+        if (running := running_eval.get()) and not is_sleep:
+            call = partial(callback, *args)
+            running.callbacks.append((call, lambda: not handle.cancelled() and when > loop.time()))
+        return handle
+
+    def submit(executor: Any, function: Callable[..., Any], *args: Any) -> asyncio.Future[Any]:
+        future = run_in_executor(executor, function, *args)
+        # That of `to_thread` is watched as a task, which may be in the middle of its cancellation.
+        is_to_thread = isinstance(getattr(getattr(function, "func", None), "__self__", None), Context)
+        if (running := running_eval.get()) and not is_to_thread:
+            running.callbacks.append((partial(function, *args), lambda: not future.done()))
+        return future
+
+    vars(loop).update(call_at=timer, run_in_executor=submit)
