@@ -15,6 +15,7 @@ from collections.abc import Mapping, Sequence
 from os import PathLike
 from typing import Any, TypedDict, Unpack
 
+from niceeval.agents.baselines import nop, oracle
 from niceeval.agents.extensions import McpServer, Plugin, Skill
 from niceeval.agents.options import VARIABLE, Options
 from niceeval.model import Launch
@@ -29,8 +30,10 @@ __all__ = [
     "claude_code",
     "codex",
     "gemini",
+    "nop",
     "openai_chat",
     "opencode",
+    "oracle",
     "pi",
 ]
 

@@ -19,6 +19,8 @@ COMMANDS = {
     "view": "Browse stored results, or export them as a site.",
     "compare": "Tell whether B is worse than A.",
     "rescore": "Grade a stored run again, calling no agent.",
+    "validate": "Find tasks that the solution fails or an idle agent passes.",
+    "export": "Write a run's conversations as ATIF trajectories.",
     "classify": "Sort a run's misses into model, infra and timeout.",
     "clean": "Delete stored runs.",
     "chat": "Talk to an adapter.",

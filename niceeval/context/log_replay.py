@@ -46,4 +46,6 @@ def _usage(message: dict[str, Any]) -> ModelUsage:
     from niceeval_sdk.converters import request_usage
 
     model = message.get("model") if isinstance(message.get("model"), str) else None
+    if message.get("usage_counted_elsewhere"):
+        return ModelUsage(model=model, requests=1, input_tokens=0, output_tokens=0, cost_usd=0)
     return ModelUsage(model=model, requests=1, **request_usage(message.get("usage")))

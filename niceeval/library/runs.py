@@ -8,6 +8,7 @@ from niceeval.library.options import RunOptions
 from niceeval.library.reporting import Finished, broadcast, report_end, report_files
 from niceeval.model.text import count
 from niceeval.project import Suite
+from niceeval.reporters.queue import Broadcast
 from niceeval.results import Results, Run
 from niceeval.results.layout import RESULTS_DIR
 from niceeval.results.secrets import Secrets
@@ -17,7 +18,7 @@ from niceeval.runner.executor import Executor, LocalExecutor
 from niceeval.runner.fingerprints import Fingerprints, code_digest
 from niceeval.runner.journaled import JournaledExecutor
 from niceeval.runner.loop import Interrupts, run_work
-from niceeval.runner.plan import Plan, known_secrets, make_plan
+from niceeval.runner.plan import Plan, check_refusals, known_secrets, make_plan
 from niceeval.runner.rescore import Rescore
 from niceeval.runner.reuse import only_failures, resumed_plan, run_to_resume
 from niceeval.runner.run_writer import RunWriter
@@ -39,6 +40,7 @@ def run_experiments(suite: Suite, options: RunOptions, interrupts: Interrupts) -
         plan = make_plan(suite, options.settings)
         plan = only_failures(plan, results) if options.failed else plan
         fingerprints = Fingerprints(plan)
+    check_refusals(plan)
     cache = Cache(plan, results, fingerprints) if plan.settings.cached else None
     secrets = known_secrets(suite, plan.experiments)
     executor = _executor(options.executor, plan, secrets)
@@ -50,19 +52,19 @@ def run_experiments(suite: Suite, options: RunOptions, interrupts: Interrupts) -
         if resumed:
             writer = RunWriter.reopen(suite, resumed, secrets, news)
         else:
-            infos = [experiment.info for experiment in plan.experiments]
-            writer = RunWriter.create(
-                suite,
-                secrets,
-                news,
-                settings=plan.settings,
-                plan=infos,
-                plan_fingerprint=fingerprints.plan,
-                code_digest=code_digest(),
-            )
+            writer = _new_run(plan, fingerprints, secrets, news)
         writer.watch(fingerprints.files)
         work = Scheduler(plan, JournaledExecutor(executor, writer), writer, fingerprints, cache)
         return report_end(run_work(work, writer, suite.root, interrupts), writer, news, files)
+
+
+def run_plan(plan: Plan, news: Broadcast, interrupts: Interrupts) -> Finished:
+    """Runs a plan on this machine, reusing nothing."""
+    fingerprints, secrets = Fingerprints(plan), known_secrets(plan.suite, plan.experiments)
+    writer = _new_run(plan, fingerprints, secrets, news)
+    executor = JournaledExecutor(LocalExecutor(plan, secrets), writer)
+    work = Scheduler(plan, executor, writer, fingerprints, None)
+    return report_end(run_work(work, writer, plan.suite.root, interrupts), writer, news, [])
 
 
 def rescore(
@@ -78,6 +80,18 @@ def rescore(
     ) as news:
         work = Rescore(suite, results, source, strict, news)
         return report_end(run_work(work, work.writer, suite.root, interrupts), work.writer, news, files)
+
+
+def _new_run(plan: Plan, fingerprints: Fingerprints, secrets: Secrets, news: Broadcast) -> RunWriter:
+    return RunWriter.create(
+        plan.suite,
+        secrets,
+        news,
+        settings=plan.settings,
+        plan=[experiment.info for experiment in plan.experiments],
+        plan_fingerprint=fingerprints.plan,
+        code_digest=code_digest(),
+    )
 
 
 def _executor(name: str, plan: Plan, secrets: Secrets) -> Executor:

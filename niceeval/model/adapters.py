@@ -7,7 +7,7 @@ import sys
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import Field
 
@@ -46,6 +46,10 @@ class AdapterSpec:
     def fingerprint_parts(self, digest_code: Callable[[Path], object]) -> object:
         """What a result rests on, apart from `variables` and the version that the adapter reports."""
         return None
+
+    def fixture_for(self, fixture: Any, solution: Callable[[], Any]) -> Any:
+        """The adapter's `ctx.fixture`. `solution` gives the eval's, which only the oracle may ask for."""
+        return fixture
 
     def check_trust(self, identity: Identity) -> None:
         """Raises UsageError if the adapter asks for more than the user has allowed."""

@@ -7,9 +7,19 @@ from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
+from os import PathLike
+from pathlib import Path
 from typing import Annotated, Any, TypeAlias, TypedDict, TypeVar, Unpack, overload
 
-from pydantic import AfterValidator, BeforeValidator, Field, PositiveFloat, PositiveInt, SkipValidation
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    InstanceOf,
+    PositiveFloat,
+    PositiveInt,
+    SkipValidation,
+)
 
 from niceeval.context import EvalSandbox, Limits
 from niceeval.judges import Judge
@@ -17,6 +27,7 @@ from niceeval.llm import Model
 from niceeval.model import AdapterSpec, Options, UsageError
 from niceeval.model.adapters import NO_AGENT
 from niceeval.model.base import hint
+from niceeval.model.solutions import Solution
 from niceeval.model.text import as_json
 from niceeval.results.cost import Price
 from niceeval.results.reporter import CALLBACKS
@@ -29,7 +40,7 @@ Setup = Callable[[EvalSandbox], Awaitable[object]] | Callable[[EvalSandbox, Any]
 T = TypeVar("T")
 PerCase: TypeAlias = T | Callable[[Any], T]
 
-_PER_CASE = ("tags", "timeout", "limits", "sandbox")
+_PER_CASE = ("tags", "timeout", "limits", "sandbox", "solution")
 
 
 def _reporter(value: Any) -> Any:
@@ -73,6 +84,7 @@ class EvalOptions(Options):
     fixture: Fixture | None = None
     setup: Callable[..., Awaitable[object]] | None = None
     sandbox: Provider | None = None
+    solution: InstanceOf[Solution] | Path | None = None
     judge: Judge | None = None
     reporters: Reporters = ()
     metadata: JsonObject | None = None
@@ -88,6 +100,7 @@ class _EvalKeywords(TypedDict, total=False):
     fixture: Fixture | None
     setup: Setup | None
     sandbox: PerCase[Provider | None]
+    solution: PerCase[str | PathLike[str] | Solution | None]
     judge: Judge | None
     reporters: Sequence[object]
     metadata: dict[str, Any] | None
@@ -103,6 +116,8 @@ class EvalDefinition:
     options: EvalOptions
     per_case: Mapping[str, Callable[[Any], Any]] = field(default_factory=dict)
     """The options that were given as functions of the case, which `options` lacks."""
+    refusal: Callable[[Any, Provider | None], str | None] | None = None
+    """Says why a case cannot run, given the experiment's `sandbox`. A plan that includes it is refused."""
 
     def options_for(self, case: object) -> EvalOptions:
         """The options of one case. Raises what their functions raise, and ValidationError."""
@@ -125,7 +140,7 @@ def define_eval(
 ) -> EvalDefinition | Callable[[EvalFunction], EvalDefinition]:
     """Makes an async function into an eval. Use it as `@define_eval` or `@define_eval(...)`.
 
-    With `cases`, each of `tags`, `timeout`, `limits` and `sandbox` may be a function of the case.
+    With `cases`, each of `tags`, `timeout`, `limits`, `sandbox` and `solution` may be a function of the case.
 
     Args:
         function: An `async def` that takes `t`, and also a case if there are `cases`. Its docstring is the
@@ -141,6 +156,8 @@ def define_eval(
         setup: An async function of the `EvalSandbox`, which prepares it before the agent starts. It is
             also given the case, if it needs a second argument.
         sandbox: A sandbox provider, used unless the experiment sets one.
+        solution: The reference solution, for `oracle()` and `niceeval validate`: a script, or a folder with
+            `solve.sh`. A relative path starts at the eval's file. No other agent is told of it.
         judge: A `Judge` to use in place of the config's.
         reporters: Reporters that are told only of this eval.
         metadata: A JSON object that is stored with the run.

@@ -90,6 +90,8 @@ class LiveEnvironment(Environment):
     async def agent(self, fixture: Any, offers: list[Offer]) -> AsyncIterator[Agent]:
         experiment, shared, deadline = self.job.experiment, self._shared, self.deadline
         suite, transcript = experiment.config.name or shared.root.name, self.recorder.transcript
+        solution = partial(experiment.solution_for, self.job.eval, shared.root)
+        fixture = experiment.agent.fixture_for(fixture, solution)
         start = AttemptStart(
             experiment.info, suite, shared.run_id, self.job.eval.id, fixture, self._workspace
         )

@@ -13,6 +13,7 @@ from niceeval.judges import Judge
 from niceeval.llm import Model
 from niceeval.model import AdapterSpec, Endpoint, ExperimentInfo, Settings, UsageError
 from niceeval.model.base import hint
+from niceeval.model.solutions import Solution
 from niceeval.model.text import shorten
 from niceeval.project import Config, Eval, Experiment, Suite
 from niceeval.project.adapters import parse_address
@@ -44,6 +45,10 @@ class PlannedExperiment:
 
     def sandbox_for(self, item: Eval) -> Provider | None:
         return self.definition.sandbox or item.options.sandbox or self.config.sandbox
+
+    def solution_for(self, item: Eval, root: Path) -> Solution | None:
+        given = item.options.solution
+        return Solution((str((root / item.file).parent / given),)) if isinstance(given, Path) else given
 
     @property
     def user_model(self) -> Model | None:
@@ -102,10 +107,13 @@ class Plan:
         return replace(self, experiments=experiments)
 
 
-def make_plan(suite: Suite, settings: Settings) -> Plan:
-    """Chooses a run's attempts. Raises UsageError for any mistake that shows before the run starts."""
+def make_plan(suite: Suite, settings: Settings, definitions: Mapping[str, Experiment] | None = None) -> Plan:
+    """Chooses a run's attempts. Raises UsageError for any mistake that shows before the run starts.
+
+    `definitions` are experiments to run in place of the suite's.
+    """
     suite.config  # noqa: B018 - a broken config is the first thing to hear of
-    definitions = suite.experiments(settings.experiments)
+    definitions = definitions or suite.experiments(settings.experiments)
     if not definitions:
         raise UsageError(f"{suite.root / 'experiments'} holds no experiment. `niceeval init` writes one.")
     if not suite.evals:
@@ -193,6 +201,19 @@ def endpoint_from_flags(addresses: Sequence[str]) -> Endpoint:
     """The endpoint that `--endpoint` names. Its token is in NICEEVAL_TOKEN, if that is set."""
     parsed = tuple(dict.fromkeys(parse_address(address, Path.cwd()) for address in addresses))
     return Endpoint(parsed, TOKEN_VARIABLE if os.environ.get(TOKEN_VARIABLE) else None)
+
+
+def check_refusals(plan: Plan) -> None:
+    """Refuses the evals that say that they cannot run, all in one message."""
+    refused: dict[str, dict[str, None]] = {}
+    for experiment in plan.experiments:
+        for item in experiment.evals:
+            ask = item.definition.refusal
+            if ask and (reason := ask(item.arguments[0], experiment.definition.sandbox)):
+                refused.setdefault(reason, {})[item.id] = None
+    if refused:
+        lines = [f"{shorten(', '.join(ids), 1000)} cannot run: {reason}." for reason, ids in refused.items()]
+        raise UsageError("\n".join([*lines, "Fix the cause, or leave each out with exclude=."]))
 
 
 def _check_folders(experiments: list[PlannedExperiment]) -> None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from os import PathLike
+from pathlib import Path
 from typing import Any
 
 from niceeval.model import UsageError
@@ -11,7 +12,9 @@ from niceeval.model.text import show
 from niceeval.project.datasets.files import DataFile
 from niceeval.project.datasets.json_files import read_json, read_values
 from niceeval.project.datasets.rows import DatasetError, Row
+from niceeval.project.logs.atif import is_trajectory, read_trajectory
 from niceeval.project.logs.responses import add_response
+from niceeval.project.paths import from_caller
 
 _EXTENSIONS = (".json", ".jsonl", ".ndjson")
 
@@ -23,8 +26,9 @@ def load_conversations(
 
     Args:
         path: A .json, .jsonl or .ndjson file, which may be gzipped. It holds OpenAI or Anthropic message
-            lists, alone or in records, or OTLP JSON with GenAI or OpenInference spans. A relative path starts
-            at the calling file.
+            lists, alone or in records, ATIF trajectories, or OTLP JSON with GenAI or OpenInference spans. Or
+            a folder, in which each `trajectory*.json` at any depth is read, with its path as its `id`. A
+            relative path starts at the calling file.
         key: The field of each record that holds its messages. It is needed only if several fields do.
         encoding: The file's encoding, if it is not UTF-8.
 
@@ -32,6 +36,8 @@ def load_conversations(
         UsageError: The file is missing, too large or malformed, or holds no conversation. The message names
             the file and the line.
     """
+    if (folder := from_caller(path)).is_dir():
+        return _load_trajectories(folder, encoding)
     file = DataFile(path, "load_conversations", _EXTENSIONS)
     with file.named_in_errors():
         text = file.read_text(encoding)
@@ -40,6 +46,8 @@ def load_conversations(
             from niceeval.project.logs.traces import read_traces
 
             rows = read_traces(rows)
+        elif any(is_trajectory(row.value) for row in rows):
+            rows = [read_trajectory(row) for row in rows]
         elif rows and _is_message(rows[0].value):
             rows = [Row(rows[0].line, [row.value for row in rows])]
         elif len(rows) == 1 and not is_list and _holds_records(rows[0].value, key):
@@ -47,6 +55,17 @@ def load_conversations(
         conversations = [_conversation(row, key) for row in rows]
     if not conversations:
         raise UsageError(f"{file.path} holds no conversations.")
+    return conversations
+
+
+def _load_trajectories(folder: Path, encoding: str | None) -> list[LoggedConversation]:
+    conversations = []
+    for file in sorted(folder.rglob("trajectory*.json")):
+        name = file.relative_to(folder).with_suffix("").as_posix().removesuffix("/trajectory")
+        for number, each in enumerate(load_conversations(file, encoding=encoding), 1):
+            conversations.append(LoggedConversation(each, id=name if number == 1 else f"{name}-{number}"))
+    if not conversations:
+        raise UsageError(f"{folder} is a folder with no trajectory*.json in it. Name a file.")
     return conversations
 
 
