@@ -19,7 +19,7 @@ from niceeval.testing.providers import provider_named
 from niceeval.testing.rate_limit import RateLimit
 from niceeval.testing.replies import Reply, Tokens
 from niceeval.testing.scripts import Script, as_function
-from niceeval.testing.wire import anthropic, bedrock, chat, gemini, responses
+from niceeval.testing.wire import anthropic, bedrock, chat, gemini, invoke, responses
 from niceeval.testing.wire.common import Failure, Json, Wire, frame
 
 MAX_REQUEST_BYTES = 64 << 20
@@ -33,9 +33,13 @@ _WIRES: dict[str, Wire] = {
     ":streamGenerateContent": gemini,
     "/converse": bedrock,
     "/converse-stream": bedrock,
+    "/invoke": invoke,
+    "/invoke-with-response-stream": invoke,
+    ":rawPredict": anthropic,
+    ":streamRawPredict": anthropic,
 }
-# Gemini and Bedrock name the model in the path.
-_MODEL_IN_PATH = re.compile(r"/models?/(.+)(?::\w+|/converse(?:-stream)?)$")
+# Gemini, Vertex and Bedrock name the model in the path.
+_MODEL_IN_PATH = re.compile(r"/models?/(.+)(?::\w+|/(?:converse|invoke)[\w-]*)$")
 _KEY_HEADERS = ("authorization", "api-key", "x-api-key", "x-goog-api-key")
 
 
@@ -205,12 +209,16 @@ class ScriptedModel:
         headers = {}
         if failure.retry_after is None:
             headers["retry-after-ms"] = "10"  # Keeps the vendors' clients from waiting long between retries.
-        elif wire not in (gemini, bedrock):  # One has the delay in the body, and the other gives none.
+        elif wire not in (
+            gemini,
+            bedrock,
+            invoke,
+        ):  # One has the delay in the body, and the other gives none.
             headers["retry-after"] = str(math.ceil(failure.retry_after))
         body = self._provider.reshape(wire.error(failure))
         return web.json_response(body, status=failure.status, headers=headers)
 
 
 def _events(wire: Wire, body: bytes) -> web.Response:
-    kind = "application/vnd.amazon.eventstream" if wire is bedrock else "text/event-stream"
+    kind = "application/vnd.amazon.eventstream" if wire in (bedrock, invoke) else "text/event-stream"
     return web.Response(body=body, content_type=kind)

@@ -79,17 +79,17 @@ def whole(completion: Completion) -> Json:
 
 def stream(completion: Completion) -> Iterator[bytes]:
     response = whole(completion)
-    yield _event("messageStart", {"role": "assistant"})
+    yield event("messageStart", {"role": "assistant"})
     for index, block in enumerate(response["output"]["message"]["content"]):
         place = {"contentBlockIndex": index}
         if call := block.get("toolUse"):
             opening = {"toolUseId": call["toolUseId"], "name": call["name"]}
-            yield _event("contentBlockStart", {**place, "start": {"toolUse": opening}})
+            yield event("contentBlockStart", {**place, "start": {"toolUse": opening}})
         for delta in _deltas(block):
-            yield _event("contentBlockDelta", {**place, "delta": delta})
-        yield _event("contentBlockStop", place)
-    yield _event("messageStop", {"stopReason": response["stopReason"]})
-    yield _event("metadata", {"usage": response["usage"], "metrics": response["metrics"]})
+            yield event("contentBlockDelta", {**place, "delta": delta})
+        yield event("contentBlockStop", place)
+    yield event("messageStop", {"stopReason": response["stopReason"]})
+    yield event("metadata", {"usage": response["usage"], "metrics": response["metrics"]})
 
 
 def _deltas(block: Json) -> list[Json]:
@@ -101,7 +101,7 @@ def _deltas(block: Json) -> list[Json]:
     return [{"reasoningContent": {key: value}} for key, value in thought.items()]
 
 
-def _event(kind: str, data: Json) -> bytes:
+def event(kind: str, data: Json) -> bytes:
     """A message of AWS's binary event stream: lengths, a checksum, text headers, JSON and a checksum."""
     fields = {":message-type": "event", ":event-type": kind, ":content-type": "application/json"}
     headers = b"".join(
