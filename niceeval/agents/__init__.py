@@ -8,6 +8,9 @@ A wrong option raises `UsageError`. The coding agents share these options:
   variable is not used either.
 - `env`: more variables for the agent.
 - `skills`: the `Skill`s to install.
+- `args`: more arguments for the agent's command line, as a list or a string.
+- `config`: settings to merge into the agent's own config file. They win over niceeval's.
+- `system_prompt`: text to add to the agent's system prompt.
 """
 
 import sys
@@ -44,6 +47,9 @@ class _Common(TypedDict, total=False):
     api_key_env: str | None
     env: Mapping[str, str]
     skills: Sequence[Skill]
+    args: str | Sequence[str]
+    config: Mapping[str, Any]
+    system_prompt: str | None
 
 
 def claude_code(
@@ -52,6 +58,8 @@ def claude_code(
     plugins: Sequence[Plugin] = (),
     max_turns: int | None = None,
     approvals: bool | Sequence[str] = False,
+    disallowed_tools: Sequence[str] = (),
+    background_wait: float = 10,
     **common: Unpack[_Common],
 ) -> Launch:
     """Runs Claude Code in the sandbox.
@@ -60,24 +68,36 @@ def claude_code(
         mcp_servers: The MCP servers that it can use.
         plugins: The plugins to install.
         max_turns: The most requests to the model in one turn. Reaching it fails the turn.
-        approvals: The tools that wait for `t.respond`. True means every tool that Claude Code asks about.
-        **common: `version`, `base_url`, `api_key_env`, `env` and `skills`; see `niceeval.agents`.
+        approvals: The tools that wait for `t.respond`, by canonical names or its own. True means every tool
+            that Claude Code asks about.
+        disallowed_tools: The tools that it does not get, by canonical names or its own.
+        background_wait: Seconds that it may stay idle while a command runs in the background. The turn then
+            ends, and the command goes on.
+        **common: The options that all coding agents take; see `niceeval.agents`.
     """
     own = {"mcp_servers": mcp_servers, "plugins": plugins, "max_turns": max_turns, "approvals": approvals}
+    own |= {"disallowed_tools": disallowed_tools, "background_wait": background_wait}
     return _launch("claude_code", **own, **common)
 
 
 def codex(
-    *, mcp_servers: Sequence[McpServer] = (), plugins: Sequence[Plugin] = (), **common: Unpack[_Common]
+    *,
+    mcp_servers: Sequence[McpServer] = (),
+    plugins: Sequence[Plugin] = (),
+    disallowed_tools: Sequence[str] = (),
+    **common: Unpack[_Common],
 ) -> Launch:
     """Runs OpenAI's Codex CLI in the sandbox.
 
     Args:
         mcp_servers: The MCP servers that it can use.
         plugins: The plugins to install.
-        **common: `version`, `base_url`, `api_key_env`, `env` and `skills`; see `niceeval.agents`.
+        disallowed_tools: The tools that it does not get: `shell`, `web_search` or both.
+        **common: The options that all coding agents take; see `niceeval.agents`.
     """
-    return _launch("codex", mcp_servers=mcp_servers, plugins=plugins, **common)
+    return _launch(
+        "codex", mcp_servers=mcp_servers, plugins=plugins, disallowed_tools=disallowed_tools, **common
+    )
 
 
 def bub(
@@ -88,42 +108,55 @@ def bub(
     Args:
         plugins: Each is a requirement as pip reads it, or the path of a project or a wheel.
         max_turns: The most requests to the model in one turn. Reaching it fails the turn.
-        **common: `version`, `base_url`, `api_key_env`, `env` and `skills`; see `niceeval.agents`.
+        **common: The options that all coding agents take; see `niceeval.agents`.
     """
     return _launch("bub", plugins=plugins, max_turns=max_turns, **common)
 
 
-def pi(*, mcp_servers: Sequence[McpServer] = (), **common: Unpack[_Common]) -> Launch:
+def pi(
+    *, mcp_servers: Sequence[McpServer] = (), disallowed_tools: Sequence[str] = (), **common: Unpack[_Common]
+) -> Launch:
     """Runs the pi coding agent in the sandbox.
 
     Args:
         mcp_servers: The MCP servers that it can use.
-        **common: `version`, `base_url`, `api_key_env`, `env` and `skills`; see `niceeval.agents`.
+        disallowed_tools: The tools that it does not get, by canonical names or its own.
+        **common: The options that all coding agents take; see `niceeval.agents`.
     """
-    return _launch("pi", mcp_servers=mcp_servers, **common)
+    return _launch("pi", mcp_servers=mcp_servers, disallowed_tools=disallowed_tools, **common)
 
 
-def opencode(*, mcp_servers: Sequence[McpServer] = (), **common: Unpack[_Common]) -> Launch:
+def opencode(
+    *, mcp_servers: Sequence[McpServer] = (), disallowed_tools: Sequence[str] = (), **common: Unpack[_Common]
+) -> Launch:
     """Runs OpenCode in the sandbox.
 
     Args:
         mcp_servers: The MCP servers that it can use.
-        **common: `version`, `base_url`, `api_key_env`, `env` and `skills`; see `niceeval.agents`.
+        disallowed_tools: The tools that it does not get, by canonical names or its own.
+        **common: The options that all coding agents take; see `niceeval.agents`.
     """
-    return _launch("opencode", mcp_servers=mcp_servers, **common)
+    return _launch("opencode", mcp_servers=mcp_servers, disallowed_tools=disallowed_tools, **common)
 
 
 def gemini(
-    *, mcp_servers: Sequence[McpServer] = (), max_turns: int | None = None, **common: Unpack[_Common]
+    *,
+    mcp_servers: Sequence[McpServer] = (),
+    max_turns: int | None = None,
+    disallowed_tools: Sequence[str] = (),
+    **common: Unpack[_Common],
 ) -> Launch:
     """Runs Google's Gemini CLI in the sandbox.
 
     Args:
         mcp_servers: The MCP servers that it can use.
         max_turns: The most requests to the model in one turn. Reaching it fails the turn.
-        **common: `version`, `base_url`, `api_key_env`, `env` and `skills`; see `niceeval.agents`.
+        disallowed_tools: The tools that it does not get, by canonical names or its own.
+        **common: The options that all coding agents take; see `niceeval.agents`.
     """
-    return _launch("gemini", mcp_servers=mcp_servers, max_turns=max_turns, **common)
+    return _launch(
+        "gemini", mcp_servers=mcp_servers, max_turns=max_turns, disallowed_tools=disallowed_tools, **common
+    )
 
 
 def acp(
@@ -134,6 +167,8 @@ def acp(
     env: Mapping[str, str] | None = None,
     skills: Sequence[Skill] = (),
     mcp_servers: Sequence[McpServer] = (),
+    args: str | Sequence[str] = (),
+    config: Mapping[str, Any] | None = None,
 ) -> Launch:
     """Runs any agent that speaks the Agent Client Protocol. It must already be installed in the sandbox.
 
@@ -144,8 +179,10 @@ def acp(
         env: More variables for the agent.
         skills: The skills to install.
         mcp_servers: The MCP servers that it can use.
+        args: More arguments for the command.
+        config: Values for the session's config options, by their ids. An unknown id errors the attempt.
     """
-    own = {"command": command, "skills": skills, "mcp_servers": mcp_servers}
+    own = {"command": command, "skills": skills, "mcp_servers": mcp_servers, "args": args, "config": config}
     return _launch("acp", version=version, api_key_env=api_key_env, env=env, **own)
 
 
@@ -156,6 +193,7 @@ def openai_chat(
     system: str | None = None,
     version: str | None = None,
     stream: bool = True,
+    config: Mapping[str, Any] | None = None,
 ) -> Launch:
     """Talks to any server that has OpenAI's Chat Completions API. It needs no sandbox.
 
@@ -166,8 +204,9 @@ def openai_chat(
         system: A system prompt.
         version: A label for what is behind the URL. Without one, results are never reused.
         stream: Ask for a streamed reply.
+        config: More fields for each request's body, such as `temperature`.
     """
-    own = {"system": system, "version": version, "stream": stream}
+    own = {"system": system, "version": version, "stream": stream, "config": config}
     return _launch("openai_chat", base_url=base_url, api_key_env=api_key_env, **own)
 
 

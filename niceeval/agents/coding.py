@@ -8,20 +8,23 @@ import posixpath
 import re
 import time
 import uuid
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
+from niceeval.agents import config_files, host_network
 from niceeval.agents.bundles import without_credentials
+from niceeval.agents.clouds import KEY_FILE, Cloud, find_cloud
 from niceeval.agents.converters import AgentBroke, LineConverter
-from niceeval.agents.credentials import Credentials, find_credentials, split_model
+from niceeval.agents.credentials import Credentials, chosen_cloud, find_credentials, split_model
 from niceeval.agents.extension_files import ExtensionFiles, copy
-from niceeval.agents.extensions import Plugin
+from niceeval.agents.extensions import McpServer, Plugin
 from niceeval.agents.install import Installer, Program
 from niceeval.agents.journal import Journal
 from niceeval.agents.options import Options
 from niceeval.agents.packages import Package
 from niceeval.agents.stand_ins import StandIns, open_gateway
+from niceeval.agents.tool_names import own_names
 from niceeval_sdk import AgentContext, Attachment, Process, Retryable, Tracing, Turn, TurnInput
 
 POLL = 0.5
@@ -37,6 +40,7 @@ class Conversation:
     journal: Journal | None
     process: Process | None = None
     """Set while the agent's process lives, as it does between turns if it waits for approval."""
+    idle_since: float | None = None
     id: str = field(default_factory=lambda: str(uuid.uuid4()))
 
 
@@ -47,6 +51,15 @@ class CodingAgent(abc.ABC):
     vendor: ClassVar[str] = ""
     """The model's vendor. Empty if the model's name decides."""
     converter: ClassVar[type[LineConverter]]
+    tokens: ClassVar[tuple[str, ...]] = ()
+    """The variables with a token that it can sign in with, in place of an API key."""
+    relays_subscription: ClassVar[bool] = False
+    """Whether a gateway's token can stand in for a subscription's."""
+    clouds: ClassVar[tuple[str, ...]] = ()
+    cloud_switches: ClassVar[Mapping[str, str]] = {}
+    """Its own variables that choose a cloud."""
+    hosted_tools: ClassVar[tuple[str, ...]] = ()
+    """The tools that reach the web from the vendor's servers, whatever the sandbox's network."""
     skills_folder: ClassVar[str] = ".agents/skills"
     journal_listing: ClassVar[str] = ""
     deltas: ClassVar[tuple[str, ...]] = ()
@@ -63,6 +76,8 @@ class CodingAgent(abc.ABC):
         self.manifest: dict[str, Any] = {}
         self.stand_ins: StandIns | None = None
         """Set if the sandbox reaches its model through a gateway."""
+        self.cloud: Cloud | None = None
+        self.system_prompt_file: str | None = None
         self._conversations = 0
 
     @classmethod
@@ -75,6 +90,9 @@ class CodingAgent(abc.ABC):
 
     @abc.abstractmethod
     def arguments(self, conversation: Conversation) -> list[str]: ...
+
+    def command(self, conversation: Conversation) -> list[str]:
+        return [*self.program.argv, *self.arguments(conversation)]
 
     def new_converter(self, ctx: AgentContext) -> LineConverter:
         return self.converter(ctx, workdir=self.sandbox.workdir)
@@ -97,6 +115,10 @@ class CodingAgent(abc.ABC):
             ctx.attach(conversation.name + file, line + "\n")
         conversation.converter.feed(line, source)
 
+    async def poll(self, conversation: Conversation, ctx: AgentContext) -> None:
+        """Runs about twice a second during a turn."""
+        await self._read_journal(conversation, ctx)
+
     def pauses(self, converter: LineConverter) -> bool:
         """Whether the turn is over although the process is still running."""
         return converter.waiting
@@ -108,12 +130,17 @@ class CodingAgent(abc.ABC):
         """The key and the URL to give the agent, which are a gateway's if its network is limited."""
         if self.stand_ins:
             return self.stand_ins.credentials
-        found = find_credentials(self.model_vendor(), self.options)
+        found = find_credentials(self.model_vendor(), self.options, self.tokens)
         ctx.mask(found.key)
         return found
 
-    async def write_json(self, path: str, value: object) -> None:
-        await self.sandbox.write(f"{self.sandbox.home}/{path}", json.dumps(value))
+    def disallowed_tools(self) -> list[str]:
+        """The agent's own names for the tools that it must not have."""
+        hosted = self.hosted_tools if self.sandbox.network == "model" else ()
+        return own_names(self.name, [*self.options.disallowed_tools, *hosted])
+
+    async def write_config(self, name: str, *layers: Mapping[str, Any]) -> None:
+        await config_files.update(self.sandbox, name, *layers)
 
     async def run(self, *arguments: str) -> str:
         """Runs one of the agent's own commands and returns its output. Raises if the command fails."""
@@ -129,12 +156,19 @@ class CodingAgent(abc.ABC):
     ) -> None:
         for secret in self.options.secrets():
             ctx.mask(secret)
-        servers = await extensions.mcp_servers(self.sandbox)
+        self.env |= await host_network.variables(ctx)
+        servers = await extensions.mcp_servers(self.sandbox, self.env)
+        await self._sign_in_to_cloud(ctx)
         if self.sandbox.network == "model":
-            stand_ins = self.stand_ins = await open_gateway(ctx, self.credentials(ctx))
+            stand_ins = self.stand_ins = await open_gateway(
+                ctx, self.credentials(ctx), self.relays_subscription
+            )
             self.options = self.options.model_copy(update=stand_ins.put_in(dict(self.options)))
             servers = stand_ins.put_in(servers)
         sandbox, options = self.sandbox, self.options
+        if options.system_prompt:
+            self.system_prompt_file = f"{sandbox.home}/.niceeval/system-prompt.md"
+            await sandbox.write(self.system_prompt_file, options.system_prompt)
         await self.configure(ctx, servers)
         if installer:
             self.program = await installer.provide(sandbox, self.env | options.env)
@@ -151,15 +185,29 @@ class CodingAgent(abc.ABC):
             "agent": {"name": self.name, "version": package.version if package else options.version},
             "skills": [{"name": name} | extensions.origins[name] for name in extensions.skills],
             "plugins": plugins,
-            "mcpServers": [
-                {
-                    "name": server.name,
-                    "command": server.command,
-                    "args": list(map(without_credentials, server.args)),
-                }
-                for server in options.mcp_servers
-            ],
+            "mcpServers": [_listing(server) for server in options.mcp_servers],
         }
+
+    async def _sign_in_to_cloud(self, ctx: AgentContext) -> None:
+        """Sets `cloud`, if Bedrock or Vertex serves the model."""
+        name = chosen_cloud(self.model, self.options, self.cloud_switches, self.vendor, self.tokens)
+        if not (name and self.package(self.options)):
+            return
+        if name not in self.clouds:
+            raise AgentBroke(f"{self.name}() cannot sign in to {name.title()}. Use another model or agent.")
+        if self.sandbox.network == "model":
+            raise AgentBroke(
+                f"{name.title()} cannot be reached through the model gateway. "
+                "Use network=True, or the vendor's own API."
+            )
+        self.cloud = cloud = find_cloud(name, self.options)
+        for secret in cloud.secrets:
+            ctx.mask(secret)
+        self.env |= cloud.variables
+        if cloud.key_file:
+            copied = {KEY_FILE: f"{self.sandbox.home}/.niceeval/google.json"}
+            await self.sandbox.write(copied[KEY_FILE], cloud.key_file)
+            self.options = self.options.model_copy(update={"env": self.options.env | copied})
 
     async def send(self, input: TurnInput, ctx: AgentContext) -> Turn:
         conversation = ctx.session.state.get("conversation") or self._open(ctx)
@@ -174,8 +222,7 @@ class CodingAgent(abc.ABC):
                     converter.answer(())
         if conversation.process is None:
             env = self.env | self._tracing_env(ctx) | self.options.env
-            argv = *self.program.argv, *self.arguments(conversation)
-            conversation.process = await ctx.sandbox.spawn(*argv, env=env)
+            conversation.process = await ctx.sandbox.spawn(*self.command(conversation), env=env)
         text = input.text + await self._upload_attachments(input.files)
         await self.begin(conversation.process, conversation, TurnInput(text, input.files))
         return await self._finish_turn(conversation, ctx)
@@ -239,10 +286,10 @@ class CodingAgent(abc.ABC):
             if self.pauses(converter):
                 return False
             if time.monotonic() - looked >= POLL:
-                await self._read_journal(conversation, ctx)
+                await self.poll(conversation, ctx)
                 looked = time.monotonic()
             try:
-                async with asyncio.timeout(POLL if conversation.journal else None):
+                async with asyncio.timeout(POLL):
                     line = await process.readline()
             except TimeoutError:
                 continue
@@ -259,6 +306,16 @@ class CodingAgent(abc.ABC):
 def option(flag: str, value: object) -> list[str]:
     """Formats `--flag=value`, or nothing for an empty value. The `=` keeps it from being read as a flag."""
     return [f"{flag}={value}"] if value else []
+
+
+def _listing(server: McpServer) -> dict[str, Any]:
+    if server.url:
+        return {"name": server.name, "url": without_credentials(server.url)}
+    return {
+        "name": server.name,
+        "command": server.command,
+        "args": list(map(without_credentials, server.args)),
+    }
 
 
 def _tail(output: str) -> str:

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +19,16 @@ _HELLO = {
     "capabilities": {},
     "clientInfo": {"name": "niceeval", "version": "1"},
 }
+_INITIALIZE = json.dumps({"jsonrpc": "2.0", "id": 1, "method": "initialize", "params": _HELLO})
+# Posts $1 to the URL $0 with the headers on stdin, by whichever client the sandbox has.
+_POST = f"""
+if command -v curl >/dev/null; then exec curl -fsSL -m {MCP_TIMEOUT} -o /dev/null -H @- -d "$1" "$0"; fi
+if command -v python3 >/dev/null; then exec python3 -Ic '
+import sys, urllib.request as web
+headers = dict(line.rstrip("\\n").split(": ", 1) for line in sys.stdin)
+try: web.urlopen(web.Request(sys.argv[1], sys.argv[2].encode(), headers), timeout={MCP_TIMEOUT})
+except OSError as error: sys.exit(str(error))' "$0" "$1"; fi
+"""
 
 
 class ExtensionFiles:
@@ -64,23 +75,27 @@ class ExtensionFiles:
             origin |= {"ref": plugin.ref, "commit": commit}
         self.marketplaces[plugin], self.origins[plugin] = bundle, origin | {"sha256": bundle.sha256}
 
-    async def mcp_servers(self, sandbox: Sandbox) -> dict[str, dict[str, Any]]:
-        """Copies each server in and checks that it starts. Returns `command`, `args` and `env`, by name."""
-        ready = await asyncio.gather(*(self._prepare(server, sandbox) for server in self._servers))
+    async def mcp_servers(self, sandbox: Sandbox, env: Mapping[str, str]) -> dict[str, dict[str, Any]]:
+        """Copies each server in and checks that it starts.
+
+        Returns, by name, each one's `command`, `args` and `env`, or its `url` and `headers`.
+        """
+        ready = await asyncio.gather(*(self._prepare(server, sandbox, env) for server in self._servers))
         return {server.name: config for server, config in zip(self._servers, ready, strict=True)}
 
-    async def _prepare(self, server: McpServer, sandbox: Sandbox) -> dict[str, Any]:
+    async def _prepare(self, server: McpServer, sandbox: Sandbox, env: Mapping[str, str]) -> dict[str, Any]:
+        if server.url:
+            await _check_url(server, sandbox, env)
+            return {"url": server.url, "headers": dict(server.headers or {})}
         folder, copies = f"{sandbox.home}/.niceeval/mcp/{server.name}", {}
         for file in server.files:
             copies[file] = f"{folder}/{Path(file).name}"
             await copy(self._files[file], sandbox, copies[file] if Path(file).is_dir() else folder)
         command, *args = (copies.get(word, word) for word in (server.command, *server.args))
         # Most agents carry on without a server that does not start, which would spoil a comparison.
-        process = await sandbox.spawn(command, *args, env=server.env)
+        process = await sandbox.spawn(command, *args, env={**env, **(server.env or {})})
         try:
-            await process.write(
-                json.dumps({"jsonrpc": "2.0", "id": 1, "method": "initialize", "params": _HELLO}) + "\n"
-            )
+            await process.write(_INITIALIZE + "\n")
             async with asyncio.timeout(MCP_TIMEOUT):
                 async for line in process.lines():
                     if '"jsonrpc"' in line:
@@ -95,6 +110,17 @@ class ExtensionFiles:
         raise AgentBroke(
             f"the MCP server {server.name} did not start: {cause}. It runs in the sandbox: "
             f"name local files in its `files`.\n{process.stderr[-2000:]}".strip()
+        )
+
+
+async def _check_url(server: McpServer, sandbox: Sandbox, env: Mapping[str, str]) -> None:
+    headers = {"Content-Type": "application/json", "Accept": "application/json, text/event-stream"}
+    lines = "".join(f"{name}: {value}\n" for name, value in {**headers, **(server.headers or {})}.items())
+    done = await sandbox.run("sh", "-c", _POST, server.url or "", _INITIALIZE, input=lines, env=env)
+    if done.exit_code:
+        raise AgentBroke(
+            f"the MCP server {server.name} did not answer from the sandbox: {done.stderr.strip()[-500:]}. "
+            "Check its `url` and `headers`, and that the sandbox's `network` allows its host."
         )
 
 

@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from os import PathLike
 
 from niceeval.agents.bundles import find_skills
@@ -46,9 +46,9 @@ class Skill:
 
 @dataclass(frozen=True)
 class McpServer:
-    """An MCP server that the agent starts in the sandbox, and talks to over stdio.
+    """An MCP server: a `command` that the agent starts in the sandbox, or a `url` that it connects to.
 
-    If it does not start, the attempt is errored.
+    If the command does not start, or the URL does not answer, the attempt is errored.
 
     Args:
         name: Up to 64 letters, digits, `_` and `-`.
@@ -57,22 +57,37 @@ class McpServer:
         env: Variables for it.
         files: Local files or folders to copy into the sandbox. Where `command` or an argument is written
             exactly like one of them, it is replaced by the copy's path.
+        url: Where it serves Streamable HTTP, as seen from the sandbox.
+        headers: Headers for each request to `url`. Those that hold secrets are masked in results.
 
     Raises:
-        UsageError: The name is invalid, or a file does not exist.
+        UsageError: The name or the URL is invalid, a file does not exist, or the two kinds are mixed.
     """
 
     name: str
-    command: str
+    command: str = ""
     args: Sequence[str] = ()
     env: Mapping[str, str] | None = None
     files: Sequence[str] = ()
+    url: str | None = None
+    headers: Mapping[str, str] | None = field(default=None, repr=False)
 
     def __post_init__(self) -> None:
         if not re.fullmatch(r"[A-Za-z0-9_-]{1,64}", self.name):
             raise UsageError(f"McpServer: the name {self.name!r} may hold only letters, digits, _ and -.")
         if isinstance(self.args, str) or isinstance(self.files, str):
             raise UsageError(f"McpServer {self.name}: `args` and `files` are lists.")
+        if bool(self.command or self.args or self.env or self.files) == bool(
+            self.url or self.headers
+        ) or not (self.command or self.url):
+            raise UsageError(
+                f"McpServer {self.name} takes `command`, with `args`, `env` and `files`, "
+                "or else `url`, with `headers`."
+            )
+        if self.url and not re.match(r"https?://[^/\s]", self.url):
+            raise UsageError(f"McpServer {self.name}: `url` must begin with http:// or https://.")
+        if re.match("https?://", os.fspath(self.command)):
+            raise UsageError(f"McpServer {self.name}: the command is a URL. Give it as url=.")
         files = {os.fspath(file): str(from_caller(file)) for file in self.files}
         for file in files.values():
             if not os.path.exists(file):

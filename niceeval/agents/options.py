@@ -8,28 +8,31 @@ import shlex
 from collections.abc import Mapping
 from typing import Any, Self
 
-from pydantic import BaseModel, ConfigDict, PositiveInt, ValidationError, field_validator
+from pydantic import BaseModel, ConfigDict, Field, JsonValue, PositiveInt, ValidationError, field_validator
 
 from niceeval.agents.bundles import without_credentials
 from niceeval.agents.extensions import McpServer, Plugin, Skill
+from niceeval.agents.tool_names import check_names
 from niceeval.model import UsageError
 from niceeval.project.paths import from_caller
 from niceeval.results.secret_names import secrets_in, secrets_in_command
 
 VARIABLE = "NICEEVAL_AGENT_OPTIONS"
 
-_COMMON = "version base_url api_key_env env skills"
+_COMMON = "version base_url api_key_env env skills args config system_prompt"
+_MOST = f"{_COMMON} mcp_servers disallowed_tools"
 ACCEPTED = {
-    "claude_code": f"{_COMMON} mcp_servers plugins max_turns approvals".split(),
-    "codex": f"{_COMMON} mcp_servers plugins".split(),
+    "claude_code": f"{_MOST} plugins max_turns approvals background_wait".split(),
+    "codex": f"{_MOST} plugins".split(),
     "bub": f"{_COMMON} plugins max_turns".split(),
-    "pi": f"{_COMMON} mcp_servers".split(),
-    "opencode": f"{_COMMON} mcp_servers".split(),
-    "gemini": f"{_COMMON} mcp_servers max_turns".split(),
-    "acp": ["command", "version", "api_key_env", "env", "skills", "mcp_servers"],
-    "openai_chat": ["base_url", "api_key_env", "system", "version", "stream"],
+    "pi": _MOST.split(),
+    "opencode": _MOST.split(),
+    "gemini": f"{_MOST} max_turns".split(),
+    "acp": ["command", "version", "api_key_env", "env", "skills", "mcp_servers", "args", "config"],
+    "openai_chat": ["base_url", "api_key_env", "system", "version", "stream", "config"],
 }
 _SECRET = re.compile(r"(KEY|TOKEN|SECRET|PASSWORD|PASSWD|CREDENTIALS?|AUTH|HEADERS)(_|$)", re.IGNORECASE)
+_SECRET_HEADER = re.compile(r"(authorization|cookie|key|token|secret)$", re.IGNORECASE)
 
 
 class Options(BaseModel):
@@ -46,6 +49,11 @@ class Options(BaseModel):
     """bub's plugins."""
     max_turns: PositiveInt | None = None
     approvals: bool | tuple[str, ...] = False
+    disallowed_tools: tuple[str, ...] = ()
+    system_prompt: str | None = None
+    args: tuple[str, ...] = ()
+    config: dict[str, JsonValue] = {}
+    background_wait: float = Field(10, ge=0, allow_inf_nan=False)
     command: tuple[str, ...] = ()
     system: str | None = None
     stream: bool = True
@@ -73,6 +81,10 @@ class Options(BaseModel):
             raise UsageError(
                 f"{agent}: version must be an exact release such as 1.2.3, not {options.version!r}."
             )
+        servers = [server.name for server in options.mcp_servers]
+        for option in ("approvals", "disallowed_tools"):
+            if isinstance(names := getattr(options, option), tuple) and names:
+                check_names(agent, option, names, servers, tested=options.version is None)
         return options
 
     @field_validator("base_url")
@@ -101,7 +113,12 @@ class Options(BaseModel):
             raise ValueError("two servers have one name")
         return servers
 
-    @field_validator("command", mode="before")
+    @field_validator("approvals", "disallowed_tools", mode="before")
+    @classmethod
+    def _names(cls, names: Any) -> Any:
+        return [names] if isinstance(names, str) else names
+
+    @field_validator("command", "args", mode="before")
     @classmethod
     def _words(cls, command: Any) -> Any:
         return shlex.split(command) if isinstance(command, str) else command
@@ -112,12 +129,14 @@ class Options(BaseModel):
         return [_requirement(plugin) for plugin in plugins] if isinstance(plugins, list | tuple) else plugins
 
     def secrets(self) -> list[str]:
-        """The secrets in `env` and in the MCP servers' settings: named values, and passwords in URLs."""
+        """The secrets in `env`, `args`, `config` and the MCP servers: named values, and passwords in URLs."""
         envs = [self.env, *(server.env or {} for server in self.mcp_servers)]
         named = [value for env in envs for name, value in env.items() if value and _SECRET.search(name)]
         inside = [secret for env in envs for secret in secrets_in(env)]
         given = [secret for server in self.mcp_servers for secret in secrets_in_command(server.args)]
-        return list(dict.fromkeys([*named, *inside, *given]))
+        remote = {each.name: {"url": each.url, **(each.headers or {})} for each in self.mcp_servers}
+        settings = [secret for table in (self.config, *remote.values()) for secret in secrets_in(table)]
+        return list(dict.fromkeys([*named, *inside, *given, *settings, *secrets_in_command(self.args)]))
 
     def fingerprint(self, *more: object) -> str:
         """Hashes the options that may change behaviour, and `more`: the skills' and plugins' contents."""
@@ -126,6 +145,11 @@ class Options(BaseModel):
             owner["env"] = {
                 name: _SECRET.search(name) is not None or value
                 for name, value in (owner["env"] or {}).items()
+            }
+        for server in plain["mcp_servers"]:
+            server["headers"] = {
+                name: _SECRET_HEADER.search(name) is not None or value
+                for name, value in (server["headers"] or {}).items()
             }
         return hashlib.sha256(
             without_credentials(json.dumps([plain, more], sort_keys=True)).encode()

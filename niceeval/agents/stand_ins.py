@@ -35,8 +35,15 @@ class StandIns:
         return result
 
 
-async def open_gateway(ctx: AgentContext, real: Credentials) -> StandIns:
-    """Asks the runner for a gateway to the API that `real` signs in to."""
+async def open_gateway(ctx: AgentContext, real: Credentials, subscriptions: bool) -> StandIns:
+    """Asks the runner for a gateway to the API that `real` signs in to.
+
+    `subscriptions` says whether the agent sends any token as a subscription's, without checking it.
+    """
+    if real.kind == "subscription" and not subscriptions:
+        raise AgentBroke(
+            "this agent's subscription cannot go through the model gateway. Use an API key, or network=True."
+        )
     url = real.url or (real.vendor in PROVIDERS and PROVIDERS[real.vendor].url)
     if not url:
         raise AgentBroke(f'network="model" needs to know where {real.vendor} is. Give the agent a base_url.')

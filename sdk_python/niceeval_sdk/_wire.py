@@ -69,7 +69,8 @@ def failure(error: BaseException) -> pb.Failure:
     stack = traceback.TracebackException.from_exception(error)
     named = "".join(stack.format_exception_only()).strip().removeprefix(f"{type(error).__module__}.")
     message = str(error) if isinstance(error, Retryable) else named
-    failed = pb.Failure(line(message), line("".join(stack.format())))
+    frames = "" if getattr(error, "hide_traceback", False) else "".join(stack.format())
+    failed = pb.Failure(line(message), line(frames))
     if isinstance(error, Retryable):
         failed.retryable = True
         if error.retry_after and error.retry_after > 0:

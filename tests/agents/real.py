@@ -11,8 +11,9 @@ from unittest import mock
 
 import pytest
 
-from niceeval.agents.install import fill
 from niceeval.agents.options import Options
+from niceeval.agents.platforms import this_machine
+from niceeval.agents.shared_copies import fill
 from niceeval.results import Run, open_results
 from niceeval.testing import Tokens
 from tests.support.offline import Finished, run_offline
@@ -37,11 +38,12 @@ def install(*agents):
     """Fills the shared folder as a first run with a network would."""
     path = os.pathsep.join(map(str, [node22(), python312(), Path(sys.executable).parent, os.environ["PATH"]]))
     with mock.patch.dict(os.environ, PATH=path, NICEEVAL_CACHE=str(CACHE)):
+        this_machine.cache_clear()
         for agent in agents:
             if agent == "bub":
-                fill(package(agent, plugins=[SUITE / "bub_plugin"]), "python3.12")
+                fill(package(agent, plugins=[SUITE / "bub_plugin"]), this_machine())
             else:
-                fill(package(agent), "")
+                fill(package(agent), this_machine())
 
 
 @dataclass

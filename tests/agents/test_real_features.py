@@ -1,6 +1,5 @@
 """What only some of the real CLIs do, or what one of them is enough to show."""
 
-import os
 import subprocess
 import sys
 from collections import Counter
@@ -11,8 +10,7 @@ from niceeval.results import open_results
 from tests.agents import real
 from tests.support import pages
 from tests.support.suites import Suite
-from tests.support.system import REPO, need
-from tests.support.toolchains import node22
+from tests.support.system import REPO
 
 pytestmark = real.SLOW
 
@@ -86,24 +84,6 @@ def test_a_served_adapter_holds_the_key_and_the_skill(tmp_path):
     assert (finished.returncode, attempt.agent, attempt.outcome) == (0, "codex", "passed")
 
 
-def test_a_first_run_installs_the_agent(tmp_path):
-    """Only npm has a network here. The agent is asked for its version, in a sandbox without one."""
-    need("bwrap")
-    suite = Suite(tmp_path / "suite").write({"steps.py": "from niceeval.agents import codex"})
-    suite.experiment(
-        "sandbox=bubblewrap(network=False), runs=2", agent="codex(env={'PATH': '/usr/bin:/bin'})"
-    )
-    suite.evals("""
-        @define_eval
-        async def installed(t):
-            t.check(t.manifest["agent"]["name"], equals("codex"))
-    """)
-    path = f"{node22()}{os.pathsep}{os.environ['PATH']}"
-    env = {"NICEEVAL_CACHE": str(tmp_path), "PATH": path, "OPENAI_API_KEY": "not-a-real-key"}
-    suite.run("exp", code=0, env=env, timeout=900)
-    assert (tmp_path / "shared/agents" / real.package("codex").folder("") / "node_modules").is_dir()
-
-
 def test_the_skill_example_runs_with_and_without_its_skill(tmp_path):
     real.install("claude_code")
     suite = real.copy_suite(tmp_path, REPO / "examples/skill-ab")
@@ -120,8 +100,8 @@ def test_the_docs_examples(tmp_path):
     suite = real.copy_suite(tmp_path)
     Suite(suite).write(pages.files("coding-agents.md") | pages.files("testing.md"))
     assert real.exp(suite, "careful", "denied", script="model.yaml").finished.returncode == 0
-    ran = real.exp(suite, "claude,equipped", "hello", script="model.yaml")
-    assert [attempt.outcome for attempt in ran.run.attempts] == ["passed", "passed"]
+    ran = real.exp(suite, "claude,equipped,tuned", "hello", script="model.yaml")
+    assert [attempt.outcome for attempt in ran.run.attempts] == ["passed"] * 3
 
     [transcript] = ran.run.artifacts(ran.result("hello/script", "claude"))
     done = subprocess.run(

@@ -9,6 +9,7 @@ from niceeval.agents.credentials import urls_in_environment
 from niceeval.agents.extension_files import ExtensionFiles
 from niceeval.agents.install import Installer
 from niceeval.agents.options import Options
+from niceeval.agents.packages import Package
 from niceeval.model import UsageError
 from niceeval_sdk import Agent, AgentContext, Turn, TurnInput, define_sandbox_agent
 
@@ -28,6 +29,12 @@ def define(name: str, options: Options, *, launched: bool = False) -> Agent:
     return _coding_agent(module.Adapter, options, version_inputs, launched)
 
 
+def package_of(name: str, options: Options) -> Package | None:
+    """What the ready-made adapter `name` installs in a sandbox, if anything."""
+    adapter = getattr(importlib.import_module(f"{__name__}.{name}"), "Adapter", None)
+    return adapter.package(options) if adapter else None
+
+
 def _coding_agent(
     adapter: type[CodingAgent], options: Options, version_inputs: object, launched: bool
 ) -> Agent:
@@ -37,8 +44,8 @@ def _coding_agent(
     try:
         extensions = ExtensionFiles(options)
         if release := package.version if package else options.version:
-            folder = package and package.folder("")
-            version = f"{release}+{options.fingerprint(version_inputs, extensions.hashes, folder)}"
+            contents = package and package.contents
+            version = f"{release}+{options.fingerprint(version_inputs, extensions.hashes, contents)}"
     except (UsageError, OSError) as error:
         if not launched:
             raise UsageError(str(error)) from None

@@ -39,20 +39,22 @@ class Adapter(CodingAgent):
                 raise AgentBroke(f"{name}, which `api_key_env` names, is not set.")
             self.env[name] = os.environ[name]
             ctx.mask(self.env[name])
-        self._servers = [
-            server | {"name": name, "env": [{"name": k, "value": v} for k, v in server["env"].items()]}
-            for name, server in mcp_servers.items()
-        ]
+        self._servers = [{"name": name} | _server(server) for name, server in mcp_servers.items()]
 
     def arguments(self, conversation: Conversation) -> list[str]:
         if conversation.converter.session_id:
             raise AgentBroke("acp: the agent's process has ended, and its session with it.")
-        return []
+        return list(self.options.args)
 
     def new_converter(self, ctx: AgentContext) -> Acp:
         workdir = self.sandbox.workdir
         return Acp(
-            ctx, workdir=workdir, mcp_servers=self._servers, model=self.model, reasoning_effort=self.effort
+            ctx,
+            workdir=workdir,
+            mcp_servers=self._servers,
+            model=self.model,
+            reasoning_effort=self.effort,
+            config=self.options.config,
         )
 
     async def begin(self, process: Process, conversation: Conversation, input: TurnInput) -> None:
@@ -61,3 +63,8 @@ class Adapter(CodingAgent):
 
     def pauses(self, converter: LineConverter) -> bool:
         return converter.waiting or converter.ended
+
+
+def _server(server: dict[str, Any]) -> dict[str, Any]:
+    key, kind = ("headers", {"type": "http"}) if "url" in server else ("env", {})
+    return server | kind | {key: [{"name": name, "value": value} for name, value in server[key].items()]}

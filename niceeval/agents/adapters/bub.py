@@ -19,7 +19,7 @@ class Adapter(CodingAgent):
     @classmethod
     def package(cls, options: Options) -> PyPi:
         main = Path(__file__).with_name("bub_main.py").read_text()
-        return PyPi("bub[trace]", options.version or "0.5.1", (3, 12), main, options.requirements)
+        return PyPi("bub[trace]", options.version or "0.5.1", "3.12", main, options.requirements)
 
     async def configure(self, ctx: AgentContext, mcp_servers: dict[str, dict[str, Any]]) -> None:
         if not self.model:
@@ -32,8 +32,11 @@ class Adapter(CodingAgent):
             "BUB_API_BASE": credentials.url,
             "BUB_MAX_STEPS": self.options.max_turns,
             "BUB_COMPLETION_ARGS": self.effort and json.dumps({"reasoning_effort": self.effort}),
+            "NICEEVAL_SYSTEM_PROMPT_FILE": self.system_prompt_file,
         }
-        self.env = {name: str(value) for name, value in settings.items() if value}
+        self.env |= {name: str(value) for name, value in settings.items() if value}
+        if self.options.config:
+            await self.write_config(".bub/config.yml", self.options.config)
 
     async def set_up(
         self, ctx: AgentContext, extensions: ExtensionFiles, installer: Installer | None
@@ -42,4 +45,4 @@ class Adapter(CodingAgent):
         self.manifest["plugins"] = json.loads(self.program.about)["plugins"]
 
     def arguments(self, conversation: Conversation) -> list[str]:
-        return [conversation.id]
+        return [conversation.id, *self.options.args]

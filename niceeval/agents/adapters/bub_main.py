@@ -1,7 +1,8 @@
 # mypy: ignore-errors
 """Runs in the sandbox, on bub's Python: `bub run`, with a plugin that prints each step as a line of JSON.
 
-Its arguments are the folder that bub is in, then `--version` or a session's id. The prompt is on stdin.
+Its arguments are the folder that bub is in, then `--version`, or a session's id and more arguments for
+`bub run`. The prompt is on stdin.
 """
 
 import contextvars
@@ -10,9 +11,10 @@ import itertools
 import json
 import os
 import sys
+from pathlib import Path
 
 
-def main(folder, session):
+def main(folder, session, *more):
     # stdout is kept for these lines alone.
     lines = os.fdopen(os.dup(1), "w")
     os.dup2(2, 1)
@@ -40,7 +42,7 @@ def main(folder, session):
     say(type="session", id=session)
     try:
         framework.create_cli_app()(
-            ["run", "--session-id", session, "--", sys.stdin.read()], standalone_mode=False
+            ["run", "--session-id", session, *more, "--", sys.stdin.read()], standalone_mode=False
         )
     except Exception as error:
         say(type="end", error=str(error) or repr(error))
@@ -66,6 +68,11 @@ def reporter(say):
     ModelRunner.reasoning_text = staticmethod(overhear)
 
     class Reporter:
+        @hookimpl
+        def system_prompt(self, prompt, state):
+            file = os.environ.get("NICEEVAL_SYSTEM_PROMPT_FILE")
+            return Path(file).read_text("utf-8") if file else ""
+
         @hookimpl
         def after_llm_call(self, request, result):
             offered.update(name.replace(".", "_") for name in request.tool_names)

@@ -1,12 +1,16 @@
 import json
+import time
+from types import MappingProxyType
 from typing import Any
 
 from niceeval.agents.coding import CodingAgent, Conversation, option
+from niceeval.agents.config_files import Also
 from niceeval.agents.converters import ClaudeCode
 from niceeval.agents.credentials import without_vendor
 from niceeval.agents.extensions import Plugin
 from niceeval.agents.options import Options
 from niceeval.agents.packages import Npm
+from niceeval.agents.tool_names import own_names
 from niceeval_sdk import AgentContext, Process, SpanRule, Tracing, TurnInput
 
 _SWITCHES = (
@@ -17,11 +21,23 @@ _SWITCHES = (
     "DISABLE_ERROR_REPORTING",
     "DISABLE_AUTOUPDATER",
 )
+_VARIABLES = {
+    "key": "ANTHROPIC_API_KEY",
+    "bearer": "ANTHROPIC_AUTH_TOKEN",
+    "subscription": "CLAUDE_CODE_OAUTH_TOKEN",
+}
 _USAGE = {"gen_ai.usage.input_tokens": "input_tokens", "gen_ai.usage.output_tokens": "output_tokens"}
 
 
 class Adapter(CodingAgent):
     name, vendor = "claude_code", "anthropic"
+    tokens = ("ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN")
+    relays_subscription = True
+    clouds = ("bedrock", "vertex")
+    cloud_switches = MappingProxyType(
+        {"CLAUDE_CODE_USE_BEDROCK": "bedrock", "CLAUDE_CODE_USE_VERTEX": "vertex"}
+    )
+    hosted_tools = ("web_search",)
     skills_folder = ".claude/skills"
     deltas = ('{"type":"stream_event","event":{"type":"content_block_',)
     tracing = Tracing(
@@ -40,21 +56,31 @@ class Adapter(CodingAgent):
 
     @classmethod
     def package(cls, options: Options) -> Npm:
-        return Npm("@anthropic-ai/claude-code", options.version or "2.1.358", "claude")
+        native = ("@anthropic-ai/claude-code-*-{cpu}{musl}/claude",)
+        return Npm("@anthropic-ai/claude-code", options.version or "2.1.358", "claude", native=native)
 
     async def configure(self, ctx: AgentContext, mcp_servers: dict[str, dict[str, Any]]) -> None:
-        credentials = self.credentials(ctx)
-        self.env = dict.fromkeys(_SWITCHES, "1") | {
-            "ANTHROPIC_API_KEY": credentials.key,
-            "CLAUDE_CODE_MAX_RETRIES": "3",
-        }
-        if credentials.url:
-            self.env["ANTHROPIC_BASE_URL"] = credentials.url
-        asked = [] if isinstance(self.options.approvals, bool) else self.options.approvals
+        self.env |= dict.fromkeys(_SWITCHES, "1") | {"CLAUDE_CODE_MAX_RETRIES": "3"}
+        if self.cloud:
+            self.env[f"CLAUDE_CODE_USE_{self.cloud.name.upper()}"] = "1"
+        else:
+            credentials = self.credentials(ctx)
+            self.env[_VARIABLES[credentials.kind]] = credentials.key
+            if credentials.url:
+                self.env["ANTHROPIC_BASE_URL"] = credentials.url
+        asked = () if isinstance(self.options.approvals, bool) else self.options.approvals
         # It asks the adapter for each permission, and nobody is there to answer its questions.
-        permissions = {"defaultMode": "default", "ask": asked, "deny": ["AskUserQuestion"]}
-        await self.write_json(".niceeval/claude.json", {"permissions": permissions})
-        await self.write_json(".niceeval/claude-mcp.json", {"mcpServers": mcp_servers})
+        permissions = {
+            "defaultMode": "default",
+            "ask": Also(own_names(self.name, asked)),
+            "deny": Also(["AskUserQuestion", *self.disallowed_tools()]),
+        }
+        servers = {
+            name: {"type": "http"} | each if "url" in each else each for name, each in mcp_servers.items()
+        }
+        # Claude Code itself merges these with the user's and the project's files.
+        await self.write_config(".niceeval/claude.json", {"permissions": permissions}, self.options.config)
+        await self.write_config(".niceeval/claude-mcp.json", {"mcpServers": servers})
 
     async def add_plugin(self, plugin: Plugin, marketplace: str) -> str | None:
         added = await self.run("plugin", "marketplace", "add", marketplace, "--json")
@@ -73,7 +99,16 @@ class Adapter(CodingAgent):
             *option("--model", without_vendor(self.model, self.vendor)),
             *option("--effort", self.effort),
             *option("--max-turns", self.options.max_turns),
+            *option("--append-system-prompt-file", self.system_prompt_file),
+            *self.options.args,
         ]
+
+    def command(self, conversation: Conversation) -> list[str]:
+        noting_pid = 'echo $$ >"$0"; exec "$@"'
+        return ["sh", "-c", noting_pid, self._pid_file(conversation), *super().command(conversation)]
+
+    def _pid_file(self, conversation: Conversation) -> str:
+        return f"{self.sandbox.home}/.niceeval/{conversation.name}.pid"
 
     def new_converter(self, ctx: AgentContext) -> ClaudeCode:
         return ClaudeCode(ctx, workdir=self.sandbox.workdir, approvals=self.options.approvals)
@@ -87,7 +122,20 @@ class Adapter(CodingAgent):
         self, line: str, conversation: Conversation, ctx: AgentContext, source: str = ""
     ) -> None:
         await super().read_line(line, conversation, ctx, source)
-        converter = conversation.converter
-        if isinstance(converter, ClaudeCode) and converter.idle and conversation.process:
+        await self.poll(conversation, ctx)
+
+    async def poll(self, conversation: Conversation, ctx: AgentContext) -> None:
+        """Ends Claude Code once it is idle. It first gets some time to hear of its background commands."""
+        converter, process = conversation.converter, conversation.process
+        assert isinstance(converter, ClaudeCode)
+        if not (converter.idle and process):
+            conversation.idle_since = None
+            return
+        conversation.idle_since = conversation.idle_since or time.monotonic()
+        if not converter.commands_in_background:
             converter.idle = False
-            await conversation.process.close_stdin()
+            await process.close_stdin()
+        elif time.monotonic() - conversation.idle_since >= self.options.background_wait:
+            converter.idle, converter.commands_in_background = False, 0
+            # It would wait for a server for ever, and on a gentler signal it would stop the server.
+            await self.sandbox.run("sh", "-c", 'kill -KILL "$(cat "$0")"', self._pid_file(conversation))

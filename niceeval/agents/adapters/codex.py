@@ -1,8 +1,6 @@
 import json
 from typing import Any
 
-import tomli_w
-
 from niceeval.agents.coding import CodingAgent, Conversation
 from niceeval.agents.converters import Codex
 from niceeval.agents.credentials import without_vendor
@@ -11,11 +9,15 @@ from niceeval.agents.options import Options
 from niceeval.agents.packages import Npm
 from niceeval_sdk import AgentContext, SpanRule, Tracing
 
-_FEATURES_OFF = ("remote_plugin", "apps", "daemon_auto_start", "daemon_updates", "api_key_model_discovery")
+_FEATURES_OFF = (
+    *("remote_plugin", "apps", "daemon_auto_start", "daemon_updates", "api_key_model_discovery"),
+    "unbounded_connection_retries",  # It would reconnect for ever to a model that is down.
+)
 
 
 class Adapter(CodingAgent):
     name, vendor, converter = "codex", "openai", Codex
+    tokens, clouds, hosted_tools = ("CODEX_ACCESS_TOKEN",), ("bedrock",), ("web_search",)
     journal_listing = r'grep -rlF "\"session_id\":\"$0\"" "$HOME/.codex/sessions" | sort'
     tracing = Tracing(
         span_rules=[
@@ -32,31 +34,43 @@ class Adapter(CodingAgent):
             "@openai/codex",
             options.version or "0.177.3",
             "codex",
-            native="@openai/codex-*/vendor/*/bin/codex",
+            native=("@openai/codex-*/vendor/*/bin/codex",),
+            static=True,
         )
 
     async def configure(self, ctx: AgentContext, mcp_servers: dict[str, dict[str, Any]]) -> None:
-        credentials = self.credentials(ctx)
-        self.env = {"CODEX_API_KEY": credentials.key}
+        off = self.disallowed_tools()
+        features = dict.fromkeys(_FEATURES_OFF, False) | {"plugins": bool(self.options.plugins)}
         config: dict[str, Any] = {
             "model": without_vendor(self.model, self.vendor),
             "model_reasoning_effort": self.effort,
+            "developer_instructions": self.options.system_prompt,
+            "web_search": "disabled" if "web_search" in off else None,
             "check_for_update_on_startup": False,
             "analytics": {"enabled": False},
             "feedback": {"enabled": False},
-            "features": dict.fromkeys(_FEATURES_OFF, False) | {"plugins": bool(self.options.plugins)},
-            "mcp_servers": {name: server | {"required": True} for name, server in mcp_servers.items()},
+            "features": features | {"shell_tool": False if "exec_command" in off else None},
+            "mcp_servers": {name: _server(server) for name, server in mcp_servers.items()},
         }
-        if credentials.url:
-            provider = {"name": "niceeval", "base_url": credentials.url, "env_key": "CODEX_API_KEY"}
-            retries = {"request_max_retries": 2, "stream_max_retries": 2}
-            config["model_provider"] = "niceeval"
-            config["model_providers"] = {"niceeval": provider | {"wire_api": "responses"} | retries}
         if ctx.telemetry:
             exporter = {"endpoint": ctx.telemetry.endpoint, "protocol": "binary"}
             config["otel"] = {"trace_exporter": {"otlp-http": exporter}}
-        text = tomli_w.dumps({key: value for key, value in config.items() if value is not None})
-        await self.sandbox.write(f"{self.sandbox.home}/.codex/config.toml", text)
+        await self.write_config(".codex/config.toml", config, self._provider(ctx), self.options.config)
+
+    def _provider(self, ctx: AgentContext) -> dict[str, Any]:
+        """Signs in, and returns the settings that say where the model is."""
+        if self.cloud:
+            providers = {"amazon-bedrock": {"base_url": self.cloud.url}} if self.cloud.url else None
+            return {"model_provider": "amazon-bedrock", "model_providers": providers}
+        credentials = self.credentials(ctx)
+        variable = "CODEX_API_KEY" if credentials.kind == "key" else "CODEX_ACCESS_TOKEN"
+        self.env[variable] = credentials.key
+        if not credentials.url:
+            return {}
+        provider = {"name": "niceeval", "base_url": credentials.url, "env_key": variable}
+        provider |= {"wire_api": "responses"}
+        retries = {"request_max_retries": 2, "stream_max_retries": 2}
+        return {"model_provider": "niceeval", "model_providers": {"niceeval": provider | retries}}
 
     async def add_plugin(self, plugin: Plugin, marketplace: str) -> str | None:
         name = json.loads(await self.run("plugin", "marketplace", "add", marketplace, "--json"))[
@@ -68,4 +82,9 @@ class Adapter(CodingAgent):
     def arguments(self, conversation: Conversation) -> list[str]:
         session = conversation.converter.session_id
         flags = ["--json", "--skip-git-repo-check", "--dangerously-bypass-approvals-and-sandbox"]
-        return ["exec", *(["resume", session] if session else []), *flags, "-"]
+        return ["exec", *(["resume", session] if session else []), *flags, *self.options.args, "-"]
+
+
+def _server(server: dict[str, Any]) -> dict[str, Any]:
+    remote = {"url": server["url"], "http_headers": server["headers"]} if "url" in server else None
+    return (remote or server) | {"required": True}

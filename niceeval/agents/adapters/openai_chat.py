@@ -57,6 +57,7 @@ def define(options: Options, fingerprint: str) -> Agent:
             "model": ctx.model or "default",
             "messages": [*system, *ctx.session.history.get(), question],
             "reasoning_effort": ctx.reasoning_effort or openai.omit,
+            "extra_body": options.config or None,
             "extra_headers": headers
             if found.usual and key
             else headers | {"Authorization": f"Bearer {key}" if key else openai.omit},

@@ -3,6 +3,7 @@ import json
 from typing import Any
 
 from niceeval.agents.coding import CodingAgent, Conversation, option
+from niceeval.agents.config_files import Also
 from niceeval.agents.converters import OpenCode
 from niceeval.agents.credentials import split_model
 from niceeval.agents.options import Options
@@ -18,6 +19,7 @@ _EXPORT = 'file=$(mktemp) && "$@" >"$file" && tr -d "\\n" <"$file"; rm -f "$file
 
 class Adapter(CodingAgent):
     name, converter = "opencode", OpenCode
+    tokens, clouds, hosted_tools = ("ANTHROPIC_AUTH_TOKEN",), ("bedrock", "vertex"), ("web_search",)
     skills_folder = ".config/opencode/skills"
     tracing = Tracing(
         env=lambda endpoint: {
@@ -32,37 +34,55 @@ class Adapter(CodingAgent):
 
     @classmethod
     def package(cls, options: Options) -> Npm:
-        return Npm("opencode-ai", options.version or "1.19.5", "opencode")
+        # The baseline build runs on any x64 processor, emulated ones too.
+        native = ("opencode-*-{cpu}-baseline{musl}/bin/opencode", "opencode-*-{cpu}{musl}/bin/opencode")
+        return Npm("opencode-ai", options.version or "1.19.5", "opencode", native=native)
 
     async def configure(self, ctx: AgentContext, mcp_servers: dict[str, dict[str, Any]]) -> None:
-        credentials, model = self.credentials(ctx), split_model(self.model)[1]
-        self.env = {f"OPENCODE_DISABLE_{name}": "1" for name in _OFF}
-        self.env |= {"OPENCODE_PURE": "1", "OPENCODE_MODEL_KEY": credentials.key}
-        reach = {"apiKey": "{env:OPENCODE_MODEL_KEY}"}
-        if credentials.url:
-            version = _VERSIONS.get(credentials.vendor, "")
-            reach["baseURL"] = credentials.url.removesuffix(version) + version
+        provider, model = self._provider(), split_model(self.model)[1]
+        self.env |= {f"OPENCODE_DISABLE_{name}": "1" for name in _OFF} | {"OPENCODE_PURE": "1"}
+        # It hides a model that its own list calls deprecated.
+        models = {model: {"status": "active"}} if model else {}
         config = {
             "share": "disabled",
             "snapshot": False,
-            "enabled_providers": [credentials.vendor],
-            "provider": {credentials.vendor: {"options": reach, "models": {model: {}} if model else {}}},
+            "enabled_providers": Also([provider]),
+            "provider": {provider: {"options": self._reach(ctx), "models": models}},
+            "instructions": self.system_prompt_file and Also([self.system_prompt_file]),
+            "tools": dict.fromkeys(self.disallowed_tools(), False),
             "experimental": {"openTelemetry": bool(ctx.telemetry)},
-            "mcp": {
-                name: {"type": "local", "command": [s["command"], *s["args"]], "environment": s["env"]}
-                for name, s in mcp_servers.items()
-            },
+            "mcp": {name: _server(server) for name, server in mcp_servers.items()},
         }
-        await self.write_json(".config/opencode/opencode.json", config)
+        await self.write_config(".config/opencode/opencode.json", config, self.options.config)
+
+    def _provider(self) -> str:
+        vendor, model = split_model(self.model)
+        if self.cloud and self.cloud.name == "vertex":
+            return "google-vertex-anthropic" if model.startswith("claude") else "google-vertex"
+        return "amazon-bedrock" if self.cloud else vendor
+
+    def _reach(self, ctx: AgentContext) -> dict[str, Any]:
+        """Signs in, and returns the provider's options."""
+        if self.cloud:
+            return {"baseURL": self.cloud.url}
+        credentials = self.credentials(ctx)
+        self.env["OPENCODE_MODEL_KEY"] = credentials.key
+        version = _VERSIONS.get(credentials.vendor, "")
+        return {
+            "authToken" if credentials.kind == "bearer" else "apiKey": "{env:OPENCODE_MODEL_KEY}",
+            "baseURL": credentials.url and credentials.url.removesuffix(version) + version,
+        }
 
     def arguments(self, conversation: Conversation) -> list[str]:
-        vendor, model = split_model(self.model)
+        vendor, model = self._provider(), split_model(self.model)[1]
         return [
             # Given a title, it does not spend an unreported request on one.
             *("run", "--format=json", "--thinking", "--auto", "--title=niceeval"),
+            *("--print-logs", "--log-level=ERROR"),  # Its own errors only point to the log.
             *option("--session", conversation.converter.session_id),
             *option("--model", model and f"{vendor}/{model}"),
             *option("--variant", self.effort),
+            *self.options.args,
         ]
 
     async def read_line(
@@ -73,6 +93,12 @@ class Adapter(CodingAgent):
             export = await ctx.sandbox.run(*argv, env=self.env | self.options.env)
             await super().read_line(export.stdout, conversation, ctx)
         await super().read_line(line, conversation, ctx)
+
+
+def _server(server: dict[str, Any]) -> dict[str, Any]:
+    if "url" in server:
+        return server | {"type": "remote", "oauth": False}
+    return {"type": "local", "command": [server["command"], *server["args"]], "environment": server["env"]}
 
 
 def _subagent_session(line: str) -> str | None:

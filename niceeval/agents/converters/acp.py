@@ -41,6 +41,7 @@ class Acp(LineConverter):
         mcp_servers: The MCP servers, in the form that `session/new` takes.
         model: The model to select. If the agent offers no way to, `end` raises `AgentBroke`.
         reasoning_effort: The effort to select, with the same rule.
+        config: Values for the session's config options, by their ids, with the same rule.
     """
 
     def __init__(
@@ -51,10 +52,12 @@ class Acp(LineConverter):
         mcp_servers: Sequence[Json] = (),
         model: str | None = None,
         reasoning_effort: str | None = None,
+        config: Json | None = None,
     ) -> None:
         super().__init__(ctx, workdir=workdir)
         self._servers = list(mcp_servers)
         self._choices = {"model": model, "thought_level": reasoning_effort}
+        self._config = config or {}
         self._ids = itertools.count(1)
         self._awaited: dict[int, Callable[[Json], None]] = {}
         self._takes_images = False
@@ -81,6 +84,10 @@ class Acp(LineConverter):
         def initialized(result: Json) -> None:
             abilities = result.get("agentCapabilities", {}).get("promptCapabilities", {})
             self._takes_images = bool(abilities.get("image"))
+            remote = result.get("agentCapabilities", {}).get("mcpCapabilities", {}).get("http")
+            if not remote and any("url" in server for server in self._servers):
+                self._stop(AgentBroke("it cannot use an MCP server at a URL"))
+                return
             self._request("session/new", {"cwd": self._workdir, "mcpServers": self._servers}, opened)
 
         def opened(session: Json) -> None:
@@ -122,6 +129,13 @@ class Acp(LineConverter):
                 self._stop(
                     AgentBroke(f"it offers no way to set the {what}; leave that out of the experiment")
                 )
+        ids = [option["id"] for option in session.get("configOptions") or ()]
+        for id, value in self._config.items():
+            if id in ids:
+                kind = {"type": "boolean"} if isinstance(value, bool) else {}
+                yield "session/set_config_option", {"configId": id, "value": value} | kind
+            else:
+                self._stop(AgentBroke(f"config has {id!r}, and its options are: {', '.join(ids) or 'none'}"))
 
     def _request_each(self, requests: Iterator[tuple[str, Json]], then: Callable[[], None]) -> None:
         if request := next(requests, None):

@@ -25,6 +25,9 @@ _MAX_COUNT = 2**48
 class AgentBroke(Exception):
     """The agent could not run, as with a bad API key. The attempt is errored, not failed."""
 
+    hide_traceback = True
+    """The message says all there is to say."""
+
 
 def api_error(message: str, status: Any = None, *, headers: Any = None, body: Any = "") -> Exception:
     """Makes the exception for a failed model request.

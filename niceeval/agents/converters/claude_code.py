@@ -1,5 +1,6 @@
 """Claude Code's `--output-format stream-json`."""
 
+import fnmatch
 import re
 from collections import Counter
 from collections.abc import Collection, Sequence
@@ -7,6 +8,7 @@ from typing import Any
 
 from niceeval.agents.converters.base import AgentBroke, LineConverter, api_error, has_input, text_of, tokens
 from niceeval.agents.converters.tables import IGNORED
+from niceeval.agents.converters.tools import classify
 from niceeval_sdk import AgentContext, InputResponse, Turn, events
 from niceeval_sdk.converters._errors import cut_short
 from niceeval_sdk.events import CallStatus
@@ -18,8 +20,8 @@ class ClaudeCode(LineConverter):
     Args:
         ctx: See `LineConverter`.
         workdir: See `LineConverter`.
-        approvals: The tools whose permission prompts wait for a person, or True for all. Other prompts are
-            allowed at once, through `replies`.
+        approvals: The tools whose permission prompts wait for a person, by their own or their canonical
+            names, or True for all. Other prompts are allowed at once, through `replies`.
     """
 
     def __init__(
@@ -27,7 +29,8 @@ class ClaudeCode(LineConverter):
     ) -> None:
         super().__init__(ctx, workdir=workdir)
         self.idle = False
-        """Nothing more will come, not even from a subagent in the background."""
+        """Nothing more will come, unless a command in the background ends."""
+        self.commands_in_background = 0
         self._approvals = approvals
         self._asked: dict[str, Any] = {}
         self._says_when_idle = False
@@ -129,6 +132,11 @@ class ClaudeCode(LineConverter):
         match line["subtype"]:
             case "init":
                 self._capture(line["session_id"])
+                self._check_approvals(line)
+            case "background_tasks_changed":
+                self.commands_in_background = sum(
+                    task["task_type"] != "local_agent" for task in line["tasks"]
+                )
             case "session_state_changed":
                 self._says_when_idle = True
                 self.idle = line["state"] == "idle" and self.ended
@@ -148,6 +156,17 @@ class ClaudeCode(LineConverter):
             case kind if kind not in IGNORED["claudeSystem"]:
                 self._unknown("system line", kind)
 
+    def _check_approvals(self, init: dict[str, Any]) -> None:
+        """Errors the turn if a name in `approvals` fits none of the tools that Claude Code lists."""
+        servers = init.get("mcp_servers", ())
+        if isinstance(self._approvals, bool) or any(each["status"] == "pending" for each in servers):
+            return
+        for wanted in self._approvals if "tools" in init else ():
+            if not any(_matches(wanted, tool) for tool in init["tools"]):
+                self._fatal_error = AgentBroke(
+                    f"approvals names {wanted!r}, which matches none of its tools: {', '.join(init['tools'])}"
+                )
+
     def _ask(self, line: dict[str, Any]) -> None:
         id, request = line["request_id"], line["request"]
         if request["subtype"] != "can_use_tool":
@@ -156,7 +175,7 @@ class ClaudeCode(LineConverter):
             self._unknown("request", request["subtype"])
             return
         name, wanted = request["tool_name"], self._approvals
-        if not (wanted if isinstance(wanted, bool) else name in wanted):
+        if not (wanted if isinstance(wanted, bool) else any(_matches(each, name) for each in wanted)):
             self._allow(line)
             return
         self._emit(
@@ -225,6 +244,13 @@ class ClaudeCode(LineConverter):
         # After an approval, the cost would also cover tokens that an earlier turn has reported.
         priced = [model for model in used if used[model].get("costBasis") == "list" and not self._paused]
         self._settle(totals, {model: used[model]["costUSD"] for model in priced})
+
+
+def _matches(wanted: str, tool: str) -> bool:
+    """Whether a name in `approvals` means a tool: as its own name, its kind, or its MCP server."""
+    if wanted.startswith("mcp__"):
+        return fnmatch.fnmatchcase(tool, wanted) or tool.startswith(f"{wanted}__")
+    return wanted in (tool, classify(tool, None)[0]) or {wanted, tool} == {"Agent", "Task"}
 
 
 def _api_tokens(usage: dict[str, Any]) -> Counter[str]:

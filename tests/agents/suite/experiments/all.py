@@ -52,7 +52,9 @@ experiments = {
     "outage": define_experiment(agent=claude_code(), model=CLAUDE, evals=["trouble/outage"], retries=1),
     "approvals": experiment(claude_code(approvals=["Bash"]), CLAUDE, evals=["approvals"]),
     "acp": over_acp(
-        "opencode-*/node_modules/.bin/opencode acp", api_key_env="OPENAI_API_KEY", env=opencode_env
+        "opencode-1.19.5/node_modules/opencode-linux-*64/bin/opencode acp",
+        api_key_env="OPENAI_API_KEY",
+        env=opencode_env,
     ),
     **{
         f"brief/{name}": experiment(agent, model, evals=["trouble/out_of_turns"])
