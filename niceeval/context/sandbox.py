@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import hashlib
 import json
 import os
@@ -60,7 +61,21 @@ class EvalSandbox:
         # With no workspace, every answer is replayed.
         self._recorder = recorder
         self._workspace = workspace
-        self._changes = 0
+        self._service: tuple[str, str | None] | None = None
+        self._changes: list[int] = []
+
+    def service(self, name: str, *, user: str | None = None) -> EvalSandbox:
+        """The same calls in one of the services of `docker(compose=)`. The diff is still the agent's.
+
+        A call errors the attempt if there is no such service, or its image has no `sh`.
+
+        Args:
+            name: The service's name. The agent's own is "main" unless `docker(service=)` names another.
+            user: The user to work as, in place of the service's own.
+        """
+        view = copy.copy(self)
+        view._service = (name, None if user is None else str(user))
+        return view
 
     @awaited
     async def run(
@@ -258,14 +273,16 @@ class EvalSandbox:
         async def run(workspace: Workspace) -> dict[str, Any]:
             summary = json.dumps({"o11y": behaviour(turns, self._recorder.spend())})
             # Before any turn there is nothing to sum up, and `git clone URL .` needs an empty folder.
-            async with workspace.lend(RESULTS_FILE, summary) if turns else nullcontext():
+            async with (
+                workspace.lend(RESULTS_FILE, summary) if turns and not self._service else nullcontext()
+            ):
                 result = await workspace.run(
                     *argv, cwd=cwd, env=env, input=input, timeout=timeout, as_root=as_root
                 )
             return asdict(result)
 
         turns = self._recorder.transcript.turns
-        event = Command(command=shown)
+        event = Command(command=f"[{self._service[0]}] {shown}" if self._service else shown)
         self._recorder.transcript.append(event)
         # The variables' values stay out of it: they are often secrets, which change from run to run.
         digest = _short_hash(argv, os.fspath(cwd or "."), sorted(env or ()), input, timeout, as_root)
@@ -297,11 +314,14 @@ class EvalSandbox:
         as_root: bool = False,
     ) -> Any:
         question += " as root" if as_root else ""
+        if service := self._service:
+            question += f" in {service[0]}" + (f" as {service[1]}" if service[1] else "")
 
         async def find_out() -> dict[str, Any]:
             assert self._workspace is not None
             try:
-                return {"result": await action(self._workspace)}
+                workspace = await self._workspace.service(*service) if service else self._workspace
+                return {"result": await action(workspace)}
             except tuple(_ANSWERS.values()) as error:
                 kind = next(name for name, kind in _ANSWERS.items() if isinstance(error, kind))
                 return {"error": kind, "message": str(error)}
@@ -310,9 +330,9 @@ class EvalSandbox:
 
         # An answer holds only for a sandbox that had the same things done to it. A sum ignores their order,
         # which varies between tasks.
-        state = f"{self._changes:x}"
+        state = f"{sum(self._changes):x}"
         if changes:
-            self._changes += int(_short_hash(question), 16)
+            self._changes.append(int(_short_hash(question), 16))
         answer = await self._recorder.ask(question, find_out, state)
         if "error" in answer:
             raise _ANSWERS[answer["error"]](answer["message"])

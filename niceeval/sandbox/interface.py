@@ -49,6 +49,8 @@ class SandboxRequest:
     """The host folder to show read-only, at the path that `NICEEVAL_SHARED` names inside."""
     on_progress: Callable[[str], None]
     """Takes a line of text about a slow step, such as pulling an image."""
+    snapshot: str = ""
+    """The name of a snapshot to start from. Only a provider that has `snapshots()` is given one."""
 
 
 @dataclass(frozen=True)
@@ -94,12 +96,39 @@ class Sandbox(ABC):
         """
         raise SandboxError(f"{type(self).__name__} cannot forward a port to the runner.")
 
+    async def service(self, name: str, user: str | None = None) -> "Sandbox":
+        """One of the services that run with this sandbox, whose shells run as `user` if that is given.
+
+        The default raises `SandboxError`.
+        """
+        raise SandboxError(f"there is no service {name!r}. Services come from docker(compose=).")
+
+    async def save(self, name: str) -> None:
+        """Stores the sandbox's files as a snapshot of its provider's `snapshots()`. It is not used again."""
+        raise SandboxError(f"{type(self).__name__} cannot be saved.")
+
     def keep(self) -> str:
         """Cancels the sandbox's removal, and returns text on how to enter it and how to remove it.
 
         The default raises `SandboxError`.
         """
         raise SandboxError(f"{type(self).__name__} cannot be kept.")
+
+
+class Snapshots(ABC):
+    """Where a provider keeps the results of `define_eval(prepare=)`."""
+
+    async def base(self, provider: "Provider", request: SandboxRequest) -> str:
+        """Text that changes with what a sandbox starts from, beyond the provider's fingerprint."""
+        return ""
+
+    @abstractmethod
+    async def has(self, name: str) -> bool:
+        """Whether the snapshot that `Sandbox.save` stored is still there."""
+
+    @abstractmethod
+    async def remove(self, name: str) -> None:
+        """Removes a snapshot, if it is there."""
 
 
 class Provider(ABC):
@@ -114,6 +143,10 @@ class Provider(ABC):
 
         Leaving it removes the sandbox.
         """
+
+    def snapshots(self) -> Snapshots | None:
+        """Where sandboxes are saved. With None, which is the default, `prepare` runs in every attempt."""
+        return None
 
     def sources(self) -> list[Path]:
         """Local files that sandboxes are built from. Results are not reused once these change."""

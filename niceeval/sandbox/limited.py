@@ -31,6 +31,14 @@ class LimitedWorkspace(Workspace):
             self.processes.env = self._proxy.variables()
             yield
 
+    def _beside(self, service: Sandbox) -> Workspace:
+        if service.network != self.network:
+            return super()._beside(service)
+        # It is this sandbox as another user, so it has the same proxy.
+        view = LimitedWorkspace(self.id, service, Ignores(()))
+        view._proxy, view.processes.env = self._proxy, self.processes.env
+        return view
+
     async def run(
         self, *argv: StrPath, env: Mapping[str, str] | None = None, **options: Any
     ) -> CommandResult:

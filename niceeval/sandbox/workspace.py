@@ -57,6 +57,7 @@ class Workspace:
         tree = LocalTree(local, ignores) if local else ShellTree(self.workdir, self.home, self.files, ignores)
         self._changes = Changes(tree, ignores)
         self._lock = asyncio.Lock()
+        self._services: dict[tuple[str, str | None], Workspace] = {}
         self._turns = 0
         self._in_turn = False
         self._loans: list[tuple[str, bytes]] = []
@@ -161,6 +162,30 @@ class Workspace:
         """Gives the `host:port` at which the sandbox reaches the runner's `127.0.0.1:port`."""
         return self._sandbox.forward(port)
 
+    async def service(self, name: str, user: str | None = None) -> "Workspace":
+        """A service of `docker(compose=)`, to run commands and move files in. It has no diff.
+
+        Args:
+            name: The service's name. The agent's own is "main" unless `docker(service=)` names another.
+            user: The user to work as, in place of the service's own.
+
+        Raises:
+            SandboxError: There is no such service.
+        """
+        if (name, user) not in self._services:
+            found = await self._sandbox.service(name, user)
+            if (name, user) not in self._services:
+                own = found is self._sandbox
+                self._services[name, user] = self if own else self._beside(found)
+        return self._services[name, user]
+
+    def _beside(self, service: Sandbox) -> "Workspace":
+        return Workspace(self.id, service, Ignores(()))
+
+    async def save(self, name: str) -> None:
+        """Stores the sandbox's files as a snapshot, where its provider has `snapshots()`. Do it last."""
+        await self._sandbox.save(name)
+
     def keep(self) -> str:
         """Keeps the sandbox after its block ends. Returns text on how to enter it and how to remove it."""
         return self._sandbox.keep()
@@ -231,5 +256,7 @@ class Workspace:
 
     def close(self) -> None:
         """Frees the runner's pipes and its record of files. `open_workspace` calls it for you."""
+        for service in set(self._services.values()) - {self}:
+            service.close()
         self.processes.close()
         self._changes.close()

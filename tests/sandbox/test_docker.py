@@ -47,7 +47,9 @@ async def test_limits_hold():
         assert "eth0" not in (await ws.run("ls", "/sys/class/net")).stdout
 
 
-async def test_a_dockerfile_is_built_once_until_its_context_changes(tmp_path):
+@pytest.mark.parametrize(("buildkit", "step"), [("0", "Step 3/3 : COPY seed ."), ("", "[3/3] COPY seed .")])
+async def test_a_dockerfile_is_built_once_until_its_context_changes(tmp_path, monkeypatch, buildkit, step):
+    monkeypatch.setenv("DOCKER_BUILDKIT", buildkit)
     (tmp_path / "Dockerfile").write_text(f"FROM {BUSYBOX}\nWORKDIR /src\nCOPY seed .\n")
     (tmp_path / ".dockerignore").write_text("notes\n")
     provider = docker(dockerfile=tmp_path / "Dockerfile")
@@ -65,14 +67,14 @@ async def test_a_dockerfile_is_built_once_until_its_context_changes(tmp_path):
         assert await asyncio.gather(seed(), seed()) == [text, text]
         (tmp_path / "notes").write_text(text)
         assert await seed() == text
-        assert progress.count("building Dockerfile: Step 3/3 : COPY seed .") == builds
+        assert progress.count(f"building Dockerfile: {step}") == builds
     assert [path.name for path in provider.sources()] == [".dockerignore", "Dockerfile", "seed"]
 
 
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        (f"FROM {BUSYBOX}\nRUN echo compiler says $((6*7)); exit 9", r"(?s)code: 9.*compiler says 42"),
+        (f"FROM {BUSYBOX}\nRUN echo compiler says $((6*7)); exit 9", r"(?s)compiler says 42.*code: 9"),
         ("NONSENSE", "(?i)unknown instruction"),
         (f"FROM {BUSYBOX}\nRUN rm /bin/sh", '"sh": executable file not found'),
         (f"FROM {BUSYBOX}\nUSER nobody-here", "nobody-here"),

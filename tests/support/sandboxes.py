@@ -14,8 +14,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import docker
+import pytest
 
 from tests.support.system import missing, need
+from tests.support.toolchains import docker_buildx, docker_compose
 
 BUSYBOX = "niceeval-test-busybox"
 """Root, with BusyBox and nothing else."""
@@ -91,12 +93,26 @@ def import_python(engine, name):
 
 
 @contextmanager
+def _docker_plugins(config):
+    (config / "cli-plugins").mkdir(parents=True)
+    for program in (docker_compose() / "docker-compose", docker_buildx() / "docker-buildx"):
+        (config / "cli-plugins" / program.name).symlink_to(program)
+    with pytest.MonkeyPatch.context() as monkeypatch:
+        monkeypatch.setenv("DOCKER_CONFIG", str(config))
+        monkeypatch.setenv("PATH", f"{os.environ['PATH']}:{docker_compose()}")
+        yield
+
+
+@contextmanager
 def docker_engine():
-    """Runs dockerd in a network namespace that leads nowhere, with the two images above."""
+    """Runs dockerd in a network namespace that leads nowhere, with the two images above.
+
+    Meanwhile DOCKER_CONFIG names a folder with the Compose and buildx plugins, and Compose is on the PATH.
+    """
     dockerd = need("dockerd")
     if os.geteuid() != 0:
         missing("starting dockerd needs root")
-    with tempfile.TemporaryDirectory(prefix="dockerd-") as root:
+    with tempfile.TemporaryDirectory(prefix="dockerd-") as root, _docker_plugins(Path(root, "config")):
         host = f"unix://{root}/socket"
         settings = {"hosts": [host], "data-root": f"{root}/data", "exec-root": f"{root}/run"}
         Path(root, "daemon.json").write_text(json.dumps(settings | {"iptables": False, "ip-masq": False}))

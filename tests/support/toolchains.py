@@ -49,6 +49,16 @@ def ripgrep() -> Path:
     return install_once("ripgrep", functools.partial(_from_conda_forge, "ripgrep")) / "bin"
 
 
+def docker_compose() -> Path:
+    """The folder that holds `docker-compose`."""
+    return install_once("docker-compose", functools.partial(_from_conda_forge, "docker-compose")) / "bin"
+
+
+def docker_buildx() -> Path:
+    """The folder that holds `docker-buildx`."""
+    return install_once("docker-buildx", functools.partial(_from_conda_forge, "docker-buildx")) / "bin"
+
+
 def python312() -> Path:
     """The folder that holds `python3.12`."""
     return install_once("python312", functools.partial(_from_conda_forge, "python=3.12")) / "bin"

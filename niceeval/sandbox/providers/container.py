@@ -1,156 +1,71 @@
-"""One container's life."""
+"""Running containers as sandboxes: the agent's own, and those of the services beside it."""
 
-import asyncio
-import os
 import socket
-import sys
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from pathlib import Path
-from shlex import join
-
-import docker
-from docker.errors import APIError, DockerException, NotFound
+from shlex import join, quote
 
 from niceeval.sandbox.errors import SandboxError
-from niceeval.sandbox.interface import Sandbox, SandboxRequest, Shell
-from niceeval.sandbox.providers import images
-from niceeval.sandbox.providers.container_options import ContainerOptions
-from niceeval.sandbox.providers.engine import Attachment, call
+from niceeval.sandbox.interface import Sandbox, Shell
+from niceeval.sandbox.providers.container_shells import ROOT, ContainerShells
+from niceeval.sandbox.providers.deployment import Deployment
+from niceeval.sandbox.providers.engine import call
 from niceeval.sandbox.providers.folders import open_folders
-from niceeval.sandbox.providers.local import SHARED_INSIDE, Janitor
 from niceeval.sandbox.providers.relay import listen_inside, relay
-from niceeval.sandbox.waiting import finish
-
-RUN_LABEL = "niceeval.run"
-
-# The first process ends when the runner's connection to its stdin does, unless told to stay, and the
-# engine then removes the container. While it waits it reaps orphans.
-_HOLD = "until (read -r keep && while :; do sleep 3600; done; true); do :; done"
-
-# The engine closes an exec's pipes when it exits. The two `cat`s keep them open for a server left behind.
-_SHELL = "{ $(command -v setsid) sh 2>&1 >&3 3>&- | cat >&2; } 3>&1 | cat"
-
-# For a runner killed between creating the container and starting it.
-_REMOVE = """
-import docker, sys, time
-for pause in (0, 1, 3):
-    time.sleep(pause)
-    try:
-        docker.from_env().api.remove_container(sys.argv[1], force=True, v=True)
-        break
-    except docker.errors.DockerException:
-        pass
-"""
-
-
-@asynccontextmanager
-async def open_container(options: ContainerOptions, request: SandboxRequest) -> AsyncIterator[Sandbox]:
-    loop = asyncio.get_running_loop()
-
-    def progress(text: str) -> None:
-        loop.call_soon_threadsafe(request.on_progress, text)
-
-    api = await call("reach Docker", _connect)
-    with api:
-        if file := options.dockerfile:
-            image = await call(f"build {file}", lambda: images.ensure_built(api, Path(file), progress))
-        else:
-            image = await call(
-                f"pull {options.image}", lambda: images.ensure_pulled(api, options.image, progress)
-            )
-        container = Container(api, options, request)
-        janitor = Janitor(f'[ "$dismissed" ] || {join([sys.executable, "-c", _REMOVE, request.id])}')
-        try:
-            what = f"start a container of {options.dockerfile or image}"
-            await finish(call(what, lambda: container.start(image)), "starting a container", 300)
-            await container.prepare()
-            yield container
-        finally:
-            try:
-                await finish(call(f"remove {request.id}", container.remove), "removing a container")
-                janitor.dismiss()
-            finally:
-                await janitor.close()
-
-
-def _connect() -> docker.APIClient:
-    try:
-        return docker.from_env(timeout=120).api
-    except DockerException as error:
-        where = os.environ.get("DOCKER_HOST", "the default socket")
-        cause: BaseException = error
-        while cause.__context__:
-            cause = cause.__context__
-        raise SandboxError(
-            f"no Docker engine answered at {where} ({cause}). Start one, or set DOCKER_HOST."
-        ) from None
 
 
 class Container(Sandbox):
-    def __init__(self, api: docker.APIClient, options: ContainerOptions, request: SandboxRequest) -> None:
-        self._api, self._options, self._request = api, options, request
-        self._name = request.id
-        self.network = options.network
-        self._lifeline: Attachment | None = None
-        self._kept = False
-        self._env: dict[str, str] = {}
+    """A container as it is, with commands run as `user`, or with "" as its own."""
 
-    def start(self, image: str) -> None:
-        api, options = self._api, self._options
-        config = api.inspect_image(image)["Config"]  # type: ignore[no-untyped-call]
-        self.workdir = config.get("WorkingDir") or "/workspace"
-        api.create_container(
-            image,
-            name=self._name,
-            entrypoint=["sh", "-c", _HOLD],
-            user=options.user,
-            stdin_open=True,
-            environment={"NICEEVAL_SANDBOX": self._name, "NICEEVAL_SHARED": SHARED_INSIDE},
-            labels={RUN_LABEL: self._request.run_id},
-            host_config=api.create_host_config(
-                auto_remove=True,
-                binds={str(self._request.shared): {"bind": SHARED_INSIDE, "mode": "ro"}},
-                network_mode=None if options.network.open else "none",
-                mem_limit=options.memory,
-                memswap_limit=options.memory,
-                nano_cpus=int(options.cpus * 1e9) if options.cpus else None,
-            ),
-        )
-        self._lifeline = Attachment(api.attach_socket(self._name, {"stdin": 1, "stdout": 1, "stream": 1}))
-        api.start(self._name)
+    home = "/"
+
+    def __init__(self, shells: ContainerShells, user: str, workdir: str) -> None:
+        self._shells, self._user, self.workdir = shells, user, workdir
+
+    async def open_shell(self, *, as_root: bool) -> Shell:
+        shell = await self._shells.open(ROOT if as_root else self._user)
+        if self.home != "/" and not as_root:
+            shell.stdin.write(f"export HOME={quote(self.home)}\n".encode(errors="surrogateescape"))
+        return shell
+
+
+class AgentsContainer(Container):
+    """The container that the agent works in."""
+
+    def __init__(self, deployment: Deployment, pipes: Path | None) -> None:
+        self._deployment, self._api, self._name = deployment, deployment.api, deployment.request.id
+        options = deployment.options
+        shells = ContainerShells(self._api, self._name, pipes)
+        super().__init__(shells, options.user or "", options.workdir or "")
+        self.network, self.local_hosts = options.network, deployment.hosts
+        self.kept = False
 
     async def prepare(self) -> None:
         """Finds the workdir and the home, and lets the user write to both."""
-        self.workdir, self.home = await open_folders(self, self._request.on_progress)
-        self._env = {"HOME": self.home}
-
-    def remove(self) -> None:
+        self.workdir = self.workdir or await self._workdir_of(self._name) or "/workspace"
         try:
-            if not self._kept:
-                self._api.remove_container(self._name, force=True, v=True)
-        except NotFound:
-            pass
-        except APIError as error:
-            if error.status_code != 409:  # the engine is removing it already
-                raise
-            with suppress(NotFound):
-                self._api.wait(self._name, condition="removed")
-        finally:
-            if self._lifeline:
-                self._lifeline.close()
+            self.workdir, self.home = await open_folders(self, self._deployment.request.on_progress)
+        except SandboxError:
+            # An entrypoint that has just exited is the better explanation.
+            if self._deployment.options.entrypoint or self._deployment.options.compose:
+                await self._deployment.wait_until_ready(self._name, "the agent's container")
+            raise
 
-    async def open_shell(self, *, as_root: bool) -> Shell:
-        def attach() -> Attachment:
-            user, env = ("0", None) if as_root else ("", self._env)
-            argv = ["sh", "-c", _SHELL]
-            made = self._api.exec_create(
-                self._name, argv, stdin=True, user=user, environment=env, workdir="/"
-            )
-            return Attachment(self._api.exec_start(made["Id"], socket=True))
+    async def service(self, name: str, user: str | None = None) -> Sandbox:
+        if name == self._deployment.options.service:
+            if not user:
+                return self
+            view = Container(self._shells, user, self.workdir)
+            view.network = self.network
+            return view
+        found = await call(f"find the service {name}", lambda: self._deployment.find(name))
+        shells = ContainerShells(self._api, found, None)
+        return Container(shells, user or "", await self._workdir_of(found) or "/")
 
-        attachment = await call("start a command in the container", attach)
-        return await attachment.shell()
+    async def _workdir_of(self, container: str) -> str:
+        details = await call("inspect a container", lambda: self._api.inspect_container(container))
+        return str(details["Config"].get("WorkingDir") or "")
 
     @asynccontextmanager
     async def forward(self, port: int) -> AsyncIterator[str]:
@@ -166,7 +81,8 @@ class Container(Sandbox):
         pid = details["State"]["Pid"]
         with suppress(OSError, SandboxError):
             # With the engine on another machine, that pid would be a stranger's.
-            if f"NICEEVAL_SANDBOX={self._name}\0".encode() in Path(f"/proc/{pid}/environ").read_bytes():
+            environ, groups = (Path(f"/proc/{pid}", file).read_bytes() for file in ("environ", "cgroup"))
+            if f"NICEEVAL_SANDBOX={self._name}\0".encode() in environ or details["Id"].encode() in groups:
                 return listen_inside(pid), None
         if not self.network.open:
             raise SandboxError(
@@ -179,11 +95,11 @@ class Container(Sandbox):
         return socket.create_server((network["Gateway"], 0)), network["IPAddress"]
 
     def keep(self) -> str:
-        assert self._lifeline
-        try:
-            self._lifeline.socket.sendall(b"keep\n")
-        except OSError:
-            raise SandboxError(f"cannot keep {self._name}: it has stopped.") from None
-        self._kept = True
-        enter = join(["docker", "exec", "-it", "-w", self.workdir, self._name, "sh"])
-        return f"enter:  {enter}\nremove: docker rm -f {self._name}"
+        remove = self._deployment.keep()
+        self.kept = True
+        user = ["-u", self._user] if self._user else []
+        enter = join(["docker", "exec", "-it", *user, "-w", self.workdir, self._name, "sh"])
+        return f"enter:  {enter}\nremove: {remove}"
+
+    def close(self) -> None:
+        self._shells.close()

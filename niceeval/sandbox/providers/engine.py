@@ -10,6 +10,7 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any, TypeVar
 
+import docker
 from docker.errors import DockerException
 from docker.utils.socket import STDERR, SocketError, frames_iter
 
@@ -19,6 +20,26 @@ from niceeval.sandbox.providers.images import error_text
 from niceeval.sandbox.providers.local import shell_over
 
 T = TypeVar("T")
+
+# Asking takes the engine a twentieth of a second.
+_versions: dict[str | None, str] = {}
+
+
+def connect() -> docker.APIClient:
+    """A client of the engine. It blocks, and raises SandboxError if there is none."""
+    host = os.environ.get("DOCKER_HOST")
+    try:
+        api = docker.from_env(timeout=120, version=_versions.get(host)).api
+    except DockerException as error:
+        cause: BaseException = error
+        while cause.__context__:
+            cause = cause.__context__
+        raise SandboxError(
+            f"no Docker engine answered at {host or 'the default socket'} ({cause}). "
+            "Start one, or set DOCKER_HOST."
+        ) from None
+    _versions[host] = api.api_version
+    return api
 
 
 async def call(what: str, function: Callable[[], T]) -> T:

@@ -1,0 +1,66 @@
+"""A Docker sandbox's life: its images, its start, and its removal whatever happens."""
+
+import asyncio
+import sys
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager
+from functools import partial
+from pathlib import Path
+from shlex import join, quote
+
+from niceeval.sandbox.errors import SandboxError
+from niceeval.sandbox.interface import Sandbox, SandboxRequest
+from niceeval.sandbox.providers import leftovers
+from niceeval.sandbox.providers.compose_project import ComposeProject
+from niceeval.sandbox.providers.container import AgentsContainer
+from niceeval.sandbox.providers.container_options import ContainerOptions
+from niceeval.sandbox.providers.container_shells import make_pipes_folder, pipes_folder
+from niceeval.sandbox.providers.deployment import Deployment
+from niceeval.sandbox.providers.engine import call, connect
+from niceeval.sandbox.providers.local import Janitor
+from niceeval.sandbox.providers.lone_container import LoneContainer
+from niceeval.sandbox.waiting import finish
+
+START_SECONDS = 900
+
+
+@asynccontextmanager
+async def plan_deployment(
+    options: ContainerOptions, request: SandboxRequest
+) -> AsyncIterator[tuple[Deployment, str]]:
+    """A deployment that has its images and has not started, and the name of the agent's image."""
+    progress = partial(asyncio.get_running_loop().call_soon_threadsafe, request.on_progress)
+    with await call("reach Docker", connect) as api:
+        deployment = (ComposeProject if options.compose else LoneContainer)(api, options, request)
+        what = f"build {options.dockerfile}" if options.dockerfile else "get the images"
+        yield deployment, await call(what, lambda: deployment.fetch_images(progress))
+
+
+@asynccontextmanager
+async def open_containers(options: ContainerOptions, request: SandboxRequest) -> AsyncIterator[Sandbox]:
+    async with plan_deployment(options, request) as (deployment, image), AsyncExitStack() as stack:
+        sweep = join([sys.executable, "-P", leftovers.__file__, deployment.kind, request.id])
+        janitor = Janitor(f'rm -rf {quote(str(pipes_folder(request)))}; [ "$dismissed" ] || {sweep}')
+        stack.push_async_callback(janitor.close)
+        stack.callback(deployment.close)
+        pipes = make_pipes_folder(deployment.api, request)
+        container = AgentsContainer(deployment, pipes)
+        stack.callback(container.close)
+        try:
+            await _start(deployment, image, pipes)
+            await container.prepare()
+            yield container
+        finally:
+            if not container.kept:
+                await finish(call(f"remove {request.id}", deployment.remove), "removing a container")
+            janitor.dismiss()
+
+
+async def _start(deployment: Deployment, image: str, pipes: Path | None) -> None:
+    try:
+        async with asyncio.timeout(START_SECONDS):
+            await deployment.start(image, pipes)
+    except TimeoutError:
+        raise SandboxError(
+            f"the containers were not ready after {START_SECONDS} s. Look at their health checks."
+        ) from None
