@@ -131,6 +131,7 @@ class Lease:
             if self._turns or self._cancelled:
                 await asyncio.gather(*map(self._cancel, {*self._turns, *self._cancelled}))
             if not self._reader.done():
+                self._sandbox_calls.frozen = False
                 await self._teardown()
                 self._outgoing.put_nowait(None)
                 await self._take_last_reports()
@@ -158,17 +159,32 @@ class Lease:
             self.require("history")
         request = wire.send_request(self._id, turn.record, files, headers or {})
         self._has_sent = True
+        self._sandbox_calls.frozen = False
         # Its own task, because cancelling a read would end the call before its usage has come.
         task = self._turns[number] = asyncio.create_task(self._read_turn(request, turn, enough))
         try:
-            await asyncio.wait([task])
+            await asyncio.wait([task], timeout=turn.record.timeout)
+            turn.record.timed_out = not task.done() and number not in self._cancelled
         finally:
             if not task.done() or number in self._cancelled:
                 await asyncio.shield(self._cancel(number))
             self._turns.pop(number, None)
             error = None if not task.done() or task.cancelled() else task.exception()
-        if error is not None:
+        if turn.record.timed_out:
+            await self._close_timed_out(turn, error)
+        elif error is not None:
             raise error
+
+    async def _close_timed_out(self, turn: Exchange, error: BaseException | None) -> None:
+        """Stops the agent's work. An error that the cut has caused is no fault of the adapter's."""
+        record = turn.record
+        note = f"it was cut at its timeout of {record.timeout:g} s"
+        record.status, record.coverage, record.coverage_note = "cancelled", "partial", note
+        self._transcript.warn(f"Turn {record.turn} was cut at its timeout of {record.timeout:g} s.")
+        if error:
+            self._transcript.log("adapter", f"after turn {record.turn} was cut: {error}")
+        if not self._turns:
+            await self._sandbox_calls.freeze()
 
     async def _take_last_reports(self) -> None:
         reports_late = wire.revision(self._served_by) >= 2 and not self._hurry

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from niceeval.protocol.v1 import sandbox_pb2 as pb
 from niceeval.sandbox import SandboxError, Workspace
 from niceeval.sandbox.process import Command, Process
+from niceeval.sandbox.waiting import STEP_SECONDS
 
 MAX_PIECE = 2**20
 MAX_OPEN_CALLS = 4096
@@ -49,6 +50,9 @@ class SandboxCalls:
         self._cancelled: set[int] = set()
         self._waiting_bytes = 0
         self._closed = False
+        self._writes: set[asyncio.Task[None]] = set()
+        self.frozen = False
+        """While it is set, the adapter can start no process and write no file."""
 
     def handle(self, call: pb.SandboxCall) -> None:
         """Takes a call, and returns at once."""
@@ -62,6 +66,8 @@ class SandboxCalls:
         refusal = self._refusal(len(call.write_file.data))
         if len(self._tasks) >= MAX_OPEN_CALLS:
             refusal = f"over {MAX_OPEN_CALLS} sandbox calls are open. Await some before making more."
+        if self.frozen and kind in ("exec", "write_file"):
+            refusal = "the turn's time ran out, so the sandbox takes no changes until the next turn."
         if refusal:
             call = pb.SandboxCall(id=call.id)
         self._waiting_bytes += len(call.write_file.data)
@@ -70,6 +76,16 @@ class SandboxCalls:
             self._execs[call.id] = execution
         earlier = self._latest.get(call.id)
         self._latest[call.id] = self._spawn(self._answer(call, execution, earlier, refusal))
+        if call.HasField("write_file"):
+            self._writes.add(write := self._latest[call.id])
+            write.add_done_callback(self._writes.discard)
+
+    async def freeze(self) -> None:
+        """Ends every process that the adapter still waits for, of any turn or none, and refuses more."""
+        self.frozen = True
+        await self._kill([*self._execs.values()])
+        if self._writes:
+            await asyncio.wait(self._writes, timeout=STEP_SECONDS)
 
     async def cancel_turn(self, turn: int) -> None:
         """Ends the turn's processes and their children. Those that it asks for later never start."""

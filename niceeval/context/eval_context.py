@@ -81,9 +81,16 @@ class EvalContext(Scope):
         self._sessions += 1
         return Session(self._recorder, self._agent, self._limits, f"s{self._sessions}", seeded)
 
-    def send(self, text: str, files: Sequence[StrPath] = (), may_fail: bool = False) -> Sending:
+    def send(
+        self,
+        text: str,
+        files: Sequence[StrPath] = (),
+        may_fail: bool = False,
+        *,
+        timeout: float | None = None,
+    ) -> Sending:
         """Sends one turn on `t.session`. Await it for the `Turn`. See `Session.send`."""
-        return self.session.send(text, files, may_fail)
+        return self.session.send(text, files, may_fail, timeout=timeout)
 
     def send_file(self, path: StrPath, text: str = "") -> Sending:
         """Sends one turn with one file on `t.session`. See `Session.send_file`."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import math
 import mimetypes
 from collections.abc import Coroutine, Mapping, Sequence
 from copy import deepcopy
@@ -84,7 +85,14 @@ class Session(Scope):
         asked = (event.request for event in self._turns[-1].events if event.type == "input.requested")
         return deepcopy(list({request.id: request for request in asked}.values()))
 
-    def send(self, text: str, files: Sequence[StrPath] = (), may_fail: bool = False) -> Sending:
+    def send(
+        self,
+        text: str,
+        files: Sequence[StrPath] = (),
+        may_fail: bool = False,
+        *,
+        timeout: float | None = None,
+    ) -> Sending:
         """Sends one turn. Await it for the `Turn`. Any pending requests are dropped.
 
         Args:
@@ -92,6 +100,9 @@ class Session(Scope):
             files: Files to attach. A relative path starts at the calling file.
             may_fail: Whether the turn may fail. If not, a failed turn fails the attempt, though the eval goes
                 on.
+            timeout: Seconds for this turn, which then does not count towards the attempt's timeout. When they
+                run out, the turn and its processes are ended and the eval goes on. That fails nothing: the
+                turn is `timed_out`, its coverage is partial and its cost is a lower bound.
 
         Raises:
             UsageError: A file cannot be read, the text and files are over 60 MiB, or the session is in the
@@ -99,9 +110,11 @@ class Session(Scope):
         """
         if not isinstance(text, str):
             raise UsageError(f"send takes text, not a {type(text).__name__}.")
+        if timeout is not None and (type(timeout) not in (int, float) or not 0 < timeout < math.inf):
+            raise UsageError(f"send takes a timeout in seconds above 0, not {timeout!r}.")
         # Read now: a task that runs the turn later no longer knows which file named them.
         attachments = _read([files] if isinstance(files, str | PathLike) else files)
-        return self._start("send", text, attachments, [], may_fail)
+        return self._start("send", text, attachments, [], may_fail, timeout)
 
     def send_file(self, path: StrPath, text: str = "") -> Sending:
         """Sends one turn with the file at `path` attached. It is short for `send(text, [path])`."""
@@ -295,12 +308,18 @@ class Session(Scope):
             raise UsageError(f"a turn's {what} may take {MAX_SEND_BYTES >> 20} MiB at most.")
 
     def _start(
-        self, name: str, text: str, files: list[Attachment], responses: list[InputResponse], may_fail: bool
+        self,
+        name: str,
+        text: str,
+        files: list[Attachment],
+        responses: list[InputResponse],
+        may_fail: bool,
+        timeout: float | None = None,
     ) -> Sending:
         self._check_not_simulating()
         text = repair(text)
         self._check_size(text, files)
-        turn = self._run(text, files, responses, may_fail, self._recorder.here())
+        turn = self._run(text, files, responses, may_fail, self._recorder.here(), timeout)
         return self._recorder.expect_await(turn, name)
 
     async def _run(
@@ -310,6 +329,7 @@ class Session(Scope):
         responses: list[InputResponse],
         may_fail: bool,
         place: str | None,
+        timeout: float | None = None,
     ) -> Turn:
         recorder = self._recorder
         if recorder.stopped:
@@ -323,6 +343,7 @@ class Session(Scope):
                 FileDigest(name=file.name, sha256=hashlib.sha256(file.data).hexdigest()) for file in files
             ],
             responses=responses,
+            timeout=timeout,
             history=[] if self._turns else self._history,
         )
         turn = recorder.transcript.begin_turn(sent, self._open_calls)

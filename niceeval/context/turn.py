@@ -29,8 +29,13 @@ class Turn(Scope):
 
     @property
     def status(self) -> TurnStatus:
-        """How the turn ended: "completed", "failed", or "waiting" for input."""
+        """How the turn ended: "completed", "failed", "waiting" for input, or "cancelled" at its timeout."""
         return self._exchange.record.status
+
+    @property
+    def timed_out(self) -> bool:
+        """Whether the turn was cut at the `timeout` of its `send`."""
+        return self._exchange.record.timed_out
 
     @property
     def message(self) -> str:

@@ -65,12 +65,17 @@ class TurnRecord(Record):
     ended_after: int = 0
     """How many turns had begun when it ended, which lets parallel sessions be replayed in their order."""
 
+    timeout: float | None = Field(default=None, exclude_if=lambda timeout: timeout is None)
+    """The seconds that the eval gave the turn."""
+    timed_out: bool = Field(default=False, exclude_if=lambda timed_out: not timed_out)
+    """It was cut at its timeout, perhaps in the middle of a request that it never reported."""
+
     def mark_partial(self, note: str) -> None:
         self.coverage = "partial"
         self.coverage_note = self.coverage_note or note
 
     def spend(self, price: Pricer) -> Spend:
-        return Spend.of(self.usage, price, final=self.status != "lost")
+        return Spend.of(self.usage, price, final=self.status != "lost" and not self.timed_out)
 
 
 @dataclass(slots=True, eq=False)

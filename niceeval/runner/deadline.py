@@ -19,7 +19,9 @@ class Deadline:
 
     def __init__(self, seconds: float) -> None:
         self.used = 0.0
-        """Seconds that have counted against the timeout."""
+        """Seconds of work so far, with those of turns that have a timeout of their own."""
+        self._exempt = 0.0
+        self._own_clocks = 0
         self._seconds = seconds
         self._error: AttemptError | None = None
         self._timeout: asyncio.Timeout | None = None
@@ -56,9 +58,24 @@ class Deadline:
             self._pauses -= 1
             self._reschedule()
 
+    @contextmanager
+    def exempt(self) -> Iterator[None]:
+        """Counts a block in `used` but not towards the timeout, since it has a clock of its own."""
+        self._reschedule()
+        self._own_clocks += 1
+        self._reschedule()
+        try:
+            yield
+        finally:
+            self._reschedule()
+            self._own_clocks -= 1
+            self._reschedule()
+
     @property
     def overdue(self) -> bool:
-        return self._since is not None and self.used + time.monotonic() - self._since > self._seconds
+        if self._since is None or self._own_clocks:
+            return False
+        return self.used - self._exempt + time.monotonic() - self._since > self._seconds
 
     def timed_out(self, doing: str) -> AttemptError:
         return AttemptError("timeout", f"timed out after {self._seconds:g} s {doing}")
@@ -72,7 +89,9 @@ class Deadline:
         now = time.monotonic()
         if self._since is not None:
             self.used += now - self._since
+            self._exempt += now - self._since if self._own_clocks else 0
         self._since = now if self._timeout and not self._pauses else None
         if self._timeout and not self._timeout.expired():
-            deadline = None if self._pauses else now + self._seconds - self.used
+            left = self._seconds - self.used + self._exempt
+            deadline = None if self._pauses or self._own_clocks else now + left
             self._timeout.reschedule(now if self._error else deadline)

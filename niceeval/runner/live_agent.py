@@ -36,6 +36,8 @@ class LiveAgent:
         self._sending[ended] = asyncio.current_task()
         try:
             async with AsyncExitStack() as stack:
+                if turn.record.timeout:
+                    stack.enter_context(self._deadline.exempt())
                 headers: dict[str, str] = {}
                 for offer in self._offers:
                     with self._deadline.paused():

@@ -65,7 +65,10 @@ class RecordedAgent:
             self._transcript.add(event.model_copy(update={"turn": asked.turn}), turn)
         for name in _ANSWER:
             setattr(asked, name, getattr(recorded, name))
-        if recorded.status not in ("completed", "failed", "waiting"):
+        asked.timed_out = recorded.timed_out
+        if recorded.timed_out:
+            self._transcript.warn(f"Turn {asked.turn} was cut at its timeout of {asked.timeout:g} s.")
+        elif recorded.status not in ("completed", "failed", "waiting"):
             self.late.feed()  # That may be what broke a limit.
             if not enough():
                 raise AttemptError("replay", f"turn {recorded.turn} was cut short when it was recorded")
@@ -94,6 +97,14 @@ class RecordedAgent:
                 raise AttemptError(
                     "replay", f"the eval now sends {text} with other {what} than were recorded"
                 )
+        too_slow = asked.timeout is not None and recorded.duration_ms > asked.timeout * 1000
+        if asked.timeout != recorded.timeout and (recorded.timed_out or too_slow):
+            then = "was cut at" if recorded.timed_out else "took"
+            seconds = recorded.timeout if recorded.timed_out else recorded.duration_ms / 1000
+            raise AttemptError(
+                "replay",
+                f"the eval now sends {text} with timeout={asked.timeout}, and it {then} {seconds:g} s",
+            )
         if recorded.history != asked.history and recorded.history != redact(asked, self._secrets).history:
             raise AttemptError("replay", f"the eval now sends {text} after another history than was recorded")
         return recorded
