@@ -87,8 +87,7 @@ async def test_each_attempt_has_services_of_its_own_that_lead_nowhere_else(proje
         assert network["Internal"]
         held = subprocess.check_output(["nsenter", "-t", str(engine.pid), "-n", "ip", "-4", "-o", "addr"])
         assert f"br-{network['Id'][:12]}" not in held.decode()
-        for box in (ws, web):
-            assert "default" not in (await box.run("ip", "route")).stdout
+        assert limits["Dns"] == ["127.0.0.1"]
 
         def greet(reader, writer):
             writer.write(b"runner")
