@@ -11,24 +11,24 @@ from tests.support.sandboxes import BUSYBOX, OTHER_USER, processes_with, wait_fo
 from tests.support.suites import finish
 
 SANDBOXED = 'scripted(SCRIPTED_KIND="sandbox")'
-SERVICES = f"""
+SERVICES = """
 services:
   main:
-    environment: [FROM_FILE=$$literal, "FILLED=${{GREETING}}"]
-    deploy: {{resources: {{limits: {{cpus: "1", pids: 500}}}}}}
-    depends_on: {{web: {{condition: service_started}}}}
+    environment: [FROM_FILE=$$literal, "FILLED=${GREETING}"]
+    deploy: {resources: {limits: {cpus: "1", pids: 500}}}
+    depends_on: {web: {condition: service_started}}
   web:
-    build: {{context: web, args: {{PAGE: "${{GREETING}} $$5"}}}}
+    build: {context: web, args: {PAGE: "${GREETING} $$5"}}
     container_name: shop
     ports: ["8080:80"]
     volumes: ["data:/data"]
     command: [sh, -c, "sleep 1; exec httpd -f -h /www"]
-    healthcheck: {{test: "nc 127.0.0.1 80 </dev/null", interval: 300ms, retries: 200}}
+    healthcheck: {test: "nc 127.0.0.1 80 </dev/null", interval: 300ms, retries: 200}
   migrate:
-    build: {{context: web, labels: [built.by=compose]}}
+    build: {context: web, labels: [built.by=compose]}
     command: [ls, /www/page]
 volumes:
-  data: {{name: everyones}}
+  data: {name: everyones}
 """
 
 
