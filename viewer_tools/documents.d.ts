@@ -252,26 +252,106 @@ interface AdapterLogs {
   logs: [string, string][];
 }
 interface Attempt {
+  result: AttemptResult;
+  tokens: number | null;
+  decisive: number[];
   notices: string[];
   conversation: (Turn | Command | History | SimulatedUser | SimulationEnd)[];
   judges: JudgeCall[];
   diff: FileChange[];
   trace: Span[];
   logs: LogLine[];
+  artifacts: ListedArtifact[];
   behaviour: string | null;
   manifest: string | null;
-  result: AttemptResult;
+  case: string | null;
   eval: EvalInfo | null;
   plan: Plan;
   siblings: [number, string][];
   rivals: string[];
   previousMiss: string | null;
   nextMiss: string | null;
-  tokens: number | null;
-  decisive: number[];
   classification: Classification | null;
-  artifacts: ListedArtifact[];
   tries: EarlierTry[];
+}
+interface AttemptResult {
+  id: string;
+  experiment: string;
+  agent: string | null;
+  model: string | null;
+  attempt: number;
+  outcome: "passed" | "failed" | "errored" | "skipped";
+  error: string | null;
+  durationMs: number;
+  usage: Usage | null;
+  estimatedCostUSD: number | null;
+  score: number | null;
+  maxScore: number | null;
+  metrics: {
+    [k: string]: number;
+  };
+  artifactsDir: string;
+  assertions: Assertion[];
+  startedAt: string | null;
+  agentVersion?: string;
+  usageComplete?: boolean;
+  costComplete?: boolean;
+  costCeilingUSD?: number;
+  errorKind?: "adapter" | "sandbox" | "timeout" | "interrupted" | "eval" | "evidence" | "replay" | "user";
+  errorLocations?: string[];
+  stack?: string;
+  skipReason?: string;
+  metricUnits?: {
+    [k: string]: string;
+  };
+  warnings?: string[];
+  refusedConnections?: RefusedConnection[];
+  retried?: string[];
+  retryDue?: boolean;
+  judgeUsage?: Usage;
+  judgeCostUSD?: number;
+  judgeCostComplete?: boolean;
+  userModel?: string;
+  userUsage?: Usage;
+  userCostUSD?: number;
+  userCostComplete?: boolean;
+  altered?: boolean;
+  evidenceCounts?: {
+    [k: string]: number;
+  };
+  evalDigest?: string;
+  fingerprint?: string;
+  inputs?: {
+    [k: string]: string;
+  };
+  reusedFrom?: string;
+}
+interface Assertion {
+  name: string;
+  severity: "gate" | "soft";
+  outcome: "passed" | "failed" | "unavailable";
+  score: number | null;
+  location?: string;
+  calledFrom?: string;
+  call?: string;
+  label?: string;
+  group?: string;
+  detail?: string;
+  expected?: string;
+  actual?: string;
+  threshold?: number;
+  defaultThreshold?: number;
+  points?: number;
+  optional?: boolean;
+  unverified?: boolean;
+  judgeCall?: number;
+}
+interface RefusedConnection {
+  host: string;
+  port: number;
+  count: number;
+  by: "agent" | "eval";
+  reason: string;
 }
 interface Turn {
   type: "turn";
@@ -292,6 +372,7 @@ interface Answer {
   optionId: string | null;
   text: string | null;
   about: string;
+  label: string | null;
 }
 interface Message {
   session: string | null;
@@ -338,7 +419,7 @@ interface Requested {
   cut?: boolean;
   type: "input.requested";
   request: RequestAsText;
-  answer?: InputResponse;
+  answer?: Answer;
 }
 interface RequestAsText {
   id: string;
@@ -351,11 +432,6 @@ interface RequestAsText {
 interface InputOption {
   id: string;
   label: string;
-}
-interface InputResponse {
-  requestId: string;
-  optionId: string | null;
-  text: string | null;
 }
 interface Call {
   type: "tool" | "subagent";
@@ -474,73 +550,10 @@ interface LogLine {
   text: string;
   time: string;
 }
-interface AttemptResult {
-  id: string;
-  experiment: string;
-  agent: string | null;
-  model: string | null;
-  attempt: number;
-  outcome: "passed" | "failed" | "errored" | "skipped";
-  error: string | null;
-  durationMs: number;
-  usage: Usage | null;
-  estimatedCostUSD: number | null;
-  score: number | null;
-  maxScore: number | null;
-  metrics: {
-    [k: string]: number;
-  };
-  artifactsDir: string;
-  assertions: Assertion[];
-  startedAt: string | null;
-  agentVersion?: string;
-  usageComplete?: boolean;
-  costComplete?: boolean;
-  costCeilingUSD?: number;
-  errorKind?: "adapter" | "sandbox" | "timeout" | "interrupted" | "eval" | "evidence" | "replay" | "user";
-  stack?: string;
-  skipReason?: string;
-  metricUnits?: {
-    [k: string]: string;
-  };
-  warnings?: string[];
-  retried?: string[];
-  retryDue?: boolean;
-  judgeUsage?: Usage;
-  judgeCostUSD?: number;
-  judgeCostComplete?: boolean;
-  userModel?: string;
-  userUsage?: Usage;
-  userCostUSD?: number;
-  userCostComplete?: boolean;
-  altered?: boolean;
-  evidenceCounts?: {
-    [k: string]: number;
-  };
-  evalDigest?: string;
-  fingerprint?: string;
-  inputs?: {
-    [k: string]: string;
-  };
-  reusedFrom?: string;
-}
-interface Assertion {
+interface ListedArtifact {
   name: string;
-  severity: "gate" | "soft";
-  outcome: "passed" | "failed" | "unavailable";
-  score: number | null;
-  location?: string;
-  call?: string;
-  label?: string;
-  group?: string;
-  detail?: string;
-  expected?: string;
-  actual?: string;
-  threshold?: number;
-  points?: number;
-  optional?: boolean;
-  unverified?: boolean;
-  judgeCall?: number;
+  document: string;
+  bytes: number;
 }
 interface EvalInfo {
   id: string;
@@ -561,20 +574,20 @@ interface Classification {
   model: string | null;
   reason: string;
 }
-interface ListedArtifact {
-  name: string;
-  bytes: number;
-}
 interface EarlierTry {
+  result: AttemptResult;
+  tokens: number | null;
+  decisive: number[];
   notices: string[];
   conversation: (Turn | Command | History | SimulatedUser | SimulationEnd)[];
   judges: JudgeCall[];
   diff: FileChange[];
   trace: Span[];
   logs: LogLine[];
+  artifacts: ListedArtifact[];
   behaviour: string | null;
   manifest: string | null;
-  reason: string;
+  timed: boolean;
 }
 interface Artifact {
   base64: string;

@@ -115,6 +115,10 @@ class Handle:
             self._passes_at = assertion.threshold = check_share(threshold, "a threshold")
         if assertion.score is not None:
             assertion.outcome = "passed" if reaches(assertion.score, self._passes_at) else "failed"
+            implied = assertion.threshold is None and self._passes_at != 1
+            assertion.default_threshold = (
+                self._passes_at if implied and assertion.outcome == "failed" else None
+            )
         return self
 
 

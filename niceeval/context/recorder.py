@@ -25,7 +25,7 @@ from niceeval.model import (
     Spend,
     Transcript,
 )
-from niceeval.model.callers import caller, in_suite
+from niceeval.model.callers import caller, in_suite, outermost_caller
 from niceeval.model.simulations import Simulation
 from niceeval.users import User, UserFunction
 from niceeval.users.players import Player
@@ -69,6 +69,8 @@ class Recorder:
     """What makes the attempt errored whatever its assertions say."""
     eval_error: AttemptError | None = None
     """What the eval raised, which makes the attempt errored unless a gate failed."""
+    error_locations: dict[AttemptError, tuple[str, ...]] = field(default_factory=dict)
+    """Where the suite's code was at each error, outermost line first."""
     skip_reason: str | None = None
     in_setup: bool = False
     stopped: bool = False
@@ -87,6 +89,8 @@ class Recorder:
 
     def add(self, assertion: Assertion) -> Assertion:
         assertion.location = assertion.location or self.here()
+        if (outermost := outermost_caller(self.root)) != assertion.location:
+            assertion.called_from = outermost
         assertion.group = group.get()
         self.assertions.append(assertion)
         return assertion
@@ -94,6 +98,11 @@ class Recorder:
     def record_error(self, error: AttemptError | None) -> None:
         """Makes the attempt errored. Only the first error is kept, since later ones follow from it."""
         self.fatal_error = self.fatal_error or error
+
+    def locate(self, error: AttemptError, frames: list[tuple[str, str]]) -> AttemptError:
+        """Notes the outermost and innermost of the suite's frames at an error, and returns the error."""
+        self.error_locations.setdefault(error, tuple(dict(frames[:1] + frames[-1:])))
+        return error
 
     @contextmanager
     def recording_errors(self) -> Iterator[None]:

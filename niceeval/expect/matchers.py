@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import re
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import is_dataclass
@@ -13,6 +14,7 @@ from pydantic_core import to_json
 
 from niceeval.expect.compare import differences, same
 from niceeval.expect.matcher import Match, Matcher, call_predicate, wrong_kind
+from niceeval.expect.output import telling_lines
 from niceeval.expect.predicates import ask
 from niceeval.expect.text import first_difference, near_miss
 from niceeval.model import UsageError
@@ -182,7 +184,8 @@ def similarity(text: str, threshold: float = 0.6) -> Matcher:
         if not isinstance(value, str):
             return wrong_kind(value, "text")
         score = Levenshtein.normalized_similarity(text, value)
-        return Match(score, f"the similarity is {score:.2f}")
+        # Rounded down, so that a miss never reads as its threshold.
+        return Match(score, f"the similarity is {math.floor(score * 100 + 1e-9) / 100:.2f}")
 
     least = check_share(threshold, "a threshold")
     return Matcher(f"similarity({show(text, 80)})", match, least, show(text), finds=bool(text))
@@ -227,12 +230,10 @@ def _exited_with_zero(result: Any) -> Match:
     code = getattr(result, "exit_code", None)
     if code is None:
         return wrong_kind(result, "a command's result")
-    output = f"{result.stdout}{result.stderr}".strip().splitlines()[-20:]
-    return (
-        Match(1)
-        if code == 0
-        else Match(0, "\n".join([f"exit code {code}", *(shorten(x, 300) for x in output)]))
-    )
+    if code == 0:
+        return Match(1)
+    output = "\n".join(str(stream).rstrip() for stream in (result.stdout, result.stderr))
+    return Match(0, "\n".join([f"exit code {code}", *telling_lines(output)]))
 
 
 def _is(wanted: bool) -> Callable[[Any], Match]:
@@ -246,4 +247,4 @@ is_true = Matcher("is_true", _is(True))
 is_false = Matcher("is_false", _is(False))
 """Matches `False` itself. Other falsy values, such as None, fail."""
 command_succeeded = Matcher("command_succeeded", _exited_with_zero)
-"""Matches a command's result with exit code 0. A failure shows the last 20 lines of output."""
+"""Matches a command's result with exit code 0. A failure shows the output's error lines and its end."""

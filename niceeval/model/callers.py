@@ -31,6 +31,17 @@ def in_suite(root: Path, file: str) -> str | None:
     return None
 
 
+def outermost_caller(root: Path) -> str | None:
+    """The `file:line` of the running task's outermost frame in the suite, which is the eval's own."""
+    frame: FrameType | None = sys._getframe(1)
+    found = None
+    while frame is not None and frame.f_globals.get("__name__") != "asyncio.events":
+        if file := in_suite(root, frame.f_code.co_filename):
+            found = f"{file}:{frame.f_lineno}"
+        frame = frame.f_back
+    return found
+
+
 def suite_frames(root: Path, stack: StackSummary) -> list[tuple[str, str]]:
     """The `file:line` and the source of each frame in the suite's own files, outermost first."""
     return [

@@ -36,6 +36,8 @@ class Assertion(Record):
     """From 0 to 1, or None if it is unavailable."""
     location: str | None = rare()
     """`file:line`, from the suite's root."""
+    called_from: str | None = rare()
+    """The eval's own `file:line`, if a helper made the assertion."""
     call: str | None = rare()
     """The assertion with its arguments."""
     label: str | None = rare()
@@ -46,12 +48,24 @@ class Assertion(Record):
     actual: str | None = rare()
     threshold: float | None = rare()
     """The threshold that the eval set. A soft assertion without one never fails an attempt."""
+    default_threshold: float | None = rare()
+    """The matcher's or the judge's own threshold, if that is what the assertion missed and it is not 1."""
     points: float | None = rare()
     optional: bool = rare(False)
     unverified: bool = rare(False)
     """It passed because something was absent, and nobody vouched that the events are all there."""
     judge_call: int | None = rare()
     """An index into the attempt's judge calls."""
+
+    @property
+    def needed_score(self) -> float | None:
+        """The lowest passing score, if the eval set it or a graded assertion missed it. Otherwise None."""
+        graded_miss = self.outcome == "failed" and self.score not in (0, 1, None)
+        return (
+            self.default_threshold or (1 if graded_miss else None)
+            if self.threshold is None
+            else self.threshold
+        )
 
     def fails_attempt(self, strict: bool) -> bool:
         """Whether this fails its attempt: a failed gate or, if `strict`, a soft one below its threshold."""
@@ -91,6 +105,8 @@ class AttemptResult(Record):
     cost_ceiling_usd: float | None = rare()
     """The most that an incomplete cost can be. It is known when only the price tier is in doubt."""
     error_kind: ErrorKind | None = rare()
+    error_locations: tuple[str, ...] = rare(())
+    """The eval's `file:line` at the error, and then that of the helper that it was in, if any."""
     stack: str | None = rare()
     skip_reason: str | None = rare()
     metric_units: dict[str, str] | None = rare()

@@ -16,6 +16,7 @@ JOURNAL_FILE = "begun.jsonl"
 ADAPTER_SOURCES_FILE = "adapter-sources.json"
 WRITTEN_FILE = "written.json"
 TRY_FILE = "result.json"
+OWN_TRY_FILE = "own-result.json"
 ADAPTER_LOGS_DIR = "_adapters"
 ARTIFACTS_DIR = "artifacts"
 

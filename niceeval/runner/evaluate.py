@@ -36,7 +36,9 @@ async def run_setup(item: Eval, sandbox: EvalSandbox | None, recorder: Recorder,
     error = await _run(item.setup_for(sandbox), RunningEval(recorder, deadline), "in setup")
     recorder.in_setup = False
     if error:
-        raise recorder.fatal_error or error_in_suite(recorder.root, next(_leaves(error)), "setup failed: ")
+        leaf = next(_leaves(error))
+        failure = recorder.fatal_error or error_in_suite(recorder.root, leaf, "setup failed: ")
+        raise recorder.locate(failure, suite_frames(recorder.root, traceback.extract_tb(leaf.__traceback__)))
     if forgotten := recorder.forgotten_await():
         raise forgotten
 
@@ -124,7 +126,7 @@ async def _run(
         task.cancel()
         await asyncio.wait([task], timeout=GRACE_SECONDS)
         if isinstance(error, AttemptError) and error.kind == "timeout" and frames:
-            raise AttemptError("timeout", f"{error}, at {frames[-1][0]}") from None
+            raise recorder.locate(AttemptError("timeout", f"{error}, at {frames[-1][0]}"), frames) from None
         raise
 
 
@@ -144,15 +146,18 @@ def _leaves(error: BaseException) -> Iterator[BaseException]:
 
 def _record_exception(recorder: Recorder, error: BaseException) -> None:
     """Records a failed `assert` as an assertion, and any other exception as the eval's error."""
-    if isinstance(error, StopEval):
+    if isinstance(error, StopEval) and recorder.fatal_error is None:
         return
     stack = traceback.extract_tb(error.__traceback__)
-    if isinstance(error, AssertionError) and not stack[-1].filename.startswith(_OURS):
-        place, source = next(reversed(suite_frames(recorder.root, stack)), (None, ""))
+    frames = suite_frames(recorder.root, stack)
+    if isinstance(error, StopEval) and recorder.fatal_error:
+        recorder.locate(recorder.fatal_error, frames)
+    elif isinstance(error, AssertionError) and not stack[-1].filename.startswith(_OURS):
+        place, source = next(reversed(frames), (None, ""))
         detail = shorten(str(error), 2000) or None
         name = shorten(source, 200) or "assert"
-        recorder.assertions.append(
-            Assertion(name=name, outcome="failed", score=0, location=place, detail=detail)
-        )
-    else:
-        recorder.eval_error = recorder.eval_error or error_in_suite(recorder.root, error)
+        assertion = Assertion(name=name, outcome="failed", score=0, location=place, detail=detail)
+        assertion.called_from = frames[0][0] if frames and frames[0][0] != place else None
+        recorder.assertions.append(assertion)
+    elif recorder.eval_error is None:
+        recorder.eval_error = recorder.locate(error_in_suite(recorder.root, error), frames)

@@ -120,6 +120,7 @@ class Rescore:
             f"{ARTIFACTS_DIR}/{path.name}": path.read_bytes() for path in self._source.artifacts(stored)
         }
         self.writer.store_evidence(result, files)
+        self.writer.adopt_tries(stored, self._source)
         self.writer.record(result)
 
 

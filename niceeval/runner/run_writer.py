@@ -149,8 +149,20 @@ class RunWriter:
         self.info.adapters = self.info.adapters | {experiment: redact(identity, self.secrets)}
         self._write(partial(self._store.write, layout.RUN_FILE, self.info))
 
-    def store_evidence(self, result: AttemptResult, files: Mapping[str, bytes]) -> None:
-        """Stores a try's evidence. That of the try before it moves into `try<n>/`."""
+    def store_evidence(
+        self, result: AttemptResult, files: Mapping[str, bytes], alone: AttemptResult | None = None
+    ) -> None:
+        """Stores a try's evidence. That of the try before it moves into `try<n>/`.
+
+        `alone` is the result without what earlier tries spent.
+        """
+        before = self.results.get(result.key)
+        if before and not before.retry_due and len(result.retried) == len(before.retried) + 1:
+            # `--resume` repeats it, and the new line will hide the old one.
+            kept = {layout.TRY_FILE: before.model_dump_json().encode()}
+            self._write(partial(self._store.write_files, result.artifacts_dir, kept))
+        if result.retried and alone:
+            files = {**files, layout.OWN_TRY_FILE: alone.model_dump_json().encode()}
         if result.retried or self._resumed:
             self._write(partial(self._store.set_aside, result.artifacts_dir, len(result.retried) or 1))
         if result.retry_due:
@@ -162,6 +174,13 @@ class RunWriter:
         """Takes over an attempt of another run, evidence and all, so that the other may be deleted."""
         self._write(partial(self._store.copy, source.folder_of(result), result.artifacts_dir))
         self.record(result.model_copy(update={"reused_from": result.reused_from or source.id}))
+
+    def adopt_tries(self, result: AttemptResult, source: Run) -> None:
+        """Takes over the earlier tries of another run's attempt."""
+        for name in (f"try{number}" for number in range(1, len(result.retried) + 1)):
+            self._write(
+                partial(self._store.copy, source.folder_of(result) / name, f"{result.artifacts_dir}/{name}")
+            )
 
     def record(self, result: AttemptResult) -> None:
         def append() -> None:

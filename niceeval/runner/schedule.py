@@ -148,7 +148,7 @@ class Scheduler:
             earlier = last = _with_earlier_spend(earlier, tried.result)
             last.fingerprint = self._fingerprints.of(job.experiment, job.eval, last.agent, last.agent_version)
             last.retry_due = tried.retry_after is not None and retries <= allowed
-            self._writer.store_evidence(last, tried.files)
+            self._writer.store_evidence(last, tried.files, alone=tried.result)
             if not last.retry_due:
                 break
             # The throttle waits out the delay that the adapter asked for.

@@ -73,6 +73,7 @@ def conclude(key: Key, recorder: Recorder, strict: bool, **facts: Any) -> Attemp
         error=str(error) if error else None,
         error_kind=error.kind if error else None,
         stack=(error.stack or None) if error else None,
+        error_locations=recorder.error_locations.get(error, ()) if error else (),
         skip_reason=recorder.skip_reason,
         usage=spend.usage,
         estimated_cost_usd=spend.cost,
@@ -114,4 +115,5 @@ def _reaches(least: float, recorder: Recorder) -> Finding:
     least = round(least, 9)
     if not reaches(earned, least) and reaches(earned + unknown, least):
         return Finding(None, f"it scored {earned:g}, and {unknown:g} more points could not be judged")
-    return Finding(reaches(earned, least), f"it scored {earned:g} of {possible:g}")
+    needs = "" if reaches(earned, least) else f", and needs {least:.10g}"
+    return Finding(not needs, f"it scored {earned:.10g} of {possible:g}{needs}")

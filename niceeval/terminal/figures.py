@@ -63,6 +63,12 @@ def number(x: float | None) -> str:
     return f"{x:,.0f}" if 100 <= abs(x) < 1e15 else f"{x:.3g}"
 
 
+def apart(a: float, b: float) -> tuple[str, str]:
+    """Formats two scores, with as many digits as it takes to tell them apart."""
+    both = ((f"{a:.{digits}g}", f"{b:.{digits}g}") for digits in range(3, 12))
+    return next((pair for pair in both if pair[0] != pair[1]), (number(a), number(b)))
+
+
 def one_line(text: str) -> str:
     """Escapes line breaks, tabs and control characters, so that text fits a cell of a table."""
     return printable(text).replace("\n", "\\n").replace("\t", "\\t")

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from niceeval.model import Assertion, AttemptResult, RunInfo
 from niceeval.model.text import count, printable, shorten
-from niceeval.terminal.figures import dollars, duration, number, one_line, tokens
+from niceeval.terminal.figures import apart, dollars, duration, number, one_line, tokens
 
 MAX_MISSES = 10
 MAX_ERROR_LINES = 25
@@ -112,9 +112,10 @@ def findings(assertion: Assertion, depth: int) -> Iterator[Line]:
     if assertion.outcome == "unavailable":
         yield from indented(f"unavailable: {assertion.detail}", depth, most=MAX_ERROR_LINES)
         return
-    if assertion.threshold is not None or assertion.score not in (0, 1):
-        needs = "" if assertion.threshold is None else f", needs {number(assertion.threshold)}"
-        yield from indented(f"score {number(assertion.score)}{needs}", depth)
+    if (needed := assertion.needed_score) is not None and assertion.score is not None:
+        yield from indented("score {}, needs {}".format(*apart(assertion.score, needed)), depth)
+    elif assertion.score not in (0, 1):
+        yield from indented(f"score {number(assertion.score)}", depth)
     if assertion.detail:
         yield from indented(assertion.detail, depth, most=MAX_ERROR_LINES)
     for label, value in (("expected: ", assertion.expected), ("actual:   ", assertion.actual)):

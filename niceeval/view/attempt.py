@@ -6,22 +6,19 @@ import base64
 import json
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import cached_property
-from pathlib import Path
 
-from niceeval.model import AttemptResult, EvalInfo, Span
+from niceeval.model import AttemptResult, EvalInfo
 from niceeval.results import ResultsError, Run, layout
 from niceeval.results.classification import Classification
-from niceeval.results.files import FolderReader, relative_message
+from niceeval.results.files import FolderReader
 from niceeval.view import documents
-from niceeval.view.conversation import as_text, conversation
+from niceeval.view.cases import case_text
 from niceeval.view.overview import failed_or_errored
+from niceeval.view.tries import artifact_files, attempt_name, earlier_tries, last_try
 
 MAX_ARTIFACT_BYTES = 20 << 20
-
-
-def _name(result: AttemptResult) -> str:
-    return f"{result.experiment}/{result.id}/a{result.attempt}"
 
 
 def eval_document(info: EvalInfo) -> documents.EvalInfo:
@@ -30,26 +27,6 @@ def eval_document(info: EvalInfo) -> documents.EvalInfo:
         id=info.id, description=info.description, tags=info.tags, file=info.file, line=info.line
     )
     return found if info.pass_rate is None else {**found, "passRate": info.pass_rate}
-
-
-def _evidence(reader: FolderReader, folder: Path) -> documents.Evidence:
-    """Reads a try's evidence. A damaged file costs only its own part of the page, and leaves a notice."""
-    evidence = reader.evidence(folder)
-    return {
-        "notices": [relative_message(error, reader.root) for error in reader.damage or ()],
-        "conversation": conversation(evidence),
-        "judges": evidence.judge_calls,
-        "diff": evidence.diff,
-        "trace": [_span(span) for span in evidence.trace],
-        "logs": evidence.logs,
-        "behaviour": as_text(evidence.o11y),
-        "manifest": as_text(evidence.manifest),
-    }
-
-
-def _span(span: Span) -> documents.Span:
-    attributes = [(key, as_text(value)) for key, value in span.attributes.items()]
-    return documents.Span(**dict(span) | {"attributes": attributes})
 
 
 class Attempts:
@@ -61,23 +38,22 @@ class Attempts:
     def document_names(self) -> Iterator[str]:
         """Yields the full name of every attempt's and artifact's document, for an export."""
         for result in self.run.attempts:
-            yield f"attempt/{self.run.id}/{_name(result)}"
-            for file in self.run.artifacts(result):
-                yield f"artifact/{self.run.id}/{file.name}/{_name(result)}"
+            yield f"attempt/{self.run.id}/{attempt_name(result)}"
+            for name in artifact_files(self.run, result):
+                yield f"artifact/{self.run.id}/{name}"
 
     def document(self, name: str) -> documents.Attempt:
         """Returns the document of the attempt `name`. Raises ResultsError if there is no such attempt."""
         run, at = self.run, self._index_of(name)
         result = run.attempts[at]
         plan = next(each for each in run.info.plan if each.id == result.experiment)
-        path, results = run.folder_of(result), run.folder.parent
-        reader = FolderReader(results, damage=[])
+        path, reader = run.folder_of(result), FolderReader(run.folder.parent, damage=[])
         classification = reader.read(path / layout.CLASSIFICATION_FILE, Classification.model_validate)
         siblings = [each for each in self._by_eval[result.id] if each.experiment == result.experiment]
-        strict = run.info.settings.strict
         info = self._evals.get(result.id)
         return {
-            "result": result,
+            **last_try(run, result, reader),
+            "case": case_text(self._cases[result.id]) if result.id in self._cases else None,
             "eval": eval_document(info) if info else None,
             "plan": {
                 "adapter": plan.adapter,
@@ -88,23 +64,14 @@ class Attempts:
             "rivals": self._rivals(result),
             "previousMiss": self._failure_name(bisect_left(self._failure_indices, at) - 1),
             "nextMiss": self._failure_name(bisect_right(self._failure_indices, at)),
-            "tokens": result.usage.total_tokens if result.usage else None,
-            "decisive": [index for index, each in enumerate(result.assertions) if each.fails_attempt(strict)],
             "classification": classification,
-            "artifacts": [
-                {"name": file.name, "bytes": file.stat().st_size} for file in run.artifacts(result)
-            ],
-            "tries": [
-                {**_evidence(FolderReader(results, damage=[]), path / f"try{number}"), "reason": reason}
-                for number, reason in enumerate(result.retried, 1)
-            ],
-            **_evidence(reader, path),
+            "tries": earlier_tries(run, result),
         }
 
     def artifact(self, name: str, file_name: str) -> documents.Artifact:
         """Returns an artifact of the attempt `name`. Raises ResultsError if it is absent or too large."""
-        files = {file.name: file for file in self.run.artifacts(self.run.attempts[self._index_of(name)])}
-        if (file := files.get(file_name)) is None:
+        files = artifact_files(self.run, self.run.attempts[self._index_of(name)])
+        if (file := files.get(f"{file_name}/{name}")) is None:
             raise ResultsError(f"Attempt {name} has no artifact {file_name}.")
         try:
             if file.stat().st_size > MAX_ARTIFACT_BYTES:
@@ -128,14 +95,14 @@ class Attempts:
 
     def _failure_name(self, index: int) -> str | None:
         return (
-            _name(self.run.attempts[self._failure_indices[index]])
+            attempt_name(self.run.attempts[self._failure_indices[index]])
             if 0 <= index < len(self._failure_indices)
             else None
         )
 
     @cached_property
     def _indices(self) -> dict[str, int]:
-        return {_name(result): at for at, result in enumerate(self.run.attempts)}
+        return {attempt_name(result): at for at, result in enumerate(self.run.attempts)}
 
     @cached_property
     def _by_eval(self) -> dict[str, list[AttemptResult]]:
@@ -147,6 +114,12 @@ class Attempts:
     @cached_property
     def _failure_indices(self) -> list[int]:
         return [at for at, result in enumerate(self.run.attempts) if failed_or_errored(result)]
+
+    @cached_property
+    def _cases(self) -> dict[str, object]:
+        with suppress(ResultsError):  # The eval's page and the search name the damage.
+            return self.run.cases
+        return {}
 
     @cached_property
     def _evals(self) -> dict[str, EvalInfo]:

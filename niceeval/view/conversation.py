@@ -197,11 +197,14 @@ class _Turn:
         self._session.requests = []
         answers = []
         for response in self._record.responses:
-            about = response.request_id
+            answer = Answer(**dict(response), about=response.request_id, label=None)
             if item := asked.get(response.request_id):
-                item.answer = response
-                about = item.request.action or item.request.prompt or about
-            answers.append(Answer(**dict(response), about=about))
+                request, item.answer = item.request, answer
+                answer.about = request.action or request.prompt or answer.about
+                answer.label = next(
+                    (each.label for each in request.options if each.id == answer.option_id), None
+                )
+            answers.append(answer)
         return answers
 
     def _open_calls(

@@ -169,15 +169,18 @@ class RequestAsText(model.InputRequest):
     input: str | None
 
 
+class Answer(model.InputResponse):
+    """An answer, with what it is about and the label of the option that it chose."""
+
+    about: str
+    label: str | None
+
+
 class Requested(events.InputRequested):
     """A request for input, with its answer if one came."""
 
     request: RequestAsText
-    answer: model.InputResponse | None = rare()
-
-
-class Answer(model.InputResponse):
-    about: str
+    answer: Answer | None = rare()
 
 
 class Call(TypedDict):
@@ -256,21 +259,35 @@ class Span(model.Span):
     attributes: list[tuple[str, str | None]]  # type: ignore[assignment]
 
 
-class Evidence(TypedDict):
-    """The evidence of one try. `notices` names the files that could not be read."""
+class ListedArtifact(TypedDict):
+    """An artifact's name as it was attached, and the name of its document within the run."""
 
+    name: str
+    document: str
+    bytes: int
+
+
+class Try(TypedDict):
+    """One try's result and evidence. `notices` names the files that could not be read."""
+
+    result: model.AttemptResult
+    tokens: int | None
+    decisive: list[int]
+    """The indices of the assertions that kept it from passing."""
     notices: list[str]
     conversation: list[Block]
     judges: list[model.JudgeCall]
     diff: list[model.FileChange]
     trace: list[Span]
     logs: list[model.LogLine]
+    artifacts: list[ListedArtifact]
     behaviour: str | None
     manifest: str | None
 
 
-class EarlierTry(Evidence):
-    reason: str
+class EarlierTry(Try):
+    timed: bool
+    """False if its result was not stored, so that even its time is unknown."""
 
 
 class Plan(TypedDict):
@@ -279,15 +296,10 @@ class Plan(TypedDict):
     flags: str | None
 
 
-class ListedArtifact(TypedDict):
-    name: str
-    bytes: int
+class Attempt(Try):
+    """An attempt's result, whose spend covers all its tries, with the evidence of the last."""
 
-
-class Attempt(Evidence):
-    """An attempt's result, with the evidence of its last try."""
-
-    result: model.AttemptResult
+    case: str | None
     eval: EvalInfo | None
     plan: Plan
     siblings: list[tuple[int, str]]
@@ -296,11 +308,7 @@ class Attempt(Evidence):
     """The run's other experiments that tried this eval, those with a pass first."""
     previousMiss: str | None
     nextMiss: str | None
-    tokens: int | None
-    decisive: list[int]
-    """The indices of the assertions that fail the attempt."""
     classification: Classification | None
-    artifacts: list[ListedArtifact]
     tries: list[EarlierTry]
 
 

@@ -86,4 +86,7 @@ def _first_reason(result: AttemptResult, strict: bool) -> str:
 
 def _assertion_summary(assertion: Assertion) -> str:
     name = assertion.label or (assertion.name if assertion.detail else assertion.call or assertion.name)
-    return f"{name}: {assertion.detail}" if assertion.detail else name
+    detail, needed = assertion.detail, assertion.needed_score
+    if not detail and needed is not None and assertion.score is not None:
+        detail = f"score {assertion.score:.10g}, needs {needed:.10g}"
+    return f"{name}: {detail}" if detail else name

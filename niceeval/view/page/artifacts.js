@@ -7,13 +7,12 @@ import { awaiting, excerpt, fold, list } from "./widgets.js";
 
 /**
  * @param {string} run
- * @param {string} attempt Its name within the run.
  * @param {Attempt["artifacts"]} files
  */
-export function artifacts(run, attempt, files) {
-  return list("div.stack", files, ({ name, bytes }) =>
+export function artifacts(run, files) {
+  return list("div.stack", files, ({ name, document, bytes }) =>
     fold("details.card.file", [h("span.name", name), h("span.aside", count(bytes, "byte"))], () =>
-      awaiting(load("artifact", run, name, attempt), ({ base64 }) => content(name, base64)),
+      awaiting(load("artifact", run, document), ({ base64 }) => content(name, base64)),
     ),
   );
 }

@@ -1,7 +1,7 @@
 // Assertions, with what was wanted beside what happened.
 
 import { h } from "./dom.js";
-import { number } from "./format.js";
+import { apart, number } from "./format.js";
 import { badge, icon, tone } from "./status.js";
 import { excerpt, facts, fold, labelled, list, statement } from "./widgets.js";
 
@@ -13,20 +13,31 @@ export function statusOf(assertion) {
 }
 
 /**
+ * The score and the score that was needed, unless it is a plain yes or no.
+ * @param {Assertion} assertion
+ */
+export function grade({ score, threshold, defaultThreshold, outcome, judgeCall }) {
+  const between = score !== null && score !== 0 && score !== 1;
+  const needed = threshold ?? defaultThreshold ?? (between && outcome === "failed" ? 1 : undefined);
+  if (score === null) return needed === undefined ? [] : [`needs ${number(needed)}`];
+  if (needed === undefined) return between || judgeCall !== undefined ? [`score ${number(score)}`] : [];
+  const [got, least] = apart(score, needed);
+  return [`score ${got}`, `needs ${least}`];
+}
+
+/**
  * @param {Assertion} assertion
  * @param {JudgeCall[]} judges
  */
 function assertionRow(assertion, judges) {
   const status = statusOf(assertion);
   const judge = assertion.judgeCall === undefined ? undefined : judges[assertion.judgeCall];
-  const { score, threshold, points } = assertion;
-  const graded = score !== null && (judge || threshold !== undefined || (score !== 0 && score !== 1));
+  const { points } = assertion;
   const tags = [
     assertion.group,
     assertion.severity === "soft" && "soft",
     assertion.optional && "optional",
-    graded && `score ${number(score)}`,
-    threshold !== undefined && `needs ${number(threshold)}`,
+    ...grade(assertion),
     points !== undefined && `worth ${number(points)}`,
   ];
   return h(
@@ -40,7 +51,7 @@ function assertionRow(assertion, judges) {
         h("code", assertion.call ?? assertion.name),
         status !== "passed" && h("span.state", status),
         tags.map((tag) => tag && h("span.tag", tag)),
-        h("span.aside", assertion.location),
+        h("span.aside", assertion.location, assertion.calledFrom && `, from ${assertion.calledFrom}`),
       ),
       explanation(assertion),
       judge && judgeCall(judge, assertion.detail),

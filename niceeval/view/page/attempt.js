@@ -7,14 +7,17 @@ import { load } from "./data.js";
 import { details, logs } from "./details.js";
 import { diff } from "./diff.js";
 import { h } from "./dom.js";
+import { spend } from "./experiments.js";
 import { atLeast, cost, date, duration, number, shortRun, tokens } from "./format.js";
 import { caveats, reason } from "./reason.js";
 import { attemptName, currentRoute, link, linkWith, sideName } from "./route.js";
 import { marked, markOf, runEntry } from "./sides.js";
-import { markedSources } from "./source.js";
+import { markedSources, marksOf } from "./source.js";
 import { badge, icon, notice, tone } from "./status.js";
 import { trace } from "./trace.js";
-import { facts, picker } from "./widgets.js";
+import { excerpt, facts, picker } from "./widgets.js";
+
+const MAX_REWARDS = 4;
 
 /** @type {View} */
 export async function attemptView({ parts: [runName, ...rest], query }, index) {
@@ -25,16 +28,16 @@ export async function attemptView({ parts: [runName, ...rest], query }, index) {
   const { result } = attempt;
   const earlier = attempt.tries[Number(query.get("try")) - 1];
   const evidence = earlier ?? attempt;
-  const assertions = earlier ? [] : result.assertions;
-  const files = earlier ? [] : attempt.artifacts;
+  const { assertions } = evidence.result;
   /** @type {[string, number | null, () => Child][]} */
   const panes = [
-    ["conversation", null, () => transcript(attempt, evidence, sources, assertions)],
-    ["assertions", assertions.length, () => h("div.card", assertionList(assertions, attempt.judges))],
+    ["conversation", null, () => transcript(attempt, evidence, sources)],
+    ["assertions", assertions.length, () => h("div.card", assertionList(assertions, evidence.judges))],
     ["diff", evidence.diff.length, () => diff(evidence.diff)],
     ["trace", evidence.trace.length, () => trace(evidence.trace)],
     ["logs", evidence.logs.length, () => logs(evidence.logs)],
-    ["artifacts", files.length, () => artifacts(run, name, files)],
+    ["artifacts", evidence.artifacts.length, () => artifacts(run, evidence.artifacts)],
+    ["case", attempt.case === null ? 0 : null, () => h("div.card.panel", excerpt(attempt.case ?? ""))],
     ["details", null, () => details(run, attempt, evidence)],
   ];
   const tabs = panes.filter(([, size]) => size !== 0);
@@ -42,9 +45,15 @@ export async function attemptView({ parts: [runName, ...rest], query }, index) {
   return {
     title: result.id,
     content: [
-      heading(index, entry, attempt),
-      reason(attempt),
-      caveats(attempt),
+      heading(index, entry, attempt, evidence),
+      earlier &&
+        notice(
+          "warning",
+          h("strong", "This try was given up. "),
+          `The attempt then ${result.outcome === "skipped" ? "was skipped" : result.outcome}.`,
+        ),
+      reason(evidence, sources),
+      caveats(evidence),
       h(
         "div.tabs",
         h(
@@ -61,10 +70,6 @@ export async function attemptView({ parts: [runName, ...rest], query }, index) {
         ),
         tryPicker(attempt, earlier ? (query.get("try") ?? "") : ""),
       ),
-      earlier && [
-        notice("warning", h("strong", "This try was given up. "), earlier.reason),
-        earlier.notices.map((text) => notice("warning", text)),
-      ],
       draw(),
     ],
   };
@@ -72,32 +77,43 @@ export async function attemptView({ parts: [runName, ...rest], query }, index) {
 
 /**
  * @param {Attempt} attempt
- * @param {Evidence} evidence
+ * @param {Try} shown
  * @param {Sources} sources
- * @param {Assertion[]} assertions
  */
-function transcript(attempt, evidence, sources, assertions) {
-  const files = markedSources(sources, attempt.eval, assertions);
-  const beside = files.length
+function transcript(attempt, { result, judges, conversation: blocks }, sources) {
+  const files = markedSources(sources, attempt.eval, marksOf(result));
+  const content = files.length
     ? files
-    : assertions.length > 0 && h("div.card", assertionList(assertions, attempt.judges));
-  return h(
-    "div.split",
-    h("div", conversation(evidence.conversation)),
-    h("div.stack.beside", sources.notice && notice("warning", sources.notice), beside),
+    : result.assertions.length > 0 && h("div.card", assertionList(result.assertions, judges));
+  const beside = h(
+    "div.stack.beside",
+    { tabindex: 0, role: "group", "aria-label": "Eval" },
+    sources.notice && notice("warning", sources.notice),
+    content,
   );
+  requestAnimationFrame(() => {
+    const miss = beside.querySelector(".marked:is(.bad, .broken)");
+    if (miss instanceof HTMLElement) beside.scrollTo(0, miss.offsetTop - beside.clientHeight / 4);
+  });
+  return h("div.split", h("div", conversation(blocks)), beside);
 }
 
-/** @param {Attempt} attempt */
-export function attemptFacts({ result, tokens: total }) {
-  const score =
-    result.score !== null && [result.score, result.maxScore ?? []].flat().map(number).join(" of ");
+/** @param {Try} shown */
+export function attemptFacts({ result, tokens: total, timed = true }) {
+  const score = result.maxScore !== null && `${number(result.score)} of ${number(result.maxScore)}`;
+  const earned = rewards(result);
+  const tries = result.retried ? `, over ${result.retried.length + 1} tries` : "";
   return facts(
     [
-      ["Score", score],
-      ["Time", duration(result.durationMs)],
-      ["Tokens", atLeast(tokens(total), result.usageComplete !== false)],
-      ["Cost", atLeast(cost(result.estimatedCostUSD), result.costComplete !== false)],
+      ...earned.slice(0, MAX_REWARDS),
+      ["Score", !earned.length && score],
+      ["Time", duration(timed ? result.durationMs : null)],
+      [`Tokens${tries}`, atLeast(tokens(total), result.usageComplete !== false)],
+      [`Cost${tries}`, atLeast(cost(result.estimatedCostUSD), result.costComplete !== false)],
+      [
+        "Simulated user",
+        spend(result.userUsage, result.userCostUSD, !result.userModel || result.userCostComplete),
+      ],
       ["Model", result.model],
     ],
     "dl.figures",
@@ -105,11 +121,23 @@ export function attemptFacts({ result, tokens: total }) {
 }
 
 /**
+ * What a task's verifier gave, which is stored as a metric with an assertion of the same name.
+ * @param {AttemptResult} result
+ * @returns {[string, Child][]}
+ */
+function rewards({ assertions, metrics }) {
+  return assertions
+    .filter(({ name, call }) => call?.startsWith("reward(") && Object.hasOwn(metrics, name))
+    .map(({ name }) => [name === "reward" ? "Reward" : `Reward: ${name}`, number(metrics[name])]);
+}
+
+/**
  * @param {Index} index
  * @param {Index["runs"][0]} entry
  * @param {Attempt} attempt
+ * @param {Try} shown
  */
-function heading(index, { id: run, startedAt, experiments }, attempt) {
+function heading(index, { id: run, startedAt, experiments }, attempt, shown) {
   const { result, siblings } = attempt;
   const side = { run, experiment: result.experiment };
   const kept = { tab: currentRoute().query.get("tab") };
@@ -167,14 +195,15 @@ function heading(index, { id: run, startedAt, experiments }, attempt) {
       "header.heading",
       h(
         "div",
-        h("div.title", h("h1", result.id), badge(result.outcome)),
+        h("div.title", h("h1", result.id), badge(shown.result.outcome)),
         attempt.eval?.description && h("p.lead", attempt.eval.description),
       ),
-      attemptFacts(attempt),
+      attemptFacts(shown),
     ),
     h(
       "div.strip",
-      result.assertions.length > 0 && h("div.chips", h("span.label", "Assertions"), tally(result.assertions)),
+      shown.result.assertions.length > 0 &&
+        h("div.chips", h("span.label", "Assertions"), tally(shown.result.assertions)),
       siblings.length > 1 && h("div.chips", h("span.label", "Attempts"), others),
     ),
   ];

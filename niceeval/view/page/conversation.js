@@ -5,7 +5,7 @@ import { duration } from "./format.js";
 import { badge, icon, notice, tone } from "./status.js";
 import { excerpt, fold, labelled, list } from "./widgets.js";
 
-/** @param {Evidence["conversation"]} blocks */
+/** @param {Try["conversation"]} blocks */
 export function conversation(blocks) {
   if (!blocks.length) return h("p.card.empty", "There is no conversation to show.");
   const sessions = new Set(blocks.flatMap((block) => (block.type === "turn" ? [block.session] : [])));
@@ -13,7 +13,7 @@ export function conversation(blocks) {
 }
 
 /**
- * @param {Evidence["conversation"][number]} each
+ * @param {Try["conversation"][number]} each
  * @param {boolean} several Whether the attempt has more than one session.
  */
 function block(each, several) {
@@ -121,9 +121,9 @@ function cut(event) {
   return event.cut && h("p.remark", "Too large to store whole. Assertions saw all of it.");
 }
 
-/** @param {InputResponse} answer */
+/** @param {Answer} answer */
 function reply(answer) {
-  return h("strong", answer.optionId ?? answer.text ?? "");
+  return h("strong", answer.label || (answer.optionId ?? answer.text));
 }
 
 /**

@@ -35,7 +35,7 @@ export function logs(lines) {
  * @param {Child} content
  */
 function panel(title, content) {
-  return content ? h("section.card.panel", h("h3", title), content) : null;
+  return content ? h("section.card.panel", h("h2.minor", title), content) : null;
 }
 
 /**
@@ -56,9 +56,9 @@ function usageFacts(usage) {
 /**
  * @param {string} run
  * @param {Attempt} attempt
- * @param {Evidence} evidence That of the try being shown.
+ * @param {Try} shown
  */
-export function details(run, { result, plan }, evidence) {
+export function details(run, { plan }, { result, manifest, behaviour }) {
   const setup = facts([
     ["Agent", [result.agent, result.agentVersion].filter(Boolean).join(" ")],
     ["Adapter", plan.adapter && h("code", plan.adapter)],
@@ -79,7 +79,7 @@ export function details(run, { result, plan }, evidence) {
   return h(
     "div.panels",
     panel("Setup", setup),
-    panel("Usage", facts(usageFacts(result.usage))),
+    panel(result.retried ? "Usage, over all tries" : "Usage", facts(usageFacts(result.usage))),
     panel(
       "Judges' usage",
       result.judgeUsage &&
@@ -98,8 +98,8 @@ export function details(run, { result, plan }, evidence) {
         ]),
     ),
     panel("Metrics", facts(metrics)),
-    panel("Manifest", evidence.manifest && excerpt(evidence.manifest)),
-    panel("Behaviour", evidence.behaviour && excerpt(evidence.behaviour)),
+    panel("Manifest", manifest && excerpt(manifest)),
+    panel("Behaviour", behaviour && excerpt(behaviour)),
     fold("details.card.file", h("h3", "What the adapters printed, over the whole run"), () =>
       awaiting(load("adapters", run), ({ logs }) =>
         logs.length ? logs.map(([name, text]) => labelled(name, text)) : h("p.remark", "Nothing was stored."),

@@ -28,8 +28,12 @@ function rows(patch) {
   const lines = patch.replace(/\n$/, "").split("\n");
   const first = lines.findIndex((text) => text.startsWith("@@"));
   if (first < 0) return lines.map((text) => ({ kind: "hunk", text: text || "No lines changed." }));
+  const code = lines.slice(first).filter((text) => /^[-+ ]/.test(text));
+  // Where line endings are mixed, they may be all that changed.
+  const ending = code.every((text) => text.endsWith("\r")) ? "" : " ␍";
   let [before, after] = [0, 0];
-  return lines.slice(first).map((text) => {
+  return lines.slice(first).map((whole) => {
+    const text = whole.replace(/\r$/, ending);
     if (text[0] === "+") return { kind: "added", text, after: after++ };
     if (text[0] === "-") return { kind: "deleted", text, before: before++ };
     if (text[0] === " ") return { kind: "same", text, before: before++, after: after++ };

@@ -12,7 +12,7 @@ type View = (route: Route, index: Index) => Promise<Page>;
 
 type SideName = Index["latest"][number];
 type Totals = RunHead | Experiment;
-type Evidence = Omit<EarlierTry, "reason">;
+type Try = Omit<EarlierTry, "timed"> & { timed?: boolean };
 type Item = Turn["items"][number];
 
 /** One experiment of one run. */

@@ -2,6 +2,7 @@
 
 import { h } from "./dom.js";
 import { duration } from "./format.js";
+import { icon } from "./status.js";
 import { excerpt, facts, fold, list } from "./widgets.js";
 
 const KINDS = ["turn", "agent", "model", "tool", "other"];
@@ -21,13 +22,19 @@ export function trace(spans) {
       "--from": (span.startMs - start) / length,
       "--size": (span.endMs - span.startMs) / length,
     };
+    const failed = span.attributes.some(([name, value]) => name === "otel.status_code" && value === "ERROR");
     const summary = [
-      h("span.name", { "--depth": Math.min(depth, MAX_INDENT), title: span.name }, span.name),
+      h(
+        "span.name",
+        { "--depth": Math.min(depth, MAX_INDENT), title: span.name },
+        failed && icon("failed"),
+        span.name,
+      ),
       h("span.aside", span.kind),
       h("span.track", h(`span.bar.kind-${span.kind}`, place)),
       h("span.aside.time", duration(span.endMs - span.startMs)),
     ];
-    return fold("details.span", summary, () =>
+    return fold(failed ? "details.span.bad" : "details.span", summary, () =>
       facts([
         ["Starts at", duration(span.startMs - start)],
         ["Turn", span.turn],
