@@ -14,6 +14,7 @@ import typer
 COMMANDS = {
     "init": "Write an adapter, an eval and an experiment to start from.",
     "exp": "Run experiments.",
+    "prepare": "Build images and install agents ahead of a run.",
     "list": "List the suite's experiments and evals.",
     "show": "Show a stored run, or one attempt.",
     "view": "Browse stored results, or export them as a site.",
