@@ -1,4 +1,4 @@
-"""One suite on each real CLI, in bubblewrap, against the scripted model."""
+"""One suite on each real CLI, in bubblewrap with network="model", against the scripted model."""
 
 import json
 from collections import Counter
@@ -35,7 +35,7 @@ def agent(name):
 @pytest.fixture(scope="module")
 def ran(name, agent, tmp_path_factory):
     real.install(agent)
-    return real.exp(real.copy_suite(tmp_path_factory.mktemp(name)), f"all/{name}")
+    return real.exp(real.copy_suite(tmp_path_factory.mktemp(name)), f"all/{name}", env={"NETWORK": "model"})
 
 
 def graded(ran):
@@ -56,6 +56,12 @@ def test_token_totals_equal_what_the_server_sent(ran):
     # With subagents and compaction. A turn that was cancelled may lose the request in flight.
     cancelled = ran.requests("[endless]")
     assert real.counts(*graded(ran)) == real.sent(r for r in ran.finished.requests if r not in cancelled)
+
+
+def test_the_adapter_and_the_gateway_agree_and_nothing_is_refused(ran):
+    assert [(a.id, a.warnings, a.refused_connections) for a in graded(ran)] == [
+        (a.id, (), ()) for a in graded(ran)
+    ]
 
 
 def test_it_follows_the_model_and_the_reasoning_effort(ran, name):

@@ -6,6 +6,7 @@ from niceeval.testing import Call, Reply, Shell, Tokens, WriteFile
 from niceeval.testing.server import API_KEY
 
 STEPS = "work|again|attached|skill|plugin|mcp|delegate|child|touch|endless|leak|compact|blocked|unknown|stop"
+STEPS += "|look"
 TAG = re.compile(rf"\[({STEPS}|[45]0\d)\]")
 
 
@@ -73,6 +74,8 @@ def steps(name, conversation):
             return [[Shell("echo one")], [Shell("echo two")], *[[Shell("sleep 5")], [Shell("sleep 6")]] * 50]
         case "leak":
             return [[Shell(f"echo {API_KEY} | tee key.txt")]]
+        case "look":
+            return [[Shell("cat /proc/[0-9]*/environ /proc/[0-9]*/cmdline >~/seen; true")]]
         case "compact":
             return [offered(conversation, Call("tape_handoff", {"name": "later", "summary": "Nothing yet."}))]
         case "blocked":

@@ -1,6 +1,10 @@
 import os
 
 from niceeval import define_config
-from niceeval.sandbox import bubblewrap
+from niceeval.sandbox import bubblewrap, docker
 
-config = define_config(sandbox=bubblewrap(mounts=os.environ["TOOLCHAINS"].split(":")), max_concurrency=3)
+network, image = os.environ.get("NETWORK", True), os.environ.get("IMAGE")
+sandbox = (
+    docker(image, network=network) if image else bubblewrap(network, os.environ["TOOLCHAINS"].split(":"))
+)
+config = define_config(sandbox=sandbox, max_concurrency=3)

@@ -1,3 +1,4 @@
+import os
 import re
 
 from niceeval import define_eval
@@ -6,6 +7,13 @@ from niceeval.expect import equals, includes
 
 @define_eval
 async def everything(t):
+    if os.environ.get("NETWORK") == "model":
+        await t.new_session().send("[look]")
+        holders = 'grep -rlE "$WANTED" "$HOME" /tmp /workspace'
+        token = await t.sandbox.shell(holders, env={"WANTED": "niceeval-[0-9a-f]{40}"})
+        key = await t.sandbox.shell(holders, env={"WANTED": os.environ["OPENAI_API_KEY"]})
+        t.check(token.stdout, includes("/seen"))
+        t.check((key.stdout, key.exit_code), equals(("", 1)))
     can = t.flags["can"]
     wanted = [
         "attached",
