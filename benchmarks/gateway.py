@@ -12,6 +12,7 @@ import json
 import multiprocessing
 import socket
 import statistics
+import time
 from pathlib import Path
 
 from aiohttp import web
@@ -104,12 +105,14 @@ async def measure(model: str, rounds: int, megabytes: int) -> None:
     ):
         medians = []
         for name, sandbox, address in (("direct", direct, model), ("gateway", limited, gateway)):
+            began = time.process_time()
             firsts = sorted(first * 1000 for first, _, _ in await ask(sandbox, address, token, rounds))
             medians.append(statistics.median(firsts))
             print(
                 f"first byte, {name}: median {medians[-1]:.2f} ms, p95 {firsts[len(firsts) * 95 // 100]:.2f} ms"
             )
-        print(f"the gateway adds {medians[1] - medians[0]:.2f} ms")
+        busy = (time.process_time() - began) / rounds * 1000
+        print(f"the gateway adds {medians[1] - medians[0]:.2f} ms, and uses {busy:.2f} ms of CPU a request")
         print(f"peak memory before: {peak_megabytes():.1f} MB")
         for size in (megabytes // 10, megabytes):
             [[_, seconds, received]] = await ask(limited, gateway, token, 1, size)

@@ -2,7 +2,6 @@
 
 import json
 import re
-from collections.abc import Iterator
 from typing import Any
 
 _WEB_TOOL = re.compile(r"web|(?<!tool_)search|fetch|brows|mcp|url|code_interpreter|code_execution", re.I)
@@ -15,6 +14,7 @@ _OTHER_SERVER = ("apibase", "baseurl")
 _CONTENT = ("messages", "input", "contents", "content", "output", "parts", "source", "system", "filedata")
 _CONTENT += ("systeminstruction", "imageurl", "videourl", "file")
 _LINKS = ("url", "imageurl", "fileurl", "fileuri", "filedata")
+_LINK = re.compile(r"\s*https?:", re.I)
 
 
 class Forbidden(Exception):
@@ -47,12 +47,20 @@ def remove_web(body: dict[str, Any]) -> list[str]:
     ]
     for name in removed:
         del body[name]
-    for part in _parts(body):
-        for name, value in list(part.items()):
-            if _plain(name) in _LINKS and isinstance(value, str) and re.match(r"\s*https?:", value, re.I):
-                raise Forbidden("it gives the provider a link to fetch")
-            if _plain(name) == "tools" and isinstance(value, list | dict):
-                part[name] = _client_tools(value if isinstance(value, list) else [value], removed)
+    waiting: list[Any] = [body]
+    while waiting:
+        if isinstance(part := waiting.pop(), list):
+            waiting += part
+        # A tool call's arguments are the agent's own data, whatever they look like.
+        elif isinstance(part, dict) and part.get("type") != "tool_use":
+            for name, value in part.items():
+                if isinstance(value, str):
+                    if _LINK.match(value) and _plain(name) in _LINKS:
+                        raise Forbidden("it gives the provider a link to fetch")
+                elif (plain := _plain(name)) in _CONTENT:
+                    waiting.append(value)
+                elif plain == "tools" and value:
+                    part[name] = _client_tools(value if isinstance(value, list) else [value], removed)
     if removed and not body.get("tools"):
         for name in ("tools", "tool_choice", "parallel_tool_calls", "toolConfig", "tool_config"):
             body.pop(name, None)
@@ -81,17 +89,6 @@ def _client_tools(tools: list[Any], removed: list[str]) -> list[Any]:
 def _is_hosted_shell(tool: dict[str, Any]) -> bool:
     place = tool.get("environment")
     return isinstance(place, dict) and str(place.get("type")).startswith("container")
-
-
-def _parts(body: dict[str, Any]) -> Iterator[dict[str, Any]]:
-    """The body and each part of its messages. A tool call's arguments are the agent's data, and no part."""
-    waiting: list[Any] = [body]
-    while waiting:
-        if isinstance(part := waiting.pop(), list):
-            waiting += part
-        elif isinstance(part, dict) and not str(part.get("type")).endswith("tool_use"):
-            yield part
-            waiting += [value for name, value in part.items() if _plain(name) in _CONTENT]
 
 
 def _plain(name: str) -> str:

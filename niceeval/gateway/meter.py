@@ -1,7 +1,6 @@
 """Reads one reply's usage as its bytes pass, in memory that does not grow with the reply."""
 
 import json
-import re
 from typing import Any
 
 from niceeval.gateway.routes import Format
@@ -10,9 +9,9 @@ from niceeval.model import ModelUsage
 
 MAX_EVENT = 16 << 20
 
-_EVENT_END = re.compile(rb"\n\n|\r\n\r\n|\r\r")
+_EVENT_ENDS = (b"\n\n", b"\r\n\r\n", b"\r\r")
 # Most events are a few letters of text, which are not worth parsing.
-_TELLING = re.compile(rb'usage|finish|message_stop|\[DONE\]|"response\.(?:completed|incomplete|failed)')
+_TELLING = (b"usage", b"finish", b"message_stop", b"[DONE]", b"complete", b"response.failed")
 
 
 class Meter:
@@ -26,7 +25,7 @@ class Meter:
         self._format, self._model = format, model
         self._buffer = bytearray()
         self._is_stream: bool | None = None
-        self._skipping = self._finished = self._final = self._understood = False
+        self._finished = self._final = self._understood = False
         self._counts: dict[str, Any] = {}
 
     @property
@@ -45,20 +44,19 @@ class Meter:
         if self._is_stream is None and (first := buffer.lstrip()[:1]):
             self._is_stream = first not in b"{["
         if self._is_stream:
-            start = 0
-            for end in [found.end() for found in _EVENT_END.finditer(buffer, searched)]:
-                self._take_event(buffer[start:end])
-                start = end
-            del buffer[:start]
+            ends = [at + len(end) for end in _EVENT_ENDS if (at := buffer.rfind(end, searched)) >= 0]
+            if ends:
+                self._take_events(buffer[: max(ends)])
+                del buffer[: max(ends)]
         if len(buffer) > MAX_EVENT:
-            self.unreadable = self._skipping = True
+            self.unreadable = True
             del buffer[:-3]
 
     def end(self, *, whole: bool) -> None:
         """Notes that the reply has stopped: at its proper end if `whole`, and otherwise cut off."""
         if not self.over:
             if self._is_stream:
-                self._take_event(self._buffer)
+                self._take_events(self._buffer)
             elif whole and not self.unreadable:
                 self._finished = True
                 reply = _parse(self._buffer)
@@ -67,13 +65,18 @@ class Meter:
             self.unreadable = whole and (self.unreadable or not self._understood)
         self.over, self._buffer = True, bytearray()
 
-    def _take_event(self, event: bytearray) -> None:
-        if self._skipping:
-            self._skipping = False
-        elif not self._understood or _TELLING.search(event):
-            data = b"\n".join(line[5:] for line in event.splitlines() if line.startswith(b"data:")).strip()
-            self.over |= data == b"[DONE]"
-            self._take(_parse(data))
+    def _take_events(self, block: bytearray) -> None:
+        # The rest of an event that was too large is no JSON, so it is passed over too.
+        if self._may_tell(block):
+            for event in filter(self._may_tell, b"\n".join(block.splitlines()).split(b"\n\n")):
+                data = b"\n".join(
+                    line[5:] for line in event.split(b"\n") if line.startswith(b"data:")
+                ).strip()
+                self.over |= data == b"[DONE]"
+                self._take(_parse(data))
+
+    def _may_tell(self, text: bytes | bytearray) -> bool:
+        return not self._understood or any(word in text for word in _TELLING)
 
     def _take(self, event: Any) -> None:
         if not isinstance(event, dict):
