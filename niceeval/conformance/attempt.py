@@ -43,7 +43,7 @@ class Attempt:
         self.outside_turns: list[Stream] = []
         self.revision = 0
         self.echoes = False
-        """Whether OpenGateway is answered with its own fields, for a script to show. Else it is refused."""
+        """Whether OpenGateway is answered with its own fields, for a script to show."""
         self.relay: Relay | None = None
         self.workspace: Workspace | None = None
         self._authorization, self._on_miss = authorization, on_miss
@@ -69,7 +69,7 @@ class Attempt:
         start.attempt_id, self.revision = self.id, start.revision
         if box := self.workspace:
             start.sandbox.id, start.sandbox.workdir, start.sandbox.home = box.id, box.workdir, box.home
-        self._calls = SandboxCalls(self.workspace, self._reply, _echo_gateway if self.echoes else None)
+        self._calls = SandboxCalls(self.workspace, self._reply, _echo_gateway if self.echoes else _direct)
         self.lease = Lease(
             lambda requests: self._stub().Setup(requests, metadata=self.metadata()),
             self._on_miss,
@@ -125,6 +125,11 @@ class Attempt:
 
     def _stub(self) -> Any:
         return AgentServiceStub(self.channel)  # type: ignore[no-untyped-call]
+
+
+async def _direct(url: str, key: str, headers: dict[str, str]) -> tuple[str, str]:
+    """The API itself, which the checks' sandbox can reach."""
+    return url, key
 
 
 async def _echo_gateway(url: str, key: str, headers: dict[str, str]) -> tuple[str, str]:

@@ -58,10 +58,11 @@ def test_token_totals_equal_what_the_server_sent(ran):
     assert real.counts(*graded(ran)) == real.sent(r for r in ran.finished.requests if r not in cancelled)
 
 
-def test_the_adapter_and_the_gateway_agree_and_nothing_is_refused(ran):
-    assert [(a.id, a.warnings, a.refused_connections) for a in graded(ran)] == [
-        (a.id, (), ()) for a in graded(ran)
-    ]
+def test_the_adapter_and_the_gateway_agree_and_no_web_tool_is_offered(ran, agent):
+    assert not [warning for attempt in graded(ran) for warning in attempt.warnings]
+    refused = {each.host for attempt in graded(ran) for each in attempt.refused_connections}
+    # OpenCode looks for its plugin package as it starts.
+    assert refused <= ({"registry.npmjs.org"} if agent == "opencode" else set())
 
 
 def test_it_follows_the_model_and_the_reasoning_effort(ran, name):

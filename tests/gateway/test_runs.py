@@ -220,3 +220,9 @@ def test_the_docs_adapter(tmp_path, model):
     suite.run("exp", "own", code=0, env=model.env)
     [result] = suite.latest.attempts
     assert result.usage.total_tokens == 110
+
+
+def test_a_chat_has_a_gateway_too(suite):
+    ran = suite.run("chat", "local", input='{"asks": 1}\n', code=0)
+    assert "110 tokens" in ran.output
+    assert "Unclosed" not in ran.output

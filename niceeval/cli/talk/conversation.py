@@ -16,6 +16,7 @@ from niceeval.project import Eval, define_eval
 from niceeval.results.cost import PriceList
 from niceeval.results.secret_names import secrets_in_dotenv
 from niceeval.runner.attempt import run_attempt
+from niceeval.runner.gateways import GatewayService
 from niceeval.runner.live import LiveEnvironment, Shared
 from niceeval.runner.notifier import Notifier
 from niceeval.runner.plan import Job, PlannedExperiment
@@ -51,7 +52,8 @@ class Conversation:
         prices = PriceList(experiment.config.pricing)
         self.keyboard, self._screen = Keyboard(), Screen(prices.cost, verbose)
         self._screen.secrets.add_for_run([*experiment.secrets(), *secrets_in_dotenv(root / ".env")])
-        self._shared = Shared(root, prices, Notifier(self._screen.on_warning, self._screen.say))
+        notifier = Notifier(self._screen.on_warning, self._screen.say)
+        self._shared = Shared(root, prices, notifier, services=[GatewayService()])
         talk = define_eval(self._talk)
         self._job = Job(experiment, Eval("", "", talk, (), talk.options), 1)
         self._fixture = fixture
@@ -75,6 +77,8 @@ class Conversation:
             self._screen.say(str(down), "red", "✗")
         finally:
             await self._adapter.close()
+            for service in self._shared.services:
+                await service.close()
             self._show_output()
         return BROKEN
 
