@@ -108,9 +108,8 @@ async def measure(model: str, rounds: int, megabytes: int) -> None:
             began = time.process_time()
             firsts = sorted(first * 1000 for first, _, _ in await ask(sandbox, address, token, rounds))
             medians.append(statistics.median(firsts))
-            print(
-                f"first byte, {name}: median {medians[-1]:.2f} ms, p95 {firsts[len(firsts) * 95 // 100]:.2f} ms"
-            )
+            p95 = firsts[len(firsts) * 95 // 100]
+            print(f"first byte, {name}: median {medians[-1]:.2f} ms, p95 {p95:.2f} ms")
         busy = (time.process_time() - began) / rounds * 1000
         print(f"the gateway adds {medians[1] - medians[0]:.2f} ms, and uses {busy:.2f} ms of CPU a request")
         print(f"peak memory before: {peak_megabytes():.1f} MB")

@@ -11,8 +11,8 @@ _WEB_MODEL = re.compile(r":online|\bsearch\b|deep-research\b|\bsonar\b", re.I)
 _GEMINI_TOOLS = ("functiondeclarations", "computeruse")
 # LiteLLM can be set to send its key wherever these say.
 _OTHER_SERVER = ("apibase", "baseurl")
-_CONTENT = ("messages", "input", "contents", "content", "output", "parts", "source", "system", "filedata")
-_CONTENT += ("systeminstruction", "imageurl", "videourl", "file")
+_CONTENT = {"messages", "input", "contents", "content", "output", "parts", "source", "system", "filedata"}
+_CONTENT |= {"systeminstruction", "imageurl", "videourl", "file"}
 _LINKS = ("url", "imageurl", "fileurl", "fileuri", "filedata")
 _LINK = re.compile(r"\s*https?:", re.I)
 
