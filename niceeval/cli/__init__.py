@@ -19,6 +19,7 @@ COMMANDS = {
     "show": "Show a stored run, or one attempt.",
     "view": "Browse stored results, or export them as a site.",
     "compare": "Tell whether B is worse than A.",
+    "merge": "Make one run of a run's shards.",
     "rescore": "Grade a stored run again, calling no agent.",
     "validate": "Find tasks that the solution fails or an idle agent passes.",
     "export": "Write a run's conversations as ATIF trajectories.",

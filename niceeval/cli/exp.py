@@ -33,6 +33,9 @@ def command(
     tag: Annotated[
         list[str] | None, typer.Option(help="Run only evals with this tag. May be repeated.")
     ] = None,
+    shard: Annotated[
+        str | None, typer.Option(metavar="I/N", help="Run one share of the evals, for `niceeval merge`.")
+    ] = None,
     runs: Annotated[int | None, typer.Option(min=1, help="Attempts at each eval.")] = None,
     max_concurrency: Annotated[int | None, typer.Option(min=1, help="Attempts in flight at once.")] = None,
     timeout: Annotated[float | None, typer.Option(callback=_positive, help="Seconds for an attempt.")] = None,

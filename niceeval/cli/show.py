@@ -75,6 +75,7 @@ def _show_slices(run: Run, by: str, json: bool) -> None:
 def _run_lines(run: Run, full: bool) -> Iterator[Line]:
     info = run.info
     origin = f"  rescored from {info.rescored_from}" if info.rescored_from else ""
+    origin += f"  merged from {count(len(info.merged_from), 'shard')}" if info.merged_from else ""
     yield Line(
         f"Run {run.id}", "bold", one_line(f"{info.suite}  {info.started_at:%Y-%m-%d %H:%M} UTC{origin}")
     )

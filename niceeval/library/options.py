@@ -10,6 +10,7 @@ from typing import Annotated, Any, Literal, TypedDict
 from pydantic import AfterValidator, Field, PositiveFloat, PositiveInt, ValidationError
 
 from niceeval.model import Options, Settings, UsageError
+from niceeval.model.shards import Shard
 from niceeval.project.definitions import Names
 
 
@@ -41,6 +42,7 @@ class RunOptions(Options):
     keep_sandbox: bool = False
     failed: bool = False
     cached: bool = False
+    shard: Annotated[str, AfterValidator(lambda text: str(Shard.parse(text)))] | None = None
     resume: bool | Annotated[str, Field(min_length=1)] = False
     dry: bool = False
     quiet: bool = False
@@ -68,6 +70,7 @@ class RunKeywords(TypedDict, total=False):
     keep_sandbox: bool
     failed: bool
     cached: bool
+    shard: str | None
     resume: bool | str
     quiet: bool
     json: str | PathLike[str] | None
@@ -92,4 +95,6 @@ def check_options(**given: Any) -> RunOptions:
         ) from None
     if options.failed and (options.resume or options.cached):
         raise UsageError("--failed repeats failures, which --resume and --cached would keep. Give it alone.")
+    if options.failed and options.shard:
+        raise UsageError("--failed cannot be sharded, since each machine has its own results. Give it alone.")
     return options

@@ -12,6 +12,7 @@ from niceeval.model import UsageError
 from niceeval.model.text import printable
 from niceeval.project import Eval, Suite
 from niceeval.reporters.files import FileReporter, Json, JUnit
+from niceeval.reporters.github import annotate
 from niceeval.reporters.queue import Broadcast
 from niceeval.results import Summary
 from niceeval.runner.run_writer import RunWriter
@@ -62,12 +63,19 @@ def broadcast(suite: Suite, evals: Iterable[Eval], quiet: bool) -> Broadcast:
 
 def report_end(summary: Summary, writer: RunWriter, news: Broadcast, files: list[FileReporter]) -> Finished:
     """Writes the report files, waits for the reporters, and prints what went wrong with either."""
+    unwritten = write_reports(summary, files)
+    for text in (*(f"Warning: {failure}" for failure in news.finish(summary, writer.info)), *unwritten):
+        print(printable(writer.secrets.clean(text)), file=sys.stderr)
+    annotate(summary, writer.info, writer.folder.parent.parent)
+    return Finished(writer.folder, summary, unwritten)
+
+
+def write_reports(summary: Summary, files: list[FileReporter]) -> list[str]:
+    """Writes the report files, and returns what went wrong with each that could not be written."""
     unwritten = []
     for file in files:
         try:
             file.on_run_complete(summary)
         except OSError as error:
             unwritten.append(f"{file.path} could not be written: {error.strerror}.")
-    for text in (*(f"Warning: {failure}" for failure in news.finish(summary, writer.info)), *unwritten):
-        print(printable(writer.secrets.clean(text)), file=sys.stderr)
-    return Finished(writer.folder, summary, unwritten)
+    return unwritten

@@ -6,6 +6,7 @@ import asyncio
 
 from niceeval.library.options import RunOptions
 from niceeval.library.reporting import Finished, broadcast, report_end, report_files
+from niceeval.model.shards import WholePlan
 from niceeval.model.text import count
 from niceeval.project import Suite
 from niceeval.reporters.queue import Broadcast
@@ -23,6 +24,7 @@ from niceeval.runner.rescore import Rescore
 from niceeval.runner.reuse import only_failures, resumed_plan, run_to_resume
 from niceeval.runner.run_writer import RunWriter
 from niceeval.runner.schedule import Scheduler
+from niceeval.runner.shards import describe_whole, share_of
 from niceeval.terminal.figures import one_line
 from niceeval.terminal.lines import Line
 from niceeval.terminal.printer import Terminal
@@ -34,11 +36,14 @@ def run_experiments(suite: Suite, options: RunOptions, interrupts: Interrupts) -
     results = Results(suite.root / RESULTS_DIR)
     name = options.resume if isinstance(options.resume, str) else None
     resumed = run_to_resume(results, name, options.settings.experiments) if options.resume else None
+    whole = None
     if resumed:
         plan, fingerprints = resumed_plan(suite, resumed, options.settings)
     else:
         plan = make_plan(suite, options.settings)
         plan = only_failures(plan, results) if options.failed else plan
+        if plan.settings.shard:
+            plan, whole = share_of(plan), describe_whole(plan)
         fingerprints = Fingerprints(plan)
     check_refusals(plan)
     cache = Cache(plan, results, fingerprints) if plan.settings.cached else None
@@ -52,7 +57,7 @@ def run_experiments(suite: Suite, options: RunOptions, interrupts: Interrupts) -
         if resumed:
             writer = RunWriter.reopen(suite, resumed, secrets, news)
         else:
-            writer = _new_run(plan, fingerprints, secrets, news)
+            writer = _new_run(plan, fingerprints, secrets, news, whole)
         writer.watch(fingerprints.files)
         work = Scheduler(plan, JournaledExecutor(executor, writer), writer, fingerprints, cache)
         return report_end(run_work(work, writer, suite.root, interrupts), writer, news, files)
@@ -82,7 +87,9 @@ def rescore(
         return report_end(run_work(work, work.writer, suite.root, interrupts), work.writer, news, files)
 
 
-def _new_run(plan: Plan, fingerprints: Fingerprints, secrets: Secrets, news: Broadcast) -> RunWriter:
+def _new_run(
+    plan: Plan, fingerprints: Fingerprints, secrets: Secrets, news: Broadcast, whole: WholePlan | None = None
+) -> RunWriter:
     return RunWriter.create(
         plan.suite,
         secrets,
@@ -91,6 +98,7 @@ def _new_run(plan: Plan, fingerprints: Fingerprints, secrets: Secrets, news: Bro
         plan=[experiment.info for experiment in plan.experiments],
         plan_fingerprint=fingerprints.plan,
         code_digest=code_digest(),
+        whole=whole,
     )
 
 

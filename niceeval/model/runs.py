@@ -10,6 +10,7 @@ from pydantic import Field
 from niceeval.model.adapters import Identity
 from niceeval.model.base import Record
 from niceeval.model.outcomes import rare
+from niceeval.model.shards import WholePlan
 
 FORMAT = "niceeval.results"
 FORMAT_VERSION = 1
@@ -63,6 +64,14 @@ class Settings(Record):
     keep_sandbox: bool = False
     failed: bool = False
     cached: bool = False
+    shard: str | None = rare()
+    """The share of the evals to run, such as "2/8"."""
+
+    @property
+    def selection(self) -> list[str]:
+        """The arguments that leave evals out, as they would be typed. Empty if there are none."""
+        flags = [f"--tag {tag}" for tag in self.tags] + ["--failed"] * self.failed
+        return sorted([*self.evals, *flags, *([f"--shard {self.shard}"] if self.shard else [])])
 
 
 class GitState(Record):
@@ -89,6 +98,10 @@ class RunInfo(Record):
     warnings: list[str] = Field(default_factory=list)
     rescored_from: str | None = None
     """The id of the run whose evidence was scored again to make this one."""
+    merged_from: list[str] | None = rare()
+    """The ids of the shards that `niceeval merge` made this run of."""
+    whole: WholePlan | None = rare()
+    """For a shard, the run that it is a part of."""
     settings: Settings = Field(default_factory=Settings)
     git: GitState | None = None
     adapters: dict[str, Identity] = Field(default_factory=dict)

@@ -75,6 +75,8 @@ def why_not_full(info: RunInfo, experiment: str) -> str | None:
     """Why a run, by its plan, cannot stand for an experiment as a whole. None if it may."""
     if info.rescored_from:
         return "is a rescore"
+    if info.settings.shard:
+        return f"is shard {info.settings.shard}"
     if info.settings.failed:
         return "repeats only failures"
     planned = next(each.evals for each in info.plan if each.id == experiment)

@@ -81,6 +81,10 @@ class Summary(Totals):
     exit_code: int = 0
     """130 if interrupted; else 3 if there is no full verdict; else 1 if a pass rate fell short; else 0."""
     strict: bool = False
+    shard: str | None = rare()
+    """Such as "2/8", if the run is one shard. The verdict is then of that share alone."""
+    selection: list[str] | None = rare()
+    """The arguments that left evals out of the run, if any did."""
     problems: list[str] = Field(default_factory=list)
     warnings: list[str] = Field(default_factory=list)
     experiments: list[ExperimentSummary] = Field(default_factory=list)
@@ -110,6 +114,8 @@ def summarize(info: RunInfo, attempts: Iterable[AttemptResult]) -> Summary:
         duration_ms=info.duration_ms,
         exit_code=_exit_code(info, experiments),
         strict=info.settings.strict,
+        shard=info.settings.shard,
+        selection=info.settings.selection or None,
         problems=info.problems,
         warnings=[*info.warnings, lost] if totals.lost else info.warnings,
         experiments=experiments,
@@ -175,7 +181,7 @@ def _experiment(
         gaps.append(f"{totals.errored:,} of {counted:,} attempts errored")
     if unstarted:
         gaps.append(f"{len(unstarted):,} of {totals.finished + len(unstarted):,} attempts never started")
-    elif rate is None:
+    elif rate is None and not info.settings.shard:
         gaps.append("every attempt was skipped")
     identity = info.adapters.get(plan.id)
     return ExperimentSummary(

@@ -16,6 +16,7 @@ from niceeval.results import Results, ResultsError, Run, layout
 from niceeval.results.outline import read_outline
 from niceeval.runner.fingerprints import Fingerprints, code_digest
 from niceeval.runner.plan import Plan, make_plan
+from niceeval.runner.shards import share_of
 
 _START_AGAIN = "Start a new run; with --cached it reuses the results that still hold."
 
@@ -136,7 +137,9 @@ def resumed_plan(suite: Suite, run: Run, given: Settings) -> tuple[Plan, Fingerp
     if all(any(under(one, name) for name in planned) for one in given.experiments):
         changes.pop("experiments", None)  # They only chose the run.
     plan = make_plan(suite, run.info.settings.model_copy(update=changes))
-    if plan.settings.failed or changes.keys().isdisjoint(("experiments", "evals", "tags")):
+    if plan.settings.shard:
+        plan = share_of(plan)
+    elif plan.settings.failed or changes.keys().isdisjoint(("experiments", "evals", "tags")):
         plan = plan.narrowed(planned)  # What the suite has gained since is no part of this run.
     fingerprints = Fingerprints(plan)
     if fingerprints.plan != run.info.plan_fingerprint:

@@ -54,6 +54,7 @@ class ConsoleReporter:
         which = ", ".join(names) if len(names) <= 4 else count(len(names), "experiment")
         aside = f"{self._outcomes.total():,} done before" if earlier else ""
         aside = f"rescoring {info.rescored_from}" if info.rescored_from else aside
+        which += f", shard {info.settings.shard}" if info.settings.shard else ""
         self._terminal.lines([Line(f"{which}: {count(self._planned, 'attempt')}", "bold", aside)])
         if self._terminal.is_interactive:
             from rich.live import Live

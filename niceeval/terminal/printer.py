@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import os
+import re
 import sys
 from collections.abc import Iterable, Iterator
 
@@ -10,9 +12,22 @@ from rich.text import Text
 
 from niceeval.model.text import count
 from niceeval.results import Summary
-from niceeval.terminal.figures import duration
+from niceeval.terminal.figures import duration, one_line
 from niceeval.terminal.lines import Line, indented
 from niceeval.terminal.table import closing_table
+
+# GitHub's runner obeys a line that starts with `::`, or that has `##[` anywhere.
+_WORKFLOW_COMMAND = re.compile(r"^\s*:(?=:)|##(?=\[)", re.MULTILINE)
+
+
+def on_github_actions() -> bool:
+    """Whether this process is a step of a GitHub Actions job."""
+    return os.environ.get("GITHUB_ACTIONS") == "true"
+
+
+def _without_commands(line: Line) -> Line:
+    text, aside = (_WORKFLOW_COMMAND.sub(r"\g<0>\\", part) for part in (line.text, line.aside))
+    return Line(text, line.style, aside)
 
 
 class Terminal(Console):
@@ -27,6 +42,7 @@ class Terminal(Console):
 
     def lines(self, lines: Iterable[Line]) -> None:
         """Prints lines without wrapping them, and with their styles only on a terminal."""
+        lines = map(_without_commands, lines) if on_github_actions() else lines
         if self.is_terminal:
             for line in lines:
                 aside = f"  {line.aside}" if line.aside else ""
@@ -60,6 +76,10 @@ def _verdict(summary: Summary) -> Iterator[Line]:
     for experiment in summary.experiments:
         for miss in experiment.gaps or experiment.shortfalls:
             yield from indented(f"{experiment.id}: {miss}.", 0, "yellow" if experiment.gaps else "red")
+    if summary.shard:
+        yield Line(
+            f"This is only shard {one_line(summary.shard)}. `niceeval merge` gives the verdict.", "yellow"
+        )
     word, style = {
         0: ("Passed", "bold green"),
         1: ("Failed", "bold red"),
