@@ -55,6 +55,18 @@ def run_loop(
     stopping: Callable[[], bool],
 ) -> asyncio.Task[None]:
     """Runs `main` to its end, and then cancels the tasks that evals left behind."""
+    with watched(loop, notifier, root, stopping):
+        task = complete(loop, main)
+        if leftovers := [each for each in asyncio.all_tasks(loop) if each.cancel()]:
+            complete(loop, asyncio.wait(leftovers, timeout=LEFTOVER_SECONDS))
+    return task
+
+
+@contextmanager
+def watched(
+    loop: asyncio.AbstractEventLoop, notifier: Notifier, root: Path, stopping: Callable[[], bool]
+) -> Iterator[None]:
+    """Looks out for what evals do wrong to the loop, for as long as it turns."""
 
     def report(_: object, context: dict[str, Any]) -> None:
         error = context.get("exception")
@@ -63,13 +75,11 @@ def run_loop(
 
     loop.set_exception_handler(report)
     with _rare_collections(), watch_for_unawaited(loop), watch_for_blocking(loop, notifier, root, stopping):
-        task = _complete(loop, main)
-        if leftovers := [each for each in asyncio.all_tasks(loop) if each.cancel()]:
-            _complete(loop, asyncio.wait(leftovers, timeout=LEFTOVER_SECONDS))
-    return task
+        yield
 
 
-def _complete(loop: asyncio.AbstractEventLoop, coroutine: Coroutine[Any, Any, Any]) -> asyncio.Task[Any]:
+def complete(loop: asyncio.AbstractEventLoop, coroutine: Coroutine[Any, Any, Any]) -> asyncio.Task[Any]:
+    """Turns the loop until the coroutine has ended, whatever other tasks raise."""
     task = loop.create_task(coroutine)
     while not task.done():
         # These break out of the loop when a task of an eval raises one.

@@ -93,6 +93,8 @@ def watch_for_unawaited(loop: asyncio.AbstractEventLoop) -> Iterator[None]:
 
 def _watch_callbacks(loop: asyncio.AbstractEventLoop) -> None:
     """Tells each running eval of its timers and its work in executors. asyncio has no hook for these."""
+    if "call_at" in vars(loop):
+        return
     call_at, run_in_executor = loop.call_at, loop.run_in_executor
 
     def timer(when: float, callback: Callable[..., Any], *args: Any, **options: Any) -> asyncio.TimerHandle:
