@@ -82,6 +82,7 @@ class EvalOptions(Options):
     cases: Annotated[Any, AfterValidator(lambda value: None if value is None else _cases(value))] = None
     limits: Limits | None = None
     fixture: Fixture | None = None
+    prepare: Callable[..., Awaitable[object]] | None = None
     setup: Callable[..., Awaitable[object]] | None = None
     sandbox: Provider | None = None
     solution: InstanceOf[Solution] | Path | None = None
@@ -98,6 +99,7 @@ class _EvalKeywords(TypedDict, total=False):
     cases: Sequence[Any] | None
     limits: PerCase[Limits | None]
     fixture: Fixture | None
+    prepare: Setup | None
     setup: Setup | None
     sandbox: PerCase[Provider | None]
     solution: PerCase[str | PathLike[str] | Solution | None]
@@ -153,6 +155,9 @@ def define_eval(
         fixture: A function that returns an async context manager, entered for each attempt. It is given the
             case if it takes an argument. Its value must be JSON, and becomes `t.fixture` and the adapter's
             `ctx.fixture`.
+        prepare: As `setup`, for slow work: it runs once, outside any timeout, and each attempt starts from a
+            copy of the files that it left. It runs again when it, the local files that it used or the image
+            change. A command that fails in it raises, unless it has `check=False`.
         setup: An async function of the `EvalSandbox`, which prepares it before the agent starts. It is
             also given the case, if it needs a second argument.
         sandbox: A sandbox provider, used unless the experiment sets one.

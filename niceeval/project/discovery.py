@@ -50,15 +50,18 @@ class Eval:
         return partial(self.definition.function, t, *self.fresh_arguments())
 
     def setup_for(self, sandbox: EvalSandbox) -> Callable[[], Awaitable[object]]:
-        """The eval's `setup`, which is given the case if it has a second argument that needs one."""
         setup = self.options.setup
         assert setup
-        rest = list(inspect.signature(setup).parameters.values())[1:2]
+        return partial(setup, sandbox, *self.arguments_for(setup))
+
+    def arguments_for(self, step: Callable[..., object]) -> tuple[Any, ...]:
+        """The case for a `setup` or `prepare`, if that has a second argument that needs one."""
+        rest = list(inspect.signature(step).parameters.values())[1:2]
         positional = [
             each for each in rest if each.kind in (each.POSITIONAL_ONLY, each.POSITIONAL_OR_KEYWORD)
         ]
         takes_case = any(each.default is each.empty for each in positional)
-        return partial(setup, sandbox, *(self.fresh_arguments() if takes_case else ()))
+        return tuple(self.fresh_arguments()) if takes_case else ()
 
     def info(self) -> EvalInfo:
         return _describe(self.definition, self.file).model_copy(

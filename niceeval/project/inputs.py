@@ -7,7 +7,7 @@ import os
 import sys
 import threading
 import traceback
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache
@@ -162,6 +162,32 @@ class Inputs:
             if path.startswith(real):
                 relative = linked + path.removeprefix(real)
         return relative if relative != path and IGNORED_NAMES.isdisjoint(relative.split("/")) else None
+
+
+@contextmanager
+def collect_reads(root: Path) -> Iterator[dict[str, str]]:
+    """Collects the digests of the files that this task reads, apart from those of its attempt."""
+    digests: dict[str, str] = {}
+
+    def read(path: str) -> None:
+        if path not in digests:
+            digests[path] = ""  # Taking the digest reads the file too.
+            digests[path] = file_digest(root / path)
+
+    token = _reader.set(read)
+    try:
+        yield digests
+    finally:
+        _reader.reset(token)
+        for path in [each for each in digests if each.startswith("../") and not (root / each).is_file()]:
+            del digests[path]  # A temporary file.
+
+
+def count_as_read(paths: Iterable[str]) -> None:
+    """Makes the running attempt rest on files that were read for it earlier."""
+    if read := _reader.get():
+        for path in paths:
+            read(path)
 
 
 @cache

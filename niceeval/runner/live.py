@@ -21,10 +21,11 @@ from niceeval.runner.fixtures import open_fixture
 from niceeval.runner.live_agent import LiveAgent
 from niceeval.runner.notifier import Notifier
 from niceeval.runner.plan import Job
+from niceeval.runner.prepared import PreparedSandboxes
 from niceeval.runner.services import Offer, Service
 from niceeval.runner.users import LiveUsers
 from niceeval.runner.verdict import outcome
-from niceeval.sandbox import SandboxError, Workspace, open_workspace
+from niceeval.sandbox import SandboxError, Workspace
 from niceeval.sandbox.limited import LimitedWorkspace
 
 
@@ -38,6 +39,10 @@ class Shared:
     run_id: str = ""
     services: list[Service] = field(default_factory=list)
     models: Models = field(default_factory=Models)
+    sandboxes: PreparedSandboxes = field(init=False)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "sandboxes", PreparedSandboxes(self.root, self.run_id, self.notifier.note))
 
     @property
     def judges(self) -> Judges:
@@ -75,6 +80,10 @@ class LiveEnvironment(Environment):
         return open_fixture(make, self.job.eval, self.recorder, self.deadline) if make else nullcontext()
 
     def sandbox(self) -> AbstractAsyncContextManager[EvalSandbox | None]:
+        if self.job.eval.options.prepare and self._identity.kind != "sandbox":
+            raise AttemptError(
+                "eval", "prepare= needs a sandbox, and this experiment's agent is not a sandbox agent."
+            )
         return self._open_sandbox() if self._identity.kind == "sandbox" else nullcontext()
 
     @asynccontextmanager
@@ -111,14 +120,15 @@ class LiveEnvironment(Environment):
     @asynccontextmanager
     async def _open_sandbox(self) -> AsyncIterator[EvalSandbox]:
         shared, stack = self._shared, AsyncExitStack()
-        provider, note = self.job.experiment.sandbox_for(self.job.eval), shared.notifier.note
-        opening = open_workspace(provider, run_id=shared.run_id, on_progress=note, project=shared.root)
+        opening = shared.sandboxes.open(self.job.eval, self.job.experiment.sandbox_for(self.job.eval))
         try:
             # An image may take minutes to build, which is no fault of the agent's.
             with self.deadline.paused():
                 async with self.deadline.step("starting the sandbox"):
                     try:
                         workspace = self._workspace = await stack.enter_async_context(opening)
+                    except AttemptError:
+                        raise
                     except Exception as error:
                         cause = error if isinstance(error, SandboxError) else repr(error)
                         raise AttemptError("sandbox", f"the sandbox did not start: {cause}") from None

@@ -58,10 +58,12 @@ class PlannedExperiment:
         return item.options.judge or self.config.judge
 
     def secrets(self) -> list[str]:
-        """The secrets in its flags, and in its adapter's variables, command line and token."""
+        """The secrets in its flags, its sandboxes' variables, and its adapter's variables, command and token."""
         agent = self.agent
         given = [*secrets_in(self.info.flags), *secrets_in(agent.variables)]
         given += self.user_model.secrets() if self.user_model else []
+        providers = {id(each): each for each in map(self.sandbox_for, self.evals) if each}
+        given += [secret for each in providers.values() for secret in secrets_in(each.given_variables())]
         return [*given, *secrets_in_command(getattr(agent, "argv", ())), *agent.tokens(os.environ)]
 
     def chains(self) -> Iterator[list[Job]]:

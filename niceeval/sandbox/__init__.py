@@ -1,7 +1,7 @@
 """A machine of its own for each attempt: the providers, their interface, and the work done on top."""
 
 from niceeval.sandbox.errors import CommandFailed, CommandTimeout, OutputTooLarge, SandboxError
-from niceeval.sandbox.interface import Provider, Sandbox, SandboxRequest, Shell, shared_folder
+from niceeval.sandbox.interface import Provider, Sandbox, SandboxRequest, Shell, Snapshots, shared_folder
 from niceeval.sandbox.lifecycle import open_workspace
 from niceeval.sandbox.providers.bubblewrap import bubblewrap
 from niceeval.sandbox.providers.docker import docker
@@ -18,6 +18,7 @@ __all__ = [
     "SandboxError",
     "SandboxRequest",
     "Shell",
+    "Snapshots",
     "Workspace",
     "bubblewrap",
     "docker",

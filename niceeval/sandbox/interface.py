@@ -144,6 +144,10 @@ class Provider(ABC):
         Leaving it removes the sandbox.
         """
 
+    def given_variables(self) -> dict[str, str]:
+        """The variables that the user gave it. Those named like secrets are masked in stored results."""
+        return {}
+
     def snapshots(self) -> Snapshots | None:
         """Where sandboxes are saved. With None, which is the default, `prepare` runs in every attempt."""
         return None

@@ -9,7 +9,7 @@ from niceeval.sandbox.errors import SandboxError
 from niceeval.sandbox.ignores import Ignores
 from niceeval.sandbox.interface import Provider, Sandbox, SandboxRequest, shared_folder
 from niceeval.sandbox.limited import LimitedWorkspace
-from niceeval.sandbox.providers.bubblewrap import Bubblewrap
+from niceeval.sandbox.providers.bubblewrap import Bubblewrap, BubblewrapSandbox
 from niceeval.sandbox.providers.docker import Docker
 from niceeval.sandbox.waiting import finish
 from niceeval.sandbox.workspace import Workspace
@@ -22,6 +22,7 @@ async def open_workspace(
     run_id: str = "",
     on_progress: Callable[[str], None] = lambda text: None,
     project: Path | None = None,
+    snapshot: str = "",
 ) -> AsyncIterator[Workspace]:
     """Opens a fresh sandbox for an `async with` block, and removes it afterwards, even if cancelled.
 
@@ -30,12 +31,14 @@ async def open_workspace(
         run_id: A run's id to label the sandbox with.
         on_progress: Called with a line of text about each slow step.
         project: The folder to hide from the sandbox. By default, the current one.
+        snapshot: The name that `Workspace.save` stored a sandbox of this provider under, to start from it.
 
     Raises:
         SandboxError: The sandbox cannot start.
     """
-    id = f"niceeval-{secrets.token_hex(6)}"
-    request = SandboxRequest(id, run_id, (project or Path.cwd()).resolve(), shared_folder(), on_progress)
+    id = _new_id()
+    hidden = (project or Path.cwd()).resolve()
+    request = SandboxRequest(id, run_id, hidden, shared_folder(), on_progress, snapshot)
     ignores = Ignores(provider.ignore if provider else ())
     stack = AsyncExitStack()
     try:
@@ -47,6 +50,17 @@ async def open_workspace(
         yield workspace
     finally:
         await finish(stack.aclose(), f"removing the sandbox {id}")
+
+
+async def default_provider(project: Path) -> Provider:
+    """The provider that `open_workspace(None)` uses on this machine. Raises SandboxError if none works."""
+    request = SandboxRequest(_new_id(), "", project, shared_folder(), lambda text: None)
+    async with _default(request) as sandbox:
+        return Bubblewrap() if isinstance(sandbox, BubblewrapSandbox) else Docker()
+
+
+def _new_id() -> str:
+    return f"niceeval-{secrets.token_hex(6)}"
 
 
 @asynccontextmanager

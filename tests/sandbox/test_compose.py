@@ -6,11 +6,13 @@ import subprocess
 
 import pytest
 
+from niceeval.results.secrets import MASK
 from niceeval.sandbox import SandboxError, docker, open_workspace
 from tests.support.sandboxes import BUSYBOX, OTHER_USER, processes_with, wait_for
 from tests.support.suites import finish
 
 SANDBOXED = 'scripted(SCRIPTED_KIND="sandbox")'
+KEY = {"SHOP_API_KEY": "made-up-4f9a7c21d0"}
 SERVICES = """
 services:
   main:
@@ -151,16 +153,19 @@ async def test_a_containers_options_and_a_build_that_needs_buildkit(tmp_path, en
 @pytest.mark.slow
 def test_an_evals_commands_in_a_service_are_replayed_and_kill_9_leaves_nothing(suite, project, engine):
     suite.write({"compose.yaml": SERVICES, "web/Dockerfile": (project / "web/Dockerfile").read_text()})
-    provider = f'docker("{BUSYBOX}", compose="../compose.yaml", variables={{"GREETING": "hello"}})'
+    provider = f'docker("{BUSYBOX}", compose="../compose.yaml", variables={{"GREETING": "hello"}}, env={KEY})'
     suite.experiment(f"sandbox={provider}", agent=SANDBOXED)
     source = """
         @define_eval
         async def e(t):
             await t.send("hi")
+            t.log((await t.sandbox.shell("echo $SHOP_API_KEY")).stdout)
             t.check((await t.sandbox.service("web").shell("cat page")).stdout, includes("hello"))
     """
     suite.evals(source)
-    assert suite.run("exp").code == 0
+    suite.run("exp", code=0)
+    [line] = suite.latest.evidence(suite.latest.attempts[0]).logs
+    assert line.text == f"{MASK}\n"
     assert suite.run("rescore").code == 0
     suite.evals(source.replace('"web"', '"main"'))
     assert "in main, which was not recorded" in suite.run("rescore").output

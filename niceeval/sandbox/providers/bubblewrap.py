@@ -18,8 +18,9 @@ from shlex import join, quote
 
 from niceeval.sandbox.errors import SandboxError
 from niceeval.sandbox.ignores import patterns
-from niceeval.sandbox.interface import Provider, Sandbox, SandboxRequest, Shell
+from niceeval.sandbox.interface import Provider, Sandbox, SandboxRequest, Shell, Snapshots
 from niceeval.sandbox.network import OPEN, Network, NetworkOption
+from niceeval.sandbox.providers.folder_snapshots import FolderSnapshots, restore_folders, save_folders
 from niceeval.sandbox.providers.local import (
     SHARED_INSIDE,
     SYSTEM_PATH,
@@ -87,6 +88,8 @@ class Bubblewrap(Provider):
         if not program:
             raise SandboxError("bwrap is not installed. On Linux, install the package bubblewrap.")
         async with private_folder(request.id) as (root, janitor):
+            if request.snapshot:
+                await restore_folders(request.snapshot, root)
             argv = [program, *self._arguments(request, root)]
             sandbox = BubblewrapSandbox(root, argv, janitor, self.network)
             try:
@@ -94,6 +97,9 @@ class Bubblewrap(Provider):
                 yield sandbox
             finally:
                 await finish(sandbox.stop(), "stopping bubblewrap")
+
+    def snapshots(self) -> Snapshots:
+        return FolderSnapshots()
 
     def _arguments(self, request: SandboxRequest, root: Path) -> list[str]:
         # Never root inside: some agents refuse to work as root.
@@ -193,6 +199,10 @@ class BubblewrapSandbox(Sandbox):
         else:
             async with relay(await asyncio.to_thread(listen_inside, self._first_pid), port) as address:
                 yield address
+
+    async def save(self, name: str) -> None:
+        await self.stop()
+        await save_folders(self._root, name)
 
     def keep(self) -> str:
         self._janitor.dismiss()

@@ -94,6 +94,9 @@ class AgentsContainer(Container):
         network = next(iter(details["NetworkSettings"]["Networks"].values()))
         return socket.create_server((network["Gateway"], 0)), network["IPAddress"]
 
+    async def save(self, name: str) -> None:
+        await call("save the container", lambda: self._deployment.commit(name, [self.workdir, self.home]))
+
     def keep(self) -> str:
         remove = self._deployment.keep()
         self.kept = True

@@ -2,6 +2,7 @@
 
 import asyncio
 from abc import ABC, abstractmethod
+from collections.abc import Iterable
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -15,6 +16,9 @@ from niceeval.sandbox.providers.container_shells import PIPES_INSIDE
 from niceeval.sandbox.providers.engine import call
 from niceeval.sandbox.providers.images import Progress
 from niceeval.sandbox.providers.local import SHARED_INSIDE
+from niceeval.sandbox.providers.mounts import is_under
+
+PREPARED = "niceeval-prepared"
 
 
 class Deployment(ABC):
@@ -52,6 +56,19 @@ class Deployment(ABC):
     def close(self) -> None:  # noqa: B027 - a project holds nothing open
         """Frees what the runner holds open."""
 
+    def commit(self, name: str, folders: Iterable[str]) -> None:
+        """Stores the agent's container as an image, which must hold these folders. It blocks."""
+        for mount in self.api.inspect_container(self.request.id)["Mounts"]:
+            if mount["RW"] and any(_overlap(mount["Destination"], folder) for folder in folders):
+                raise SandboxError(
+                    f"prepare= cannot keep {mount['Destination']}, since an image leaves out volumes. "
+                    "Use another workdir=, or setup=."
+                )
+        self.api.timeout = None  # type: ignore[assignment]
+        # Each start sets the variables again, and they may be secrets.
+        blank = {"Env": [f"{variable}=" for variable in self.env]}
+        self.api.commit(self.request.id, PREPARED, name, conf=blank)
+
     def mounts(self, pipes: Path | None) -> list[tuple[Path, str]]:
         """The host folders that the agent's container sees, read-only, and where."""
         return [(self.request.shared, SHARED_INSIDE), *([(pipes, PIPES_INSIDE)] if pipes else [])]
@@ -81,3 +98,7 @@ class Deployment(ABC):
             return None
         output = self.api.logs(container, tail=20).decode(errors="replace").strip()[-1500:]
         return f"{cause}. Its last output:\n{output}" if output else f"{cause}."
+
+
+def _overlap(volume: str, folder: str) -> bool:
+    return folder != "/" and (is_under(folder, [volume]) or is_under(volume, [folder]))

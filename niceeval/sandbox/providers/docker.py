@@ -11,7 +11,7 @@ from pathlib import Path
 
 from niceeval.sandbox.errors import SandboxError
 from niceeval.sandbox.ignores import patterns
-from niceeval.sandbox.interface import Provider, Sandbox, SandboxRequest
+from niceeval.sandbox.interface import Provider, Sandbox, SandboxRequest, Snapshots
 from niceeval.sandbox.network import Network, NetworkOption
 from niceeval.sandbox.providers.container_options import ContainerOptions, Pairs
 from niceeval.sandbox.providers.local import callers_folder
@@ -130,6 +130,14 @@ class Docker(ContainerOptions, Provider):
         from niceeval.sandbox.providers.docker_lifecycle import open_containers
 
         return open_containers(self, request)
+
+    def given_variables(self) -> dict[str, str]:
+        return dict((*self.variables, *self.build_args, *self.env))
+
+    def snapshots(self) -> Snapshots:
+        from niceeval.sandbox.providers.image_snapshots import ImageSnapshots
+
+        return ImageSnapshots()
 
     def sources(self) -> list[Path]:
         if not (self.compose or self.build):

@@ -15,7 +15,7 @@ from niceeval.sandbox.providers.compose_project import ComposeProject
 from niceeval.sandbox.providers.container import AgentsContainer
 from niceeval.sandbox.providers.container_options import ContainerOptions
 from niceeval.sandbox.providers.container_shells import make_pipes_folder, pipes_folder
-from niceeval.sandbox.providers.deployment import Deployment
+from niceeval.sandbox.providers.deployment import PREPARED, Deployment
 from niceeval.sandbox.providers.engine import call, connect
 from niceeval.sandbox.providers.local import Janitor
 from niceeval.sandbox.providers.lone_container import LoneContainer
@@ -47,7 +47,7 @@ async def open_containers(options: ContainerOptions, request: SandboxRequest) ->
         container = AgentsContainer(deployment, pipes)
         stack.callback(container.close)
         try:
-            await _start(deployment, image, pipes)
+            await _start(deployment, f"{PREPARED}:{request.snapshot}" if request.snapshot else image, pipes)
             await container.prepare()
             yield container
         finally:
