@@ -58,7 +58,7 @@ class PlannedExperiment:
         return item.options.judge or self.config.judge
 
     def secrets(self) -> list[str]:
-        """The secrets in its flags, its sandboxes' variables, and its adapter's variables, command and token."""
+        """The secrets in its flags, its adapter's variables, command line and token, and its sandboxes."""
         agent = self.agent
         given = [*secrets_in(self.info.flags), *secrets_in(agent.variables)]
         given += self.user_model.secrets() if self.user_model else []

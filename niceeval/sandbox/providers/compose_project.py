@@ -93,7 +93,7 @@ class ComposeProject(Deployment):
 
     def _containers(self, *labels: str) -> list[dict[str, Any]]:
         wanted = [f"{PROJECT_LABEL}={self.request.id}", *labels]
-        return self.api.containers(all=True, filters={"label": wanted})
+        return list(self.api.containers(all=True, filters={"label": wanted}))
 
     def find(self, service: str) -> str:
         if service not in self._model["services"]:

@@ -4,7 +4,6 @@ import asyncio
 import sys
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
-from functools import partial
 from pathlib import Path
 from shlex import join, quote
 
@@ -29,7 +28,11 @@ async def plan_deployment(
     options: ContainerOptions, request: SandboxRequest
 ) -> AsyncIterator[tuple[Deployment, str]]:
     """A deployment that has its images and has not started, and the name of the agent's image."""
-    progress = partial(asyncio.get_running_loop().call_soon_threadsafe, request.on_progress)
+    loop = asyncio.get_running_loop()
+
+    def progress(text: str) -> None:
+        loop.call_soon_threadsafe(request.on_progress, text)
+
     with await call("reach Docker", connect) as api:
         deployment = (ComposeProject if options.compose else LoneContainer)(api, options, request)
         what = f"build {options.dockerfile}" if options.dockerfile else "get the images"
