@@ -51,6 +51,11 @@ def report_files(json: Path | None, junit: Path | None) -> list[FileReporter]:
 
 def broadcast(suite: Suite, evals: Iterable[Eval], quiet: bool) -> Broadcast:
     """Starts the console and the reporters of the config and of these evals."""
+    return Broadcast(ConsoleReporter(quiet), reporters_of(suite, evals))
+
+
+def reporters_of(suite: Suite, evals: Iterable[Eval]) -> list[tuple[object, set[str] | None]]:
+    """Each reporter of the config and of these evals, with the evals that it is for, or None for all."""
     audiences: dict[int, tuple[object, set[str] | None]] = {}
     for item in evals:
         for reporter in item.options.reporters:
@@ -58,7 +63,7 @@ def broadcast(suite: Suite, evals: Iterable[Eval], quiet: bool) -> Broadcast:
             assert own is not None
             own.add(item.id)
     audiences |= {id(reporter): (reporter, None) for reporter in suite.config.reporters}
-    return Broadcast(ConsoleReporter(quiet), list(audiences.values()))
+    return list(audiences.values())
 
 
 def report_end(summary: Summary, writer: RunWriter, news: Broadcast, files: list[FileReporter]) -> Finished:

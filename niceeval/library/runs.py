@@ -57,7 +57,7 @@ def run_experiments(suite: Suite, options: RunOptions, interrupts: Interrupts) -
         if resumed:
             writer = RunWriter.reopen(suite, resumed, secrets, news)
         else:
-            writer = _new_run(plan, fingerprints, secrets, news, whole)
+            writer = new_run(plan, fingerprints, secrets, news, whole)
         writer.watch(fingerprints.files)
         work = Scheduler(plan, JournaledExecutor(executor, writer), writer, fingerprints, cache)
         return report_end(run_work(work, writer, suite.root, interrupts), writer, news, files)
@@ -66,7 +66,7 @@ def run_experiments(suite: Suite, options: RunOptions, interrupts: Interrupts) -
 def run_plan(plan: Plan, news: Broadcast, interrupts: Interrupts) -> Finished:
     """Runs a plan on this machine, reusing nothing."""
     fingerprints, secrets = Fingerprints(plan), known_secrets(plan.suite, plan.experiments)
-    writer = _new_run(plan, fingerprints, secrets, news)
+    writer = new_run(plan, fingerprints, secrets, news)
     executor = JournaledExecutor(LocalExecutor(plan, secrets), writer)
     work = Scheduler(plan, executor, writer, fingerprints, None)
     return report_end(run_work(work, writer, plan.suite.root, interrupts), writer, news, [])
@@ -87,7 +87,7 @@ def rescore(
         return report_end(run_work(work, work.writer, suite.root, interrupts), work.writer, news, files)
 
 
-def _new_run(
+def new_run(
     plan: Plan, fingerprints: Fingerprints, secrets: Secrets, news: Broadcast, whole: WholePlan | None = None
 ) -> RunWriter:
     return RunWriter.create(
