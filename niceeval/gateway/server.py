@@ -164,7 +164,7 @@ class Server:
             return _error(400, "the attempt is over its limits")
         headers = upstream.request_headers(request.headers.items(), key_header)
         meter = self._watcher.begin(route.format, route.model or model) if route.format else None
-        billed = True
+        billed, reply = True, None
         try:
             url = upstream.url(path, query)
             async with await self._pool.send(upstream, request.method, url, headers, data) as reply:
@@ -173,7 +173,7 @@ class Server:
                     _stream(request, reply, upstream, meter) if billed else _failure(reply, upstream)
                 )
         except (aiohttp.ClientError, OSError, ValueError) as error:
-            billed = billed and not isinstance(error, _NEVER_SENT)
+            billed = billed and (reply is not None or not isinstance(error, _NEVER_SENT))
             return _error(502, f"cannot reach {upstream.origin}: {_cause(error)}")
         finally:
             if meter:
