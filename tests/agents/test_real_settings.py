@@ -80,6 +80,7 @@ def test_a_servers_header_is_not_stored(configured):
             (f"{agent}-subscription", "/messages", f"Bearer {SUBSCRIPTION}")
             for agent in ("claude_code", "pi")
         ),
+        ("relayed", "/messages", f"Bearer {SUBSCRIPTION}"),
         ("claude_code-signed", "/invoke-with-response-stream", "AWS4-HMAC-SHA256 Credential=AKIANOTREAL/"),
         ("opencode-signed", "/converse-stream", "AWS4-HMAC-SHA256 Credential=AKIANOTREAL/"),
         ("codex-bedrock", "/responses", "Bearer bedrock-token-1"),
@@ -110,6 +111,7 @@ def test_claude_waits_for_a_short_command_in_the_background_and_leaves_a_server_
     ("name", "cause"),
     [
         ("down", "codex: "),
+        ("cloud", "Bedrock cannot be reached through the model gateway"),
         ("mcp", "the MCP server weather did not answer from the sandbox"),
         ("approvals", "approvals names 'mcp__absent', which matches none of its tools"),
     ],

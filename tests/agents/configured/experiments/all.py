@@ -2,6 +2,7 @@ from pathlib import Path
 
 from niceeval import define_experiment
 from niceeval.agents import McpServer, bub, claude_code, codex, gemini, opencode, pi
+from niceeval.sandbox import bubblewrap
 
 CLAUDE, GPT, GEMINI = "claude-sonnet-4-6", "gpt-5.5", "gemini-2.5-pro"
 ON_BEDROCK, MODEL = "bedrock/us.anthropic.claude-sonnet-4-6", "http://127.0.0.1:8765"
@@ -96,15 +97,24 @@ signed_in = {
 refused = McpServer("weather", url=weather.url)
 
 
-def experiment(name, agent, model, evaluation):
+def experiment(name, agent, model, evaluation, network=None):
+    sandbox = network and bubblewrap(network)
     return define_experiment(
-        agent=agent, model=model, evals=[f"all/{evaluation}"], flags={"name": name}, retries=0, timeout=400
+        agent=agent,
+        sandbox=sandbox,
+        model=model,
+        evals=[f"all/{evaluation}"],
+        flags={"name": name},
+        retries=0,
+        timeout=400,
     )
 
 
 experiments = {
     **{f"configured/{name}": experiment(name, *each, "configured") for name, each in configured.items()},
     **{f"signed/{name}": experiment(name, *each, "plain") for name, each in signed_in.items()},
+    "signed/relayed": experiment("relayed", *signed_in["claude_code-subscription"], "plain", "model"),
+    "faults/cloud": experiment("cloud", *signed_in["claude_code-signed"], "plain", "model"),
     "faults/server": experiment("", claude_code(background_wait=1), CLAUDE, "server"),
     "faults/brief": experiment("", claude_code(background_wait=300), CLAUDE, "brief"),
     # Nothing listens there, in the test's own network namespace.
