@@ -70,6 +70,7 @@ export async function attemptView({ parts: [runName, ...rest], query }, index) {
         ),
         tryPicker(attempt, earlier ? (query.get("try") ?? "") : ""),
       ),
+      h("h2.spoken", chosen),
       draw(),
     ],
   };

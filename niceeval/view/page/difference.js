@@ -40,7 +40,7 @@ export function difference(comparison) {
     h(
       `section.card.panel.verdict.${tone(status)}`,
       { "aria-label": "Verdict" },
-      h("div.title", h("h3", "Pass rate"), badge(status, comparison.verdict.replaceAll("_", " "))),
+      h("div.title", h("h2.minor", "Pass rate"), badge(status, comparison.verdict.replaceAll("_", " "))),
       comparison.passRate && passRate(comparison.passRate),
       h("p", comparison.conclusion),
       comparison.notes.length > 0 && notice("note", comparison.notes.join("\n")),

@@ -209,12 +209,16 @@ export function moreFigures(columns) {
     h(
       "tr",
       h("th", { scope: "row" }, name),
-      figures.map((each) =>
-        h("td.figure", each.get(name) ?? h("span.aside", each.has(name) ? "not used" : UNKNOWN)),
+      figures.map((each, at) =>
+        h(
+          "td.figure",
+          { "data-label": columns[at].experiment },
+          each.get(name) ?? h("span.aside", each.has(name) ? "not used" : UNKNOWN),
+        ),
       ),
     );
   return (
     names.length > 0 &&
-    fold("details.plain.further", "More figures", () => table("table", headings, names, row))
+    fold("details.plain.further", "More figures", () => table("table.stacked", headings, names, row))
   );
 }

@@ -77,7 +77,7 @@ export function points(difference) {
 /** @param {Maybe<number>} dollars */
 export function cost(dollars) {
   if (dollars == null) return UNKNOWN;
-  if (!dollars || dollars >= 0.09995) return `$${fixed(dollars, 2)}`;
+  if (!dollars || dollars >= 0.1 || fixed(dollars, 4) === "0.1000") return `$${fixed(dollars, 2)}`;
   return dollars < 0.0001 ? "<$0.0001" : `$${fixed(dollars, 4)}`;
 }
 

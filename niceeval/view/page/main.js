@@ -66,7 +66,11 @@ async function pageFor(route) {
     const text = error instanceof Unavailable ? prose(error.message) : `This cannot be shown: ${error}`;
     return {
       title: "Not shown",
-      content: [notice("warning", text), h("p", h("a", { href: link("") }, "Go to the overview"))],
+      content: [
+        h("h1", "Not shown"),
+        notice("warning", text),
+        h("p", h("a", { href: link("") }, "Go to the overview")),
+      ],
     };
   }
 }

@@ -22,7 +22,7 @@ function y(share) {
  * @param {Child[]} content
  */
 export function figure(title, subtitle, ...content) {
-  const caption = h("figcaption", h("h3", title), h("span.aside", subtitle));
+  const caption = h("figcaption", h("h2.minor", title), h("span.aside", subtitle));
   return h("figure.card.chart", { "aria-label": title }, caption, content);
 }
 

@@ -89,7 +89,7 @@ export async function runsView(_, index) {
   );
   const { tools, results } = filtered({
     items: runs,
-    hint: "Search dates, experiments and commits",
+    hint: "Search by date, name or commit",
     text: (run) =>
       [
         run.id,
