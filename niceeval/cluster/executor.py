@@ -23,7 +23,7 @@ from niceeval.results.redact import redact
 from niceeval.results.secrets import Secrets
 from niceeval.runner.executor import Try
 from niceeval.runner.notifier import Notifier
-from niceeval.runner.plan import Job, Plan, PlannedExperiment
+from niceeval.runner.plan import Job, Key, Plan, PlannedExperiment
 from niceeval.telemetry.options import LOOPBACK
 from niceeval.version import __version__
 
@@ -63,7 +63,7 @@ class RayExecutor:
         )
         if withheld := sorted(set(self._withheld.values())):
             notifier.note(f"These may hold keys, and stay here: {shorten(', '.join(withheld), 300)}")
-        self._pool = Pool(self._address, notifier, self._wake)
+        self._pool = Pool(self._address, replace(notifier, progress=self._relay), self._wake)
 
     async def describe(self, experiment: PlannedExperiment) -> Identity:
         # Waiting for every node gives each its share of the first attempts.
@@ -132,10 +132,14 @@ class RayExecutor:
                 started_at=started,
                 duration_ms=round((time.monotonic() - began) * 1000),
             )
-            return Try(result, {})
+            return Try(result, {}, lost=True)
         finally:
             self._busy[assignment] -= 1
         return tried
+
+    def _relay(self, key: Key, lines: bytes, anew: bool) -> None:
+        """Passes on a node's record of a try in flight, masked with the secrets that stayed here."""
+        self._notifier.progress(key, self._secrets.mask_bytes(lines), anew)
 
     def _checked(self, tried: Try) -> Try:
         """Masks a node's result with the secrets that stayed here, and errors it if it needed such a file."""

@@ -138,7 +138,7 @@ class Pool:
             for kind, *content in map(pickle.loads, messages):
                 if kind == "answer":
                     worker.answer(*content)
-                elif kind in ("warn", "note"):
+                elif kind in ("warn", "note", "progress"):
                     getattr(self._notifier, kind)(*content)
 
     def _lose(self, number: int, why: str) -> None:

@@ -50,7 +50,9 @@ class Worker:
         self._root: asyncio.Future[Path] = self._loop.create_future()
         self._home = ""
         self._secrets = Secrets(secrets_in(os.environ))
-        self._notifier = Notifier(partial(self._say, "warn"), partial(self._say, "note"))
+        self._notifier = Notifier(
+            partial(self._say, "warn"), partial(self._say, "note"), partial(link.send, "progress")
+        )
         self._stack = AsyncExitStack()
         self._tasks: set[asyncio.Task[None]] = set()
         self._printed = tempfile.TemporaryFile()  # noqa: SIM115 - it lasts as long as the process

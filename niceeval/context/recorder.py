@@ -6,7 +6,7 @@ import asyncio
 import functools
 import inspect
 from collections.abc import Awaitable, Callable, Coroutine, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -79,6 +79,8 @@ class Recorder:
     """What to do after Teardown, in case evidence came too late for an assertion."""
     reads: list[Any] = field(default_factory=list)
     """The eval's latest readings of the evidence."""
+    provisional_bill: Callable[[], AbstractContextManager[None]] = nullcontext
+    """Inside it, `spend` includes what a gateway has counted for the turns that still run."""
     _coroutines: list[tuple[Coroutine[Any, Any, Any], str, str | None]] = field(default_factory=list)
 
     def here(self) -> str | None:

@@ -6,6 +6,8 @@ import re
 from urllib.parse import quote
 
 RESULTS_DIR = ".niceeval"
+LABELS_FILE = "labels.jsonl"
+CALIBRATION_FILE = "calibration.jsonl"
 RUN_FILE = "run.json"
 ATTEMPTS_FILE = "attempts.jsonl"
 SUMMARY_FILE = "summary.json"
@@ -18,6 +20,7 @@ WRITTEN_FILE = "written.json"
 TRY_FILE = "result.json"
 OWN_TRY_FILE = "own-result.json"
 ADAPTER_LOGS_DIR = "_adapters"
+LIVE_DIR = "_live"
 ARTIFACTS_DIR = "artifacts"
 
 # By the field of `Evidence` that each holds.

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import os
 from collections import Counter
 from collections.abc import Iterator
@@ -9,18 +10,20 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeVar
 
-from pydantic import TypeAdapter, ValidationError
+from pydantic import TypeAdapter
 
 from niceeval.model import AttemptResult, Evidence, ExperimentInfo, RunInfo
 from niceeval.model.runs import FORMAT, FORMAT_VERSION
 from niceeval.model.text import count
 from niceeval.results import layout, rows
+from niceeval.results.attempt_lines import AttemptLines
 from niceeval.results.files import FolderReader, read_json
 from niceeval.results.files import ResultsError as ResultsError
 from niceeval.results.journal import Key, lost_attempts, read_journal
+from niceeval.results.lost import add_lost_spend
 from niceeval.results.store import is_running
 from niceeval.results.summary import ExperimentSummary, Summary, summarize
-from niceeval.results.validate import flaw_in_run, flaw_in_summary, is_plausible
+from niceeval.results.validate import flaw_in_run, flaw_in_summary
 
 Versioned = TypeVar("Versioned", RunInfo, Summary)
 
@@ -89,17 +92,27 @@ class Run:
         self.info = _checked(_read_versioned(path, RunInfo), path)
         self._damage: list[str] = []
         self._lost: list[Key] = []
+        self._lines = AttemptLines()
+
+    def grown(self) -> Run:
+        """Returns the run as it is now, and reads only its new attempts. `info` is not read again."""
+        later = copy.copy(self)
+        vars(later).pop("summary", None)
+        later._damage, later._lost = [], []
+        return later
 
     @cached_property
     def summary(self) -> Summary:
         """The run's totals and verdict, rebuilt from its plan and attempts, so a killed run has them too."""
-        attempts = self._read_attempts()
+        running = self.running
+        attempts = self._read_attempts(running=running)
         info, summary = self.info, summarize(self.info, attempts)
-        self._lost = [] if self.running else self._find_lost(summary)
+        self._lost = [] if running else self._find_lost(summary)
         if lost := Counter(key[0] for key in self._lost):
             plan = [each.model_copy(update={"lost": max(each.lost, lost[each.id])}) for each in info.plan]
             info = info.model_copy(update={"plan": plan})
             summary = summarize(info, attempts)
+            add_lost_spend(summary, self.folder, self._lost)
         if unlisted := len({attempt.key for attempt in attempts}) - len(summary.results):
             # They could be the failures, so what is left is no verdict.
             problem = f"{layout.RUN_FILE} does not list {count(unlisted, 'attempt')} that the run stored."
@@ -116,6 +129,11 @@ class Run:
     def lost(self) -> list[Key]:
         """The experiment, eval id and number of each attempt that began, and whose spend was not stored."""
         return self._lost if self.summary else []
+
+    @property
+    def in_flight(self) -> list[Key]:
+        """The attempts that have begun and are not stored yet, named as in `lost`. Empty unless `running`."""
+        return lost_attempts(read_journal(self.folder), self.attempts) if self.running else []
 
     @property
     def running(self) -> bool:
@@ -190,26 +208,16 @@ class Run:
         unnoted = self.info.completed_at is None and not self.info.code_digest and not self.info.rescored_from
         return list(lost) or (unstarted[:1] if unnoted or (self._damage and not begun) else [])
 
-    def _read_attempts(self) -> list[AttemptResult]:
+    def _read_attempts(self, *, running: bool) -> list[AttemptResult]:
         path = self.folder / layout.ATTEMPTS_FILE
         if not (os.path.isfile(path) and self._files.holds(path)):
             self._damage.append(f"Its {layout.ATTEMPTS_FILE} is missing.")
             return []
         try:
-            with path.open("rb") as lines:
-                found = [_parse_attempt(line) for line in lines if line.strip()]
+            self._lines = self._lines.extended(path, growing=running)
         except OSError as error:
             self._damage.append(f"Its {layout.ATTEMPTS_FILE} cannot be read: {error.strerror}.")
             return []
-        attempts = [attempt for attempt in found if attempt is not None]
-        if unreadable := len(found) - len(attempts):
+        if unreadable := self._lines.unreadable:
             self._damage.append(f"Lines of {layout.ATTEMPTS_FILE} that cannot be read: {unreadable}.")
-        return attempts
-
-
-def _parse_attempt(line: bytes) -> AttemptResult | None:
-    try:
-        attempt = AttemptResult.model_validate_json(line)
-    except ValidationError:
-        return None
-    return attempt if is_plausible(attempt) else None
+        return self._lines.attempts

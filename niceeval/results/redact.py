@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import asdict, is_dataclass
+from dataclasses import asdict, is_dataclass, replace
 from typing import Any, TypeVar
 
 from pydantic import BaseModel
@@ -11,6 +11,7 @@ from pydantic_core import PydanticSerializationError, to_json
 from niceeval.model import AttemptResult, Evidence
 from niceeval.results.layout import EVIDENCE_FILES, artifact_file
 from niceeval.results.secrets import Secrets
+from niceeval.results.split_secrets import SplitMasker
 from niceeval.results.validate import NOT_REPLAYED, count_evidence
 
 MAX_VALUE = 1 << 20
@@ -31,6 +32,8 @@ def redact_attempt(
 ) -> tuple[AttemptResult, dict[str, bytes]]:
     """The result as it may be shown, and the files of its folder."""
     files = {}
+    if (events := SplitMasker(secrets).mask(evidence.events)) is not evidence.events:
+        evidence, result.altered = replace(evidence, events=events), True
     for field, name in EVIDENCE_FILES.items():
         if value := getattr(evidence, field):
             redactor = _Redactor(secrets)
@@ -47,6 +50,15 @@ def redact(record: R, secrets: Secrets) -> R:
     redactor = _Redactor(secrets, exact=_EXACT | {"id", "evals", "time", "inputs"})
     data = redactor.dump(record)
     return type(record).model_validate_json(data) if redactor.walked else record
+
+
+def redact_line(kind: str, record: BaseModel, secrets: Secrets) -> bytes:
+    """A line of JSON that holds the masked record under the key `kind`."""
+    if isinstance(record, AttemptResult):
+        data = _encode(redact(record, secrets))
+    else:
+        data = _Redactor(secrets).dump([record])[1:-1]  # An item of a list is marked if it was cut.
+    return b'{"%b":%b}\n' % (kind.encode(), data)
 
 
 class _Redactor:

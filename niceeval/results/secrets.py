@@ -39,6 +39,8 @@ class Secrets:
         self._recent: dict[str, bytes] = {}
         self._added: set[str] = set()
         self._longest_first: list[str] = []
+        self.revision = 0
+        """Grows whenever a secret is added that was not known."""
         self.add_for_run(values)
 
     def add_for_run(self, values: Iterable[str]) -> None:
@@ -46,11 +48,13 @@ class Secrets:
         if fresh := set(values) - self._added:
             self._added |= fresh
             self._kept.update(_spellings(fresh))
+            self.revision += 1
             self._sort()
 
     def add_for_attempt(self, values: Iterable[str]) -> None:
         """Adds an attempt's secrets, which may push out the oldest of other attempts."""
         if fresh := _spellings(set(values)):
+            self.revision += not fresh.keys() <= self._recent.keys()
             older = [item for item in self._recent.items() if item[0] not in fresh]
             self._recent = dict(older[-MAX_REMEMBERED:]) | fresh
             self._sort()
@@ -63,6 +67,21 @@ class Secrets:
             return False
         text = data.decode()
         return self._mask_pieces(_mask_urls(text)) != text
+
+    @property
+    def longest(self) -> int:
+        """The length of the longest spelling of any secret, and at least 1."""
+        return len(self._longest_first[0]) if self._longest_first else 1
+
+    def spans(self, text: str, *, open_ended: bool = False) -> Iterator[tuple[int, int]]:
+        """Yields where each secret starts and ends. If `open_ended`, so for a start that ends the text."""
+        for secret in self._longest_first:
+            start = text.find(secret)
+            while start >= 0:
+                yield start, start + len(secret)
+                start = text.find(secret, start + len(secret))
+        if open_ended and (size := _overlap([text], self._longest_first)):
+            yield len(text) - size, len(text)
 
     def mask(self, text: str) -> str:
         for secret in self._longest_first:

@@ -15,6 +15,7 @@ from niceeval.results.redact import redact_attempt
 from niceeval.results.secrets import Secrets
 from niceeval.runner.attempt import run_attempt
 from niceeval.runner.deadline import Deadline, interrupted
+from niceeval.runner.flights import FlightRecorder
 from niceeval.runner.live import LiveEnvironment, Shared
 from niceeval.runner.no_agent import NoAdapter, NoAgentEnvironment
 from niceeval.runner.notifier import Notifier
@@ -30,6 +31,8 @@ class Try:
     files: dict[str, bytes]
     retry_after: float | None = None
     """Seconds to wait at least before a fresh start, or None if one is not allowed."""
+    lost: bool = False
+    """The process that ran it is gone, so only its record of the try in flight is left."""
 
 
 class Executor(Protocol):
@@ -73,6 +76,7 @@ class LocalExecutor:
         suite, self._notifier = self._plan.suite, notifier
         prices, services = PriceList(suite.config.pricing), run_services(suite.config, notifier)
         self._shared = Shared(suite.root, prices, notifier, run_id, services)
+        self._flights = FlightRecorder(self._secrets, notifier.progress, self._learn_tokens)
 
     async def describe(self, experiment: PlannedExperiment) -> Identity:
         adapter = self._adapters[experiment.agent]
@@ -101,6 +105,7 @@ class LocalExecutor:
             deadline.abort(interrupted())
 
     async def close(self) -> dict[str, str]:
+        self._flights.close()
         await asyncio.gather(*(adapter.close() for adapter in self._adapters.values()))
         await self._shared.close()
         logs: dict[str, str] = {}
@@ -111,9 +116,13 @@ class LocalExecutor:
                 logs[f"{len(logs) + 1}-{name}.log"] = self._secrets.mask(adapter.log)
         return logs
 
+    def _learn_tokens(self) -> None:
+        for adapter in self._adapters.values():
+            self._secrets.add_for_run(adapter.tokens)
+
     async def _run(self, job: Job, env: LiveEnvironment) -> Try:
         recorder = env.recorder
-        with self._plan.suite.inputs.attempt() as inputs:
+        with self._plan.suite.inputs.attempt() as inputs, self._flights.following(env):
             result = await run_attempt(job, env)
         result.inputs = dict(inputs) or None
         # An adapter that was started again has a new token.

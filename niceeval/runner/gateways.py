@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import AsyncIterator, Callable
-from contextlib import AsyncExitStack, asynccontextmanager
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -92,6 +92,7 @@ class AttemptGateways:
                 if workspace:
                     self._address = await self._stack.enter_async_context(workspace.forward(port))
                 self._server = server
+                self._recorder.provisional_bill = self._provisional_bill
         return f"http://{self._address}{upstream.path}", await self._server.add(upstream)
 
     async def close(self) -> None:
@@ -179,16 +180,22 @@ class AttemptGateways:
 
     def _over_limits(self) -> bool:
         """Whether the attempt would be over a limit, if its running turns were billed now."""
-        limits, records = self._job.eval.options.limits, [turn.record for turn in self._turns]
-        if limits is None:
+        if (limits := self._job.eval.options.limits) is None:
             return False
+        with self._provisional_bill():
+            return breached(limits, self._recorder)
+
+    @contextmanager
+    def _provisional_bill(self) -> Iterator[None]:
+        """Bills the running turns for the requests that have ended, until the block is left."""
+        records = [turn.record for turn in self._turns]
         reports = [record.usage for record in records]
         ended = [meter for meter in self._meters if meter.over]
         bill = replace(self._ledger).settle([each for usage in reports for each in usage], ended)
         try:
             for record in records:
                 record.usage, bill = bill, []
-            return breached(limits, self._recorder)
+            yield
         finally:
             for record, usage in zip(records, reports, strict=True):
                 record.usage = usage

@@ -2,10 +2,14 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 from niceeval.client import AdapterDown, Busy
 from niceeval.runner.executor import Executor, Try
 from niceeval.runner.plan import Job
 from niceeval.runner.run_writer import RunWriter
+
+_ENDING = ("error", "error_kind", "duration_ms")
 
 
 class JournaledExecutor:
@@ -21,7 +25,11 @@ class JournaledExecutor:
             # The writer is broken now, so the scheduler will not ask again.
             raise Busy(0)
         try:
-            return await self._inner.run(job)
+            tried = await self._inner.run(job)
         except (Busy, AdapterDown):
             self._writer.cancel_try(job.key)
             raise
+        if tried.lost and (flight := self._writer.flight(job.key)):
+            result = flight.result.model_copy(update={name: getattr(tried.result, name) for name in _ENDING})
+            return replace(tried, result=result, files=tried.files | flight.files())
+        return tried

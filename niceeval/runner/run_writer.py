@@ -6,7 +6,6 @@ import subprocess
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any, Protocol
@@ -20,7 +19,9 @@ from niceeval.project.edits import eval_digests
 from niceeval.project.walking import IGNORE_FILE
 from niceeval.results import Run, Summary, layout
 from niceeval.results.cases import masked_cases, storable
+from niceeval.results.flights import Flight, FlightFiles, Header, read_flight
 from niceeval.results.journal import lost_attempts, read_journal, tries_of
+from niceeval.results.lost import awaiting_retry, lost_try, unstored_flight, with_earlier_spend
 from niceeval.results.redact import redact
 from niceeval.results.secrets import Secrets
 from niceeval.results.store import RunStore
@@ -65,6 +66,7 @@ class RunWriter:
         """Something could not be stored, so nothing more should be paid for."""
         self.folder = store.folder
         self._store = store
+        self._flights = FlightFiles(store.folder)
         self.secrets = secrets
         self._resumed = info.duration_ms is not None
         self._began = time.monotonic() - (info.duration_ms or 0) / 1000
@@ -114,9 +116,11 @@ class RunWriter:
             added = {result.key: result for result in _between_tries(stored)}
             known |= added
             begun = dict.fromkeys(run.lost, 1) | read_journal(run.folder)
-            added |= {key: _lost(run, key, known.get(key)) for key in lost_attempts(begun, known.values())}
+            for key in lost_attempts(begun, known.values()):
+                added[key] = _recover(run, store, key, known.get(key))
             for result in added.values():
                 store.append(result)
+            FlightFiles(run.folder).drop_all()
             earlier = list((known | added).values())
             for plan in run.info.plan:
                 plan.lost = 0
@@ -143,7 +147,17 @@ class RunWriter:
     def cancel_try(self, key: Key) -> None:
         """Takes back a try that the adapter refused, which spent nothing."""
         self._begun[key] -= 1
+        self._flights.drop(key)
         self._try(partial(self._store.note_tries, key, self._begun[key]))
+
+    def store_progress(self, key: Key, lines: bytes, anew: bool) -> None:
+        """Adds masked lines to the record of a try in flight or, if `anew`, replaces it."""
+        self._flights.add(Header(key=key, tries=self._begun[key]), lines, anew=anew)
+
+    def flight(self, key: Key) -> Flight | None:
+        """What the record holds of the attempt's latest try."""
+        flight = read_flight(self.folder, key)
+        return flight if flight and flight.tries == self._begun[key] else None
 
     def identify(self, experiment: str, identity: Identity) -> None:
         self.info.adapters = self.info.adapters | {experiment: redact(identity, self.secrets)}
@@ -169,6 +183,8 @@ class RunWriter:
             # It gets no line yet, and what it spent must outlive a kill.
             files = {**files, layout.TRY_FILE: result.model_dump_json().encode()}
         self._write(partial(self._store.write_files, result.artifacts_dir, files))
+        if result.retry_due:
+            self._write(partial(self._flights.drop, result.key))
 
     def adopt(self, result: AttemptResult, source: Run) -> None:
         """Takes over an attempt of another run, evidence and all, so that the other may be deleted."""
@@ -185,6 +201,7 @@ class RunWriter:
     def record(self, result: AttemptResult) -> None:
         def append() -> None:
             self._store.append(result)
+            self._flights.drop(result.key)
             self.listener.attempt_completed(result)
 
         result.eval_digest = self._eval_digests.get(result.id)
@@ -225,6 +242,7 @@ class RunWriter:
             plan.lost += lost[plan.id]
         if not lost and not self._unstored:
             self._try(self._store.drop_journal)
+            self._flights.drop_all()
         if self._files and (changed := self._files.finish()):
             self.warn(
                 f"Files of an adapter changed during the run: {shorten(', '.join(changed), 300)}. "
@@ -266,33 +284,21 @@ class RunWriter:
 def _between_tries(run: Run) -> Iterator[AttemptResult]:
     for experiment in run.summary.experiments:
         for name, attempt in experiment.unstarted_attempts:
-            file = run.folder / layout.attempt_dir(experiment.id, name, attempt) / layout.TRY_FILE
-            with suppress(OSError, ValueError):
-                yield AttemptResult.model_validate_json(file.read_bytes())
+            if result := awaiting_retry(run.folder, (experiment.id, name, attempt)):
+                yield result
 
 
-def _lost(run: Run, key: Key, earlier: AttemptResult | None) -> AttemptResult:
-    """Stands for a try that was never stored, so that each total that includes it is a lower bound."""
-    blank = AttemptResult(
-        id=key[1],
-        experiment=key[0],
-        attempt=key[2],
-        model=next((plan.model for plan in run.info.plan if plan.id == key[0]), None),
-        outcome="errored",
-        artifacts_dir=layout.attempt_dir(*key),
+def _recover(run: Run, store: RunStore, key: Key, earlier: AttemptResult | None) -> AttemptResult:
+    """Stands for a try that was never stored, with what its record kept. Its totals are lower bounds."""
+    if not (flight := unstored_flight(run.folder, key, earlier)):
+        model = next((plan.model for plan in run.info.plan if plan.id == key[0]), None)
+        return with_earlier_spend(earlier, lost_try(key, model=model, agent=earlier and earlier.agent))
+    folder = layout.attempt_dir(*key)
+    store.set_aside(folder, tries_of(earlier) or 1)
+    store.write_files(
+        folder, flight.files() | {layout.OWN_TRY_FILE: flight.result.model_dump_json().encode()}
     )
-    return (earlier or blank).model_copy(
-        update={
-            "outcome": "errored",
-            "error": "the run stopped before it could store this try, so what it spent is unknown",
-            "error_kind": "interrupted",
-            "retried": (*earlier.retried, earlier.error or "") if earlier else (),
-            "cost_ceiling_usd": None,
-            **dict.fromkeys(
-                ("usage_complete", "cost_complete", "judge_cost_complete", "user_cost_complete"), False
-            ),
-        }
-    )
+    return with_earlier_spend(earlier, flight.result)
 
 
 def _time_worked(attempts: list[AttemptResult]) -> int:

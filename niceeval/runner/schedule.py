@@ -10,8 +10,8 @@ from contextlib import suppress
 
 from niceeval.client import AdapterDown, Busy
 from niceeval.llm.throttle import Throttle
-from niceeval.model import AdapterSpec, AttemptResult, Identity, Spend
-from niceeval.model.usage import add_costs, add_usage
+from niceeval.model import AdapterSpec, AttemptResult, Identity
+from niceeval.results.lost import with_earlier_spend
 from niceeval.runner.budget import Budget
 from niceeval.runner.cache import Cache
 from niceeval.runner.executor import Executor, Try
@@ -61,7 +61,7 @@ class Scheduler:
 
     async def run(self) -> None:
         writer = self._writer
-        await self._executor.open(writer.info.id, Notifier(writer.warn, writer.note))
+        await self._executor.open(writer.info.id, Notifier(writer.warn, writer.note, writer.store_progress))
         try:
             async with asyncio.TaskGroup() as group:
                 for experiment in self._plan.experiments:
@@ -145,7 +145,7 @@ class Scheduler:
             # Another rate limit, while other attempts got through, is a queue and not a failure.
             queued = tried.retry_after and 0 < tries <= MAX_RATE_LIMITS and throttle.successes > successes
             retries, successes = retries + (not queued), throttle.successes
-            earlier = last = _with_earlier_spend(earlier, tried.result)
+            earlier = last = with_earlier_spend(earlier, tried.result)
             last.fingerprint = self._fingerprints.of(job.experiment, job.eval, last.agent, last.agent_version)
             last.retry_due = tried.retry_after is not None and retries <= allowed
             self._writer.store_evidence(last, tried.files, alone=tried.result)
@@ -253,27 +253,3 @@ def _budgets(plan: Plan, writer: RunWriter) -> dict[PlannedExperiment, list[Budg
         for budget in found[result.experiment] if result.reused_from is None else ():
             budget.charge(result, guess=True)
     return {experiment: found[experiment.info.id] for experiment in plan.experiments}
-
-
-def _with_earlier_spend(earlier: AttemptResult | None, result: AttemptResult) -> AttemptResult:
-    """The result, with what the tries before it spent."""
-    if earlier is None:
-        return result
-    spend = Spend.total([earlier.spend, result.spend])
-    users = Spend.total([earlier.user_spend, result.user_spend])
-    return result.model_copy(
-        update={
-            "retried": (*earlier.retried, earlier.error or ""),
-            "usage": spend.usage,
-            "estimated_cost_usd": spend.cost,
-            "usage_complete": spend.usage_complete,
-            "cost_complete": spend.cost_complete,
-            "cost_ceiling_usd": spend.cost_ceiling,
-            "judge_usage": add_usage([earlier.judge_usage, result.judge_usage]),
-            "judge_cost_usd": add_costs([earlier.judge_cost_usd, result.judge_cost_usd]),
-            "judge_cost_complete": earlier.judge_cost_complete and result.judge_cost_complete,
-            "user_usage": users.usage,
-            "user_cost_usd": users.cost,
-            "user_cost_complete": users.cost_complete,
-        }
-    )

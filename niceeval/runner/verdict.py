@@ -52,9 +52,6 @@ def conclude(key: Key, recorder: Recorder, strict: bool, **facts: Any) -> Attemp
     if recorder.eval_error and verdict == "failed":
         transcript.warn(f"The eval also raised: {recorder.eval_error}")
     spend = recorder.spend()
-    judged = [Spend.of(call.usage, recorder.price) for call in evidence.judge_calls if not call.reused]
-    judging = Spend.total(judged) if judged else Spend()
-    users = Spend.total([Spend.of(each.usage, recorder.price) for each in evidence.simulations if each.usage])
     earned, unknown, possible = _points(recorder)
     if transcript.turns:
         evidence.o11y = behaviour(timeline(transcript), spend)
@@ -75,18 +72,6 @@ def conclude(key: Key, recorder: Recorder, strict: bool, **facts: Any) -> Attemp
         stack=(error.stack or None) if error else None,
         error_locations=recorder.error_locations.get(error, ()) if error else (),
         skip_reason=recorder.skip_reason,
-        usage=spend.usage,
-        estimated_cost_usd=spend.cost,
-        usage_complete=spend.usage_complete,
-        cost_complete=spend.cost_complete,
-        cost_ceiling_usd=spend.cost_ceiling,
-        judge_usage=judging.usage,
-        judge_cost_usd=judging.cost,
-        judge_cost_complete=judging.cost_complete,
-        user_model=", ".join(sorted({each.model for each in evidence.simulations if each.model})) or None,
-        user_usage=users.usage,
-        user_cost_usd=users.cost,
-        user_cost_complete=users.cost_complete,
         score=earned if possible and not (unknown or recorder.fatal_error or recorder.eval_error) else None,
         max_score=possible or None,
         metrics=recorder.metrics,
@@ -94,8 +79,31 @@ def conclude(key: Key, recorder: Recorder, strict: bool, **facts: Any) -> Attemp
         artifacts_dir=attempt_dir(*key),
         assertions=recorder.assertions,
         warnings=tuple(transcript.warnings),
+        **spend_of(recorder, spend),
         **facts,
     )
+
+
+def spend_of(recorder: Recorder, spend: Spend) -> dict[str, Any]:
+    """The fields of a result that say what the agent (`spend`), the judges and the simulated users used."""
+    evidence = recorder.transcript.evidence
+    judged = [Spend.of(call.usage, recorder.price) for call in evidence.judge_calls if not call.reused]
+    judging = Spend.total(judged) if judged else Spend()
+    users = Spend.total([Spend.of(each.usage, recorder.price) for each in evidence.simulations if each.usage])
+    return {
+        "usage": spend.usage,
+        "estimated_cost_usd": spend.cost,
+        "usage_complete": spend.usage_complete,
+        "cost_complete": spend.cost_complete,
+        "cost_ceiling_usd": spend.cost_ceiling,
+        "judge_usage": judging.usage,
+        "judge_cost_usd": judging.cost,
+        "judge_cost_complete": judging.cost_complete,
+        "user_model": ", ".join(sorted({each.model for each in evidence.simulations if each.model})) or None,
+        "user_usage": users.usage,
+        "user_cost_usd": users.cost,
+        "user_cost_complete": users.cost_complete,
+    }
 
 
 def _points(recorder: Recorder) -> tuple[float, float, float]:
