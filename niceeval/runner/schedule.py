@@ -94,8 +94,12 @@ class Scheduler:
             for job, (source, result) in self._cache.find(experiment, identity)[0].items():
                 if job.key not in self._writer.results:
                     self._writer.adopt(result, source)
+        await self._feed(experiment, min(workers, attempts))
+
+    async def _feed(self, experiment: PlannedExperiment, workers: int) -> None:
+        """Gives an experiment's chains to its workers. A subclass may choose which go, and when."""
         chains = experiment.chains()
-        await asyncio.gather(*(self._work(chains) for _ in range(min(workers, attempts))))
+        await asyncio.gather(*(self._work(chains) for _ in range(workers)))
 
     async def _describe(self, experiment: PlannedExperiment) -> Identity | None:
         if self._interrupted.is_set():
