@@ -17,6 +17,7 @@ MODULES = [
     "niceeval.sandbox",
     "niceeval.agents",
     "niceeval.agents.converters",
+    "niceeval.tasks",
     "niceeval.results",
     "niceeval.reporters",
     "niceeval.testing",

@@ -24,6 +24,7 @@ from niceeval.agents.journal import Journal
 from niceeval.agents.options import Options
 from niceeval.agents.packages import Package
 from niceeval.agents.stand_ins import StandIns, open_gateway
+from niceeval.agents.task_extensions import copy_task_skills
 from niceeval.agents.tool_names import own_names
 from niceeval_sdk import AgentContext, Attachment, Process, Retryable, Tracing, Turn, TurnInput
 
@@ -157,7 +158,7 @@ class CodingAgent(abc.ABC):
         for secret in self.options.secrets():
             ctx.mask(secret)
         self.env |= await host_network.variables(ctx)
-        servers = await extensions.mcp_servers(self.sandbox, self.env)
+        servers = await extensions.mcp_servers(self.options.mcp_servers, self.sandbox, self.env)
         await self._sign_in_to_cloud(ctx)
         if self.sandbox.network == "model":
             stand_ins = self.stand_ins = await open_gateway(
@@ -172,6 +173,7 @@ class CodingAgent(abc.ABC):
         await self.configure(ctx, servers)
         if installer:
             self.program = await installer.provide(sandbox, self.env | options.env)
+        of_task = await copy_task_skills(ctx, f"{sandbox.home}/{self.skills_folder}")
         for name, bundle in extensions.skills.items():
             await copy(bundle, sandbox, f"{sandbox.home}/{self.skills_folder}/{name}")
         plugins = []
@@ -183,7 +185,7 @@ class CodingAgent(abc.ABC):
         package = self.package(options)
         self.manifest = {
             "agent": {"name": self.name, "version": package.version if package else options.version},
-            "skills": [{"name": name} | extensions.origins[name] for name in extensions.skills],
+            "skills": [{"name": name} | extensions.origins[name] for name in extensions.skills] + of_task,
             "plugins": plugins,
             "mcpServers": [_listing(server) for server in options.mcp_servers],
         }

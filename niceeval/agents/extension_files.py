@@ -2,7 +2,7 @@
 
 import asyncio
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -39,8 +39,9 @@ class ExtensionFiles:
         self.marketplaces: dict[Plugin, Bundle] = {}
         self.origins: dict[str | Plugin, dict[str, Any]] = {}
         """For the manifest: where each skill, by name, and each plugin came from."""
-        self._servers = options.mcp_servers
-        self._files = {file: read_bundle(Path(file)) for server in self._servers for file in server.files}
+        self._files = {
+            file: read_bundle(Path(file)) for server in options.mcp_servers for file in server.files
+        }
         for skill in options.skills:
             self._fetch_skill(skill)
         for plugin in options.plugins:
@@ -75,13 +76,15 @@ class ExtensionFiles:
             origin |= {"ref": plugin.ref, "commit": commit}
         self.marketplaces[plugin], self.origins[plugin] = bundle, origin | {"sha256": bundle.sha256}
 
-    async def mcp_servers(self, sandbox: Sandbox, env: Mapping[str, str]) -> dict[str, dict[str, Any]]:
+    async def mcp_servers(
+        self, servers: Sequence[McpServer], sandbox: Sandbox, env: Mapping[str, str]
+    ) -> dict[str, dict[str, Any]]:
         """Copies each server in and checks that it starts.
 
         Returns, by name, each one's `command`, `args` and `env`, or its `url` and `headers`.
         """
-        ready = await asyncio.gather(*(self._prepare(server, sandbox, env) for server in self._servers))
-        return {server.name: config for server, config in zip(self._servers, ready, strict=True)}
+        ready = await asyncio.gather(*(self._prepare(server, sandbox, env) for server in servers))
+        return {server.name: config for server, config in zip(servers, ready, strict=True)}
 
     async def _prepare(self, server: McpServer, sandbox: Sandbox, env: Mapping[str, str]) -> dict[str, Any]:
         if server.url:

@@ -10,6 +10,7 @@ from niceeval.agents.extension_files import ExtensionFiles
 from niceeval.agents.install import Installer
 from niceeval.agents.options import Options
 from niceeval.agents.packages import Package
+from niceeval.agents.task_extensions import with_task_servers
 from niceeval.model import UsageError
 from niceeval_sdk import Agent, AgentContext, Turn, TurnInput, define_sandbox_agent
 
@@ -54,7 +55,7 @@ def _coding_agent(
     async def setup(ctx: AgentContext) -> None:
         if isinstance(extensions, str):
             raise UsageError(extensions)
-        agent = ctx.state["agent"] = adapter(options, ctx)
+        agent = ctx.state["agent"] = adapter(with_task_servers(adapter.name, options, ctx), ctx)
         await agent.set_up(ctx, extensions, installer)
         ctx.report_manifest(agent.manifest)
 

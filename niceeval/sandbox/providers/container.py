@@ -43,7 +43,9 @@ class AgentsContainer(Container):
 
     async def prepare(self) -> None:
         """Finds the workdir and the home, and lets the user write to both."""
-        self.workdir = self.workdir or await self._workdir_of(self._name) or "/workspace"
+        self.workdir = (
+            self.workdir or await self._workdir_of(self._name) or self._deployment.options.default_workdir
+        )
         try:
             self.workdir, self.home = await open_folders(self, self._deployment.request.on_progress)
         except SandboxError:
@@ -54,7 +56,7 @@ class AgentsContainer(Container):
 
     async def service(self, name: str, user: str | None = None) -> Sandbox:
         if name == self._deployment.options.service:
-            if not user:
+            if user is None:
                 return self
             view = Container(self._shells, user, self.workdir)
             view.network = self.network

@@ -40,6 +40,8 @@ class ContainerOptions:
     compose: tuple[str, ...] = ()
     service: str = "main"
     variables: Pairs = ()
+    default_workdir: str = "/workspace"
+    """The workdir of an image that has no WORKDIR."""
 
     @property
     def build(self) -> Build | None:

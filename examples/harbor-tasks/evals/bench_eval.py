@@ -1,0 +1,3 @@
+from niceeval.tasks import harbor_tasks
+
+tasks = harbor_tasks("../tasks")

@@ -1,0 +1,2 @@
+#!/bin/sh
+awk '$3 >= 500' access.log | wc -l >errors.txt

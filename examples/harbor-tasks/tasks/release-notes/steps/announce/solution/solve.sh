@@ -1,0 +1,2 @@
+#!/bin/sh
+{ echo "# $(cat VERSION)"; sed 's/^/- /' changes.txt; } >NOTES.md
