@@ -8,21 +8,24 @@ from niceeval.agents.converters import AgentBroke
 from niceeval.agents.install import Installer
 from niceeval.agents.options import VARIABLE, Options
 from niceeval.client import AdapterDown
-from niceeval.model import Launch
+from niceeval.model import AttemptError, Launch
+from niceeval.project import Eval
 from niceeval.runner.dry import describe_agents
 from niceeval.runner.executor import LocalExecutor
 from niceeval.runner.plan import Plan, PlannedExperiment, known_secrets
-from niceeval.sandbox import SandboxError, Workspace, open_workspace
+from niceeval.runner.prepared import PreparedSandboxes
+from niceeval.sandbox import Provider, SandboxError, Workspace, open_workspace
 
 Say = Callable[[str], None]
 
 
 async def prepare(plan: Plan, say: Say) -> int:
-    """Starts one sandbox of each kind that the plan uses, and installs the ready-made agents for it.
+    """Starts one sandbox of each kind that the plan uses, installs its agents, and runs each `prepare=`.
 
     It goes on after a failure, and returns the number of failures.
     """
     failures, providers = 0, {}
+    prepared: dict[tuple[Eval, str], Provider | None] = {}
     users: dict[str, dict[PlannedExperiment, str]] = defaultdict(dict)
     agents = await describe_agents(plan, LocalExecutor(plan, known_secrets(plan.suite, plan.experiments)))
     for experiment, agent in agents.items():
@@ -35,6 +38,8 @@ async def prepare(plan: Plan, say: Say) -> int:
             if provider if isinstance(agent, AdapterDown) else agent.kind == "sandbox":
                 providers[kind := repr(provider)] = provider
                 users[kind].setdefault(experiment, item.id)
+                if item.options.prepare:
+                    prepared[item, kind] = provider
     for kind, experiments in users.items():
         first, eval_id = next(iter(experiments.items()))
         name = f"the sandbox of {first.info.id}, {eval_id}"
@@ -46,6 +51,17 @@ async def prepare(plan: Plan, say: Say) -> int:
         except SandboxError as error:
             say(f"failed  {name}: {error}")
             failures += 1
+    sandboxes, told = PreparedSandboxes(plan.suite.root, "", say), set()
+    for (item, _), provider in prepared.items():
+        try:
+            if (entry := await sandboxes.snapshot_for(item, provider)) and entry.name not in told:
+                say(f"ready   prepare= of {item.id}")
+                told.add(entry.name)
+        except (SandboxError, AttemptError) as error:
+            if str(error) not in told:
+                say(f"failed  {item.id}: {error}")
+                told.add(str(error))
+                failures += 1
     return failures
 
 

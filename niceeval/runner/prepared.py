@@ -41,17 +41,19 @@ class PreparedSandboxes:
     @asynccontextmanager
     async def open(self, item: Eval, provider: Provider | None) -> AsyncIterator[Workspace]:
         """A sandbox as the eval's `prepare`, if any, left it. Raises SandboxError or AttemptError."""
-        snapshot = ""
-        if item.options.prepare:
-            provider = provider or await self._default_provider()
-            if snapshots := provider.snapshots():
-                entry = await self._snapshot(item, provider, snapshots)
-                count_as_read(entry.files)
-                snapshot = entry.name
-        async with self._open(provider, snapshot) as workspace:
-            if item.options.prepare and not snapshot:
-                count_as_read(await self._prepare(item, workspace))
+        entry = await self.snapshot_for(item, provider)
+        async with self._open(provider or self._default, entry.name if entry else "") as workspace:
+            if item.options.prepare:
+                count_as_read(entry.files if entry else await self._prepare(item, workspace))
             yield workspace
+
+    async def snapshot_for(self, item: Eval, provider: Provider | None) -> Entry | None:
+        """Finds or makes the eval's snapshot. None if it has no `prepare`, or the provider keeps none."""
+        if not item.options.prepare:
+            return None
+        provider = provider or await self._default_provider()
+        snapshots = provider.snapshots()
+        return await self._snapshot(item, provider, snapshots) if snapshots else None
 
     def _open(self, provider: Provider | None, snapshot: str = "") -> AbstractAsyncContextManager[Workspace]:
         return open_workspace(

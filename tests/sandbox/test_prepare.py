@@ -47,6 +47,7 @@ def test_it_runs_once_until_it_or_its_files_change(suite, isolated, tmp_path, te
         [found] = [line.text for line in suite.latest.evidence(suite.latest.attempts[0]).logs]
         return len((tmp_path / "log").read_text()), found.split()
 
+    assert suite.run("prepare", code=0).output.count("ready   prepare= of a/e") == 1
     assert run("exp") == (1, ["fresh", "a", "1", "count", "link", "note"])
     suite.evals(EVALS.replace("[1, 2, 3]", "[1]"))
     assert run("exp")[0] == 1
