@@ -101,10 +101,8 @@ class RecordedAgent:
         if asked.timeout != recorded.timeout and (recorded.timed_out or too_slow):
             then = "was cut at" if recorded.timed_out else "took"
             seconds = recorded.timeout if recorded.timed_out else recorded.duration_ms / 1000
-            raise AttemptError(
-                "replay",
-                f"the eval now sends {text} with timeout={asked.timeout}, and it {then} {seconds:g} s",
-            )
+            now = f"timeout={asked.timeout:g}" if asked.timeout else "no timeout"
+            raise AttemptError("replay", f"the eval now sends {text} with {now}, and it {then} {seconds:g} s")
         if recorded.history != asked.history and recorded.history != redact(asked, self._secrets).history:
             raise AttemptError("replay", f"the eval now sends {text} after another history than was recorded")
         return recorded
