@@ -75,8 +75,8 @@ def claude_code(
             ends, and the command goes on.
         **common: The options that all coding agents take; see `niceeval.agents`.
     """
-    own = {"mcp_servers": mcp_servers, "plugins": plugins, "max_turns": max_turns, "approvals": approvals}
-    own |= {"disallowed_tools": disallowed_tools, "background_wait": background_wait}
+    own: dict[str, Any] = {"mcp_servers": mcp_servers, "plugins": plugins, "max_turns": max_turns}
+    own |= {"approvals": approvals, "disallowed_tools": disallowed_tools, "background_wait": background_wait}
     return _launch("claude_code", **own, **common)
 
 

@@ -134,8 +134,9 @@ class Options(BaseModel):
         named = [value for env in envs for name, value in env.items() if value and _SECRET.search(name)]
         inside = [secret for env in envs for secret in secrets_in(env)]
         given = [secret for server in self.mcp_servers for secret in secrets_in_command(server.args)]
-        remote = {each.name: {"url": each.url, **(each.headers or {})} for each in self.mcp_servers}
-        settings = [secret for table in (self.config, *remote.values()) for secret in secrets_in(table)]
+        tables: list[Mapping[str, object]] = [self.config]
+        tables += [{"url": each.url, **(each.headers or {})} for each in self.mcp_servers]
+        settings = [secret for table in tables for secret in secrets_in(table)]
         return list(dict.fromkeys([*named, *inside, *given, *settings, *secrets_in_command(self.args)]))
 
     def fingerprint(self, *more: object) -> str:

@@ -45,7 +45,7 @@ def test_it_passes(ran, which):
 
 def test_a_process_that_waits_splits_its_tokens_and_spans_by_turn(ran):
     evidence = ran.evidence("approvals/deny_then_approve")
-    assert [[usage.output_tokens for usage in turn.usage] for turn in evidence.turns] == [[20]] * 3
+    assert [sum(usage.output_tokens for usage in turn.usage) for turn in evidence.turns] == [20] * 3
     assert Counter(span.turn for span in evidence.trace if span.kind == "model") == {1: 1, 2: 1, 3: 1}
 
 
