@@ -30,6 +30,7 @@ from niceeval.model.base import hint
 from niceeval.model.solutions import Solution
 from niceeval.model.text import as_json
 from niceeval.results.cost import Price
+from niceeval.results.gates import parse_gates
 from niceeval.results.reporter import CALLBACKS
 from niceeval.sandbox import Provider
 from niceeval.telemetry import Telemetry
@@ -66,6 +67,10 @@ def _cases(value: Any) -> Any:
     if not value:
         raise ValueError("is empty, so the eval would never run")
     return value
+
+
+def _gates(texts: Sequence[str]) -> list[str]:
+    return [gate.text for gate in parse_gates(texts)]
 
 
 Names = Annotated[Sequence[str], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)]
@@ -269,6 +274,8 @@ class Config(Options):
     """Turns tracing on for every agent."""
     reporters: Reporters = ()
     """Reporters that are told of every run."""
+    gates: Annotated[Names, AfterValidator(_gates)] = ()
+    """Gates that `niceeval compare` always checks, such as "cost<=+20%"."""
 
 
 define_experiment = Experiment

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection
-from math import comb, fsum, sqrt
+from math import comb, fsum, lgamma, sqrt
 
 from niceeval.model import Record
 
@@ -83,3 +83,8 @@ def pass_at_k(attempts: int, passed: int, k: int) -> float:
 def pass_hat_k(attempts: int, passed: int, k: int) -> float:
     """The chance that k of the attempts, drawn without replacement, all passed."""
     return comb(passed, k) / comb(attempts, k)
+
+
+def log_choose(n: int, k: int) -> float:
+    """The logarithm of the number of ways to choose k of n."""
+    return lgamma(n + 1) - lgamma(k + 1) - lgamma(n - k + 1)

@@ -5,9 +5,9 @@ from __future__ import annotations
 import os
 from dataclasses import dataclass, field
 
-from niceeval.results.compare import Side
 from niceeval.results.folder import Results
 from niceeval.results.outline import read_outline, was_cut_short, why_not_full
+from niceeval.results.pairing import Side
 from niceeval.results.reader import ResultsError, Run, read_summary
 from niceeval.results.summary import Summary
 

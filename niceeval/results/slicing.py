@@ -11,14 +11,16 @@ import json
 import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
-from math import ceil, exp, floor, fsum, lgamma, log
+from math import ceil, exp, floor, fsum, log
 from typing import Any, Literal
 
 from niceeval.model import Record, UsageError
 from niceeval.model.base import hint
 from niceeval.model.text import shorten
-from niceeval.results.compare import Change, Side, compare
-from niceeval.results.estimators import Interval, mean, rate_interval
+from niceeval.results.compare import compare
+from niceeval.results.comparison import Change
+from niceeval.results.estimators import Interval, log_choose, mean, rate_interval
+from niceeval.results.pairing import Side
 from niceeval.results.reader import Run
 from niceeval.results.statistics import tallies
 
@@ -134,7 +136,7 @@ def _narrowed(side: Side, names: Collection[str]) -> Side:
 def _sign_test(one: int, other: int) -> float:
     """The chance of a split at least this uneven, in this direction, from tosses of a fair coin."""
     tosses = one + other
-    return fsum(exp(_log_choose(tosses, n) - tosses * log(2)) for n in range(min(one, other) + 1))
+    return fsum(exp(log_choose(tosses, n) - tosses * log(2)) for n in range(min(one, other) + 1))
 
 
 def _against_the_rest(
@@ -144,7 +146,7 @@ def _against_the_rest(
     size, total, passes, own = len(inside), len(every), round(fsum(every)), fsum(inside)
     possible = range(max(0, size - (total - passes)), min(size, passes) + 1)
     chances = {
-        n: exp(_log_choose(passes, n) + _log_choose(total - passes, size - n) - _log_choose(total, size))
+        n: exp(log_choose(passes, n) + log_choose(total - passes, size - n) - log_choose(total, size))
         for n in possible
     }
     bar = _ALPHA / 2 / tests
@@ -153,10 +155,6 @@ def _against_the_rest(
     if fsum(chance for n, chance in chances.items() if n >= min(floor(own), possible[-1])) < bar:
         return "higher"
     return None
-
-
-def _log_choose(n: int, k: int) -> float:
-    return lgamma(n + 1) - lgamma(k + 1) - lgamma(n - k + 1)
 
 
 def _group(runs: list[Run], by: str, names: Collection[str]) -> dict[str, set[str]]:

@@ -11,7 +11,7 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from niceeval.model.text import count, shorten
-from niceeval.results.compare import Change, Comparison, Flip, SideInfo
+from niceeval.results.comparison import Change, Comparison, Flip, SideInfo
 from niceeval.terminal.figures import dollars, duration, number, one_line, percent, tokens
 
 # These keep the Markdown within what a comment on a pull request may hold.
@@ -19,6 +19,7 @@ MAX_LISTED = 20
 MAX_NAME = 200
 
 _HEADINGS = ("A", "B", "change", "95% CI", "evals")
+_GATE_MARKS = {"passed": ("✓", "green"), "failed": ("✗", "red"), "undecided": ("?", "yellow")}
 
 
 class _Row(NamedTuple):
@@ -50,16 +51,27 @@ def comparison_text(comparison: Comparison) -> RenderableType:
         parts += [Text(), Text(title, "bold")]
         parts += [Text(f"  {one_line(name)}  {what}".rstrip()) for name, what in items]
         parts += [Text(f"  {more}", "dim")] if more else []
+    if comparison.gates:
+        parts += [Text(), Text("Gates", "bold")]
+    for each in comparison.gates:
+        mark, style = _GATE_MARKS[each.outcome]
+        parts.append(Text.assemble((f"  {mark} {one_line(each.gate)}", style), f"  {each.reason}"))
     if comparison.notes:
         parts += [Text(), *(Text(one_line(note), "yellow") for note in comparison.notes)]
     colour = "red" if comparison.exit_code == 1 else "yellow" if comparison.exit_code else "default"
-    return Group(*parts, Text(), Text(comparison.conclusion, f"bold {colour}"))
+    return Group(*parts, Text(), Text(one_line(comparison.conclusion), f"bold {colour}"))
 
 
 def comparison_markdown(comparison: Comparison) -> str:
     """Writes a comparison as Markdown, verdict first. Lists are cut at `MAX_LISTED` items."""
+    conclusion = comparison.conclusion
+    if comparison.gates:
+        texts = sorted((each.gate for each in comparison.gates), key=len, reverse=True)
+        conclusion = re.sub(
+            "|".join(map(re.escape, texts)), lambda found: escape_markdown(found[0]), conclusion
+        )
     blocks = [
-        f"**{comparison.conclusion}**",
+        f"**{conclusion}**",
         "\n".join(f"- **{letter}** {_side(side, escape_markdown)}" for letter, side in _sides(comparison)),
     ]
     if rows := list(_rows(comparison)):
@@ -69,6 +81,11 @@ def comparison_markdown(comparison: Comparison) -> str:
             for row in rows
         ]
         blocks.append("\n".join(f"| {' | '.join(cells)} |" for cells in table))
+    if gates := comparison.gates:
+        lines = [
+            f"- {_GATE_MARKS[each.outcome][0]} {escape_markdown(each.gate)} {each.reason}" for each in gates
+        ]
+        blocks += ["**Gates**", "\n".join(lines)]
     for title, items, more in _lists(comparison):
         lines = [f"- {escape_markdown(name)} {what}".rstrip() for name, what in items] + (
             [f"- {more}"] if more else []
@@ -136,10 +153,12 @@ def _lists(comparison: Comparison) -> Iterator[_List]:
     flips = dict(map(_flipped, (*comparison.regressed, *comparison.improved)))
     for title, items in (
         ("Own pass rate met in A, missed in B", [(name, flips.get(name, "")) for name in comparison.broken]),
+        ("Fell by more than chance explains", [(name, flips[name]) for name in comparison.collapsed]),
         ("Worse in B", [_flipped(flip) for flip in comparison.regressed]),
         ("Better in B", [_flipped(flip) for flip in comparison.improved]),
         ("Edited between A and B", [(name, flips.get(name, "")) for name in _flips_first(comparison, flips)]),
         ("Missing from B", [(name, "") for name in comparison.only_a]),
+        ("Removed, so not compared", [(name, "") for name in comparison.removed]),
         ("Errored or never started, so not compared", [(name, "") for name in comparison.unpaired]),
         ("Only in B, so not compared", [(name, "") for name in comparison.only_b]),
     ):

@@ -37,7 +37,7 @@ def test_half_of_a_small_suite_breaking_is_worse():
         (GOOD, "F " + "P " * 13, ("no_clear_difference", 0)),
         ("F " * 7 + "P " * 7, GOOD, ("better", 0)),
         ("P P P", "F F F", ("too_little_data", 0)),
-        ("P" * 50, "F" * 50, ("too_little_data", 0)),
+        ("P" * 50, "F" * 50, ("worse", 1)),
         ("PPPPP " * 20, "PPPPF " * 20, ("worse", 1)),
     ],
 )
