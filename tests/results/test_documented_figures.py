@@ -15,6 +15,10 @@ def test_compare_stops_the_quickstarts_flawed_variant_and_lets_a_rerun_by(tmp_pa
     assert suite.run("compare", first, "head.json", "--markdown", code=0).stdout.startswith("**No clear")
 
 
+def test_the_quickstart_runs_in_shards(tmp_path):
+    pages.check_commands("ci.md", Suite.example("quickstart", tmp_path))
+
+
 def test_the_table_of_intervals():
     rows = re.findall(r"\| (\d+) of (\d+) \| (.+) \| (.+) \|", (REPO / "docs/statistics.md").read_text())
     assert rows
