@@ -16,7 +16,7 @@ def engine():
         yield running
 
 
-@pytest.mark.parametrize(("agent", "as_root"), [("claude_code", True), ("codex", True)])
+@pytest.mark.parametrize(("agent", "as_root"), [("claude_code", False), ("codex", True)])
 def test_the_shared_eval_passes_in_docker(engine, tmp_path, agent, as_root):
     real.install(agent)
     env = {"NETWORK": "model", "IMAGE": GLIBC, "DOCKER_HOST": engine.host, "NICEEVAL_RELAY_IMAGE": GLIBC}

@@ -4,6 +4,7 @@ import asyncio
 import gzip
 import hashlib
 import json
+import os
 import subprocess
 import sys
 import uuid
@@ -171,6 +172,7 @@ asyncio.run(main())
 def test_a_runner_that_cannot_join_networks_forwards_over_the_bridge_to_one_container_only(engine):
     beside_engine = ["nsenter", "--target", str(engine.pid), "--net"]
     argv = [*beside_engine, "setpriv", "--bounding-set", "-sys_admin", sys.executable, "-c", UNPRIVILEGED]
-    answers, on_loopback, refusal = subprocess.check_output(argv, text=True).splitlines()
+    no_python = os.environ | {"NICEEVAL_RELAY_IMAGE": BUSYBOX}
+    answers, on_loopback, refusal = subprocess.check_output(argv, text=True, env=no_python).splitlines()
     assert (answers, on_loopback) == ("['hello', '']", "False")
-    assert "limited network" in refusal
+    assert "NICEEVAL_RELAY_IMAGE names another with Python" in refusal

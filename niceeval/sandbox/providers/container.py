@@ -13,6 +13,7 @@ from niceeval.sandbox.providers.deployment import Deployment
 from niceeval.sandbox.providers.engine import call
 from niceeval.sandbox.providers.folders import open_folders
 from niceeval.sandbox.providers.relay import listen_inside, relay
+from niceeval.sandbox.providers.sidecar import forward_by_sidecar
 
 
 class Container(Sandbox):
@@ -74,11 +75,15 @@ class AgentsContainer(Container):
         async with AsyncExitStack() as stack:
             if listening := await call("open a port for the container", self._listen):
                 yield await stack.enter_async_context(relay(listening[0], port, only_from=listening[1]))
-            else:
+            elif self.network.open:
                 yield f"host.docker.internal:{port}"
+            else:
+                yield await stack.enter_async_context(
+                    forward_by_sidecar(self._api, self._deployment.request, port)
+                )
 
     def _listen(self) -> tuple[socket.socket, str | None] | None:
-        """A listener that the container can reach, and who may use it. None: the engine has a way."""
+        """A listener that the container can reach, and who may use it. None: another way is needed."""
         details = self._api.inspect_container(self._name)
         pid = details["State"]["Pid"]
         with suppress(OSError, SandboxError):
@@ -86,12 +91,7 @@ class AgentsContainer(Container):
             environ, groups = (Path(f"/proc/{pid}", file).read_bytes() for file in ("environ", "cgroup"))
             if f"NICEEVAL_SANDBOX={self._name}\0".encode() in environ or details["Id"].encode() in groups:
                 return listen_inside(pid), None
-        if not self.network.open:
-            raise SandboxError(
-                "a container with a limited network can reach the runner only if the runner is root, "
-                "or the engine is rootless. Use network=True, or bubblewrap()."
-            )
-        if self._api.info()["OperatingSystem"] == "Docker Desktop":
+        if not self.network.open or self._api.info()["OperatingSystem"] == "Docker Desktop":
             return None
         network = next(iter(details["NetworkSettings"]["Networks"].values()))
         return socket.create_server((network["Gateway"], 0)), network["IPAddress"]

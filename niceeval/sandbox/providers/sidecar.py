@@ -5,7 +5,7 @@ A small second container shares the first one's loopback, and talks to the runne
 
 import asyncio
 import os
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from pathlib import Path
 
@@ -13,7 +13,9 @@ import docker
 from docker.errors import APIError
 
 from niceeval.sandbox.errors import SandboxError
+from niceeval.sandbox.interface import SandboxRequest
 from niceeval.sandbox.providers import images, tunnel
+from niceeval.sandbox.providers.container_options import RUN_LABEL
 from niceeval.sandbox.providers.engine import Attachment, call
 from niceeval.sandbox.waiting import finish
 
@@ -22,16 +24,14 @@ IMAGE_VARIABLE = "NICEEVAL_RELAY_IMAGE"
 
 
 @asynccontextmanager
-async def forward_by_sidecar(
-    api: docker.APIClient, container: str, port: int, labels: dict[str, str], progress: Callable[[str], None]
-) -> AsyncIterator[str]:
-    """Gives the `host:port` at which `container` reaches the runner's loopback `port`."""
-    image, name = os.environ.get(IMAGE_VARIABLE) or IMAGE, f"{container}-port-{port}"
+async def forward_by_sidecar(api: docker.APIClient, request: SandboxRequest, port: int) -> AsyncIterator[str]:
+    """Gives the `host:port` at which the sandbox's container reaches the runner's loopback `port`."""
+    image, name = os.environ.get(IMAGE_VARIABLE) or IMAGE, f"{request.id}-port-{port}"
     advice = f"A container with a limited network needs it. {IMAGE_VARIABLE} names another with Python 3.10+."
     loop = asyncio.get_running_loop()
 
     def tell(text: str) -> None:
-        loop.call_soon_threadsafe(progress, text)
+        loop.call_soon_threadsafe(request.on_progress, text)
 
     def start() -> Attachment:
         api.create_container(
@@ -40,10 +40,10 @@ async def forward_by_sidecar(
             entrypoint=["python3", "-I", "-c", Path(tunnel.__file__).read_text()],
             user="65534",
             stdin_open=True,
-            labels=labels,
+            labels={RUN_LABEL: request.run_id},
             host_config=api.create_host_config(
                 auto_remove=True,
-                network_mode=f"container:{container}",
+                network_mode=f"container:{request.id}",
                 cap_drop=["ALL"],
                 read_only=True,
                 # Its output is the agent's traffic.
@@ -59,13 +59,13 @@ async def forward_by_sidecar(
         with suppress(APIError):  # it removes itself when its input ends
             api.remove_container(name, force=True)
 
-    try:
-        await call(f"pull {image}", lambda: images.ensure_pulled(api, image, tell))
-    except SandboxError as error:
-        raise SandboxError(f"{error} {advice}") from None
     async with AsyncExitStack() as stack:
         stack.push_async_callback(lambda: finish(call(f"remove {name}", remove), "removing a container"))
-        attachment = await finish(call(f"start {image}", start), "starting a container", 300)
+        try:
+            await call(f"pull {image}", lambda: images.ensure_pulled(api, image, tell))
+            attachment = await finish(call(f"start {image}", start), "starting a container", 300)
+        except SandboxError as error:
+            raise SandboxError(f"{str(error).rstrip('.')}. {advice}") from None
         pipes = await attachment.shell()
         stack.callback(pipes.close)
         if not (inside := (await pipes.stdout.readline()).strip()).isdigit():
