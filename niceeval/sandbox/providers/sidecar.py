@@ -11,6 +11,7 @@ from pathlib import Path
 
 import docker
 from docker.errors import APIError
+from docker.types import LogConfig
 
 from niceeval.sandbox.errors import SandboxError
 from niceeval.sandbox.interface import SandboxRequest
@@ -47,7 +48,7 @@ async def forward_by_sidecar(api: docker.APIClient, request: SandboxRequest, por
                 cap_drop=["ALL"],
                 read_only=True,
                 # Its output is the agent's traffic.
-                log_config={"type": "none"},
+                log_config=LogConfig(type="none"),
             ),
         )
         streams = {"stdin": 1, "stdout": 1, "stderr": 1, "stream": 1}
