@@ -14,6 +14,7 @@ from typing import Any
 from dotenv import load_dotenv
 
 from niceeval.model import UsageError
+from niceeval.project.asserts import rewriting_helpers
 
 # A suite may hold the checkout or the script that runs it.
 _NEVER_THE_SUITES = ("__main__", "sitecustomize", "usercustomize", "niceeval", "niceeval_sdk")
@@ -60,7 +61,8 @@ def suite_imports(root: Path) -> Iterator[None]:
         sys.path.append(str(package.parent))
     importlib.invalidate_caches()
     try:
-        yield
+        with rewriting_helpers(root):
+            yield
     finally:
         folders = [str(top), *(os.path.abspath(each) for each in sys.path if each not in path)]
         for name, module in list(sys.modules.items()):

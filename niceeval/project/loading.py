@@ -12,6 +12,7 @@ from pydantic import ValidationError
 
 from niceeval.model import UsageError
 from niceeval.model.callers import suite_frames
+from niceeval.project.asserts import compile_with_asserts
 
 
 def load(root: Path, file: Path) -> tuple[ModuleType, str]:
@@ -22,7 +23,7 @@ def load(root: Path, file: Path) -> tuple[ModuleType, str]:
     module.__file__, module.__package__ = str(file), name.rpartition(".")[0]
     try:
         content = file.read_bytes()
-        code = compile(content, file, "exec", dont_inherit=True, optimize=0)
+        code = compile_with_asserts(content, str(file), vars(module))
         sys.modules[name] = module
         exec(code, vars(module))
         return module, importlib.util.decode_source(content)
