@@ -12,6 +12,8 @@ import typer
 from niceeval.cli import running
 from niceeval.library.options import check_options
 from niceeval.library.runs import run_experiments
+from niceeval.model import UsageError
+from niceeval.model.text import parse_json
 from niceeval.project.discovery import find_root
 
 
@@ -24,17 +26,29 @@ def _positive(value: float | None) -> float | None:
 def command(
     experiments: Annotated[
         str,
-        typer.Argument(help="Ids or folders, with commas between them. All by default.", show_default=False),
+        typer.Argument(
+            help="Ids, folders or globs, with commas between them. All by default, or if this names evals.",
+            show_default=False,
+        ),
     ] = "",
     evals: Annotated[
         list[str] | None,
-        typer.Argument(metavar="[EVAL_PREFIX]...", help="Run only evals whose ids start so."),
+        typer.Argument(metavar="[EVALS]...", help="Run only these evals: starts of ids, globs or files."),
     ] = None,
     tag: Annotated[
         list[str] | None, typer.Option(help="Run only evals with this tag. May be repeated.")
     ] = None,
     shard: Annotated[
         str | None, typer.Option(metavar="I/N", help="Run one share of the evals, for `niceeval merge`.")
+    ] = None,
+    limit: Annotated[int | None, typer.Option(min=1, help="Run a sample of this many evals.")] = None,
+    seed: Annotated[int | None, typer.Option(help="Choose another sample for --limit.")] = None,
+    model: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Use this model in each experiment.")
+    ] = None,
+    flag: Annotated[
+        list[str] | None,
+        typer.Option(metavar="KEY=VALUE", help="Set a flag, as JSON or text. May be repeated."),
     ] = None,
     runs: Annotated[int | None, typer.Option(min=1, help="Attempts at each eval.")] = None,
     max_concurrency: Annotated[int | None, typer.Option(min=1, help="Attempts in flight at once.")] = None,
@@ -47,6 +61,17 @@ def command(
         typer.Option(metavar="ADDRESS", help="Use the adapter that runs there. Repeat it for replicas."),
     ] = None,
     dry: Annotated[bool, typer.Option("--dry", help="Say what would run and why, and run nothing.")] = False,
+    watch: Annotated[bool, typer.Option("--watch", help="Rerun what each saved file affects.")] = False,
+    watch_path: Annotated[
+        list[Path] | None,
+        typer.Option(
+            metavar="PATH", exists=True, help="Also watch this source of the agent. May be repeated."
+        ),
+    ] = None,
+    pdb: Annotated[bool, typer.Option("--pdb", help="Open the debugger at an attempt's first miss.")] = False,
+    verbose: Annotated[
+        bool, typer.Option("--verbose", "-v", help="Print conversations and adapters' output as they happen.")
+    ] = False,
     quiet: running.QuietOption = False,
     json: running.JsonOption = None,
     junit: running.JUnitOption = None,
@@ -66,13 +91,35 @@ def command(
     Exits 0 if each reached its pass rate, 1 if not, 2 if nothing ran, and 3 if there is no full verdict.
     """
     given = dict(locals())
-    del given["resume_run"]
+    for name in ("resume_run", "flag", "watch", "watch_path"):
+        del given[name]
+    given["flags"] = dict(map(_parse_flag, flag or ()))
     words = [experiments, *(evals or ())]
     if resume and resume_run is None and (resume_run := _run_among(words)):
         words.remove(resume_run)
     chosen = {"experiments": words[0] or None, "evals": words[1:]} if words else {"experiments": None}
     options = check_options(**given | chosen | {"resume": resume if resume_run is None else resume_run})
+    if watch or watch_path:
+        from niceeval.library import watching
+
+        running.exit_with(lambda interrupts: watching.watch(options, watch_path or (), interrupts))
     running.run_and_exit(lambda suite, interrupts: run_experiments(suite, options, interrupts))
+
+
+def _parse_flag(text: str) -> tuple[str, object]:
+    name, equals, value = text.partition("=")
+    if not (name and equals):
+        raise UsageError(f"--flag takes KEY=VALUE, as in --flag top_k=5, and not {text!r}.")
+    try:
+        # As text, Python's False would be true.
+        return name, parse_json({"True": "true", "False": "false", "None": "null"}.get(value, value))
+    except ValueError:
+        if value.startswith(("{", "[")) and value.endswith(("}", "]")):
+            raise UsageError(
+                f"--flag {name}: the value looks like JSON, and is not. Put its texts in double quotes, "
+                "or the whole of it, if it is a text."
+            ) from None
+        return name, value
 
 
 def _run_among(words: list[str]) -> str | None:

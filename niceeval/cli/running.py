@@ -31,9 +31,18 @@ ECHO_SECONDS = 0.3
 
 def run_and_exit(run: Callable[[Suite, Interrupts], Finished | None]) -> NoReturn:
     """Makes a run in the current folder's suite, and exits with its code."""
+
+    def exit_code(interrupts: Interrupts) -> int:
+        finished = run(Suite(), interrupts)
+        return finished.exit_code if finished else 0
+
+    exit_with(exit_code)
+
+
+def exit_with(work: Callable[[Interrupts], int]) -> NoReturn:
+    """Does work that signals may interrupt, and exits with the code that it returns."""
     try:
-        finished = run(Suite(), _on_signals)
-        code = finished.exit_code if finished else 0
+        code = work(_on_signals)
     except StoreError as error:
         print(printable(str(error)), file=sys.stderr)
         code = 3

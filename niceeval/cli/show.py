@@ -13,10 +13,11 @@ from pydantic_core import to_json
 from niceeval.model import AttemptResult, UsageError
 from niceeval.model.text import count
 from niceeval.results import Run, open_results
+from niceeval.results.journal import Key
 from niceeval.results.slicing import slices
 from niceeval.terminal.figures import one_line
 from niceeval.terminal.lines import Line, headline, indented, name_of, reasons
-from niceeval.terminal.printer import Terminal
+from niceeval.terminal.printer import Terminal, marks_of
 from niceeval.terminal.slices import slice_table, table_lines
 from niceeval.terminal.transcript import attempt_lines, diff_lines
 from niceeval.terminal.waterfall import waterfall
@@ -51,9 +52,11 @@ def command(
             raise UsageError(f"--diff and --trace need an attempt. `niceeval show {run.id}` lists them.")
     terminal = Terminal()
     if json:
-        found = run.summary if attempts is None else [_as_json(run, each) for each in attempts]
+        found = _run_as_json(run) if attempts is None else [_as_json(run, each) for each in attempts]
         one = found[0] if isinstance(found, list) and len(found) == 1 else found
         print(to_json(one, by_alias=True, indent=2, inf_nan_mode="null", ensure_ascii=True).decode())
+    elif attempts is None and run.running:
+        terminal.lines([*_run_lines(run, full), *_progress_lines(run, full)])
     elif attempts is None:
         terminal.lines(_run_lines(run, full))
         terminal.summary(run.summary)
@@ -90,6 +93,28 @@ def _run_lines(run: Run, full: bool) -> Iterator[Line]:
             yield from reasons(attempt, info.settings.strict)
     if hidden := len(run.attempts) - len(listed):
         yield Line(f"… {count(hidden, 'more attempt')}; --full lists them", "dim")
+
+
+def _progress_lines(run: Run, full: bool) -> Iterator[Line]:
+    """For a run that goes on, its running attempts and its counts. It has no verdict yet."""
+    running, summary = _in_flight(run), run.summary
+    for experiment, name, attempt in running if full else running[:MAX_LISTED]:
+        blank = AttemptResult.model_construct(experiment=experiment, id=name, attempt=attempt)
+        yield Line(f"… {name_of(blank, run.info)}", "cyan", "running")
+    counts = {outcome: getattr(summary, outcome) for outcome in ("passed", "failed", "errored", "skipped")}
+    counts |= {"running": len(running), "not started": summary.unstarted - len(running)}
+    yield from (Line(), Line(", ".join(f"{n:,} {what}" for what, n in counts.items() if n), "bold"))
+    yield from marks_of(summary)
+    yield Line("No verdict yet", "bold yellow", f"run {run.id}")
+
+
+def _in_flight(run: Run) -> list[Key]:
+    unstored = {(each.id, *rest) for each in run.summary.experiments for rest in each.unstarted_attempts}
+    return [key for key in run.in_flight if key in unstored]
+
+
+def _run_as_json(run: Run) -> object:
+    return {**run.summary.model_dump(), "runningAttempts": _in_flight(run)} if run.running else run.summary
 
 
 def _show_attempt(

@@ -40,6 +40,15 @@ class Adapter:
         """What the adapter has printed, if it was launched."""
         return "".join(server.log.text() for server in self._servers)
 
+    def follow_output(self, listener: Callable[[bytes], None]) -> None:
+        """Passes on what the adapter prints from now on, if it is launched."""
+        for server in self._servers:
+            server.log.listener = listener
+
+    def clear_log(self) -> None:
+        for server in self._servers:
+            server.log.clear()
+
     async def describe(self) -> Identity:
         """Asks the adapter who it is, and starts it first if need be. Raises AdapterDown."""
         if self._identity is None:

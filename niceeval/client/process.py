@@ -11,6 +11,7 @@ import signal
 import subprocess
 import tempfile
 from asyncio.subprocess import DEVNULL, PIPE, STDOUT
+from collections.abc import Callable
 
 from niceeval.client.channels import Target
 from niceeval.model import Launch
@@ -35,8 +36,14 @@ class Output:
     def __init__(self) -> None:
         self._data = bytearray()
         self._dropped = False
+        self.listener: Callable[[bytes], None] = lambda data: None
+
+    def clear(self) -> None:
+        self._data.clear()
+        self._dropped = False
 
     def add(self, data: bytes) -> None:
+        self.listener(data)
         self._data += data
         if len(self._data) > 2 * MAX_LOG:
             del self._data[:-MAX_LOG]

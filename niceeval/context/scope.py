@@ -18,7 +18,7 @@ from niceeval.context.recorder import Recorder
 from niceeval.context.tool_names import mcp_servers
 from niceeval.model import AgentEvent, Exchange, ToolCall, Usage, UsageError
 from niceeval.model.base import hint
-from niceeval.model.events import AGENT_EVENT_TYPES
+from niceeval.model.events import AGENT_EVENT_TYPES, EventType
 from niceeval.model.text import shorten, show
 from niceeval.model.turns import calls_in, subagents_in
 from niceeval.model.usage import add_usage
@@ -178,7 +178,7 @@ class Scope(ABC):
         wanted = [self._wanted(name) for name in _not_empty(names)]
         return self._assert("tool_order", lambda turns: checks.tool_order(turns, wanted), *names)
 
-    def event_order(self, *types: str) -> Handle:
+    def event_order(self, *types: EventType) -> Handle:
         """Asserts that events came in this order. Other events may come between them.
 
         Args:
@@ -223,7 +223,7 @@ class Scope(ABC):
         """
         return self._assert("no_failed_actions", checks.no_failed_actions)
 
-    def event(self, type: str, count: int | None = None) -> Handle:
+    def event(self, type: EventType, count: int | None = None) -> Handle:
         """Asserts that the agent sent an event of this type.
 
         Args:
@@ -236,7 +236,7 @@ class Scope(ABC):
             "event", lambda t: checks.event(t, type, count), _event_type(type), **_count(count)
         )
 
-    def not_event(self, type: str) -> Handle:
+    def not_event(self, type: EventType) -> Handle:
         """Asserts that the agent sent no event of this type. The types are those of `event`.
 
         It is unavailable if none was seen and coverage is partial.

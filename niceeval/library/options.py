@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from os import PathLike
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypedDict
@@ -11,7 +11,7 @@ from pydantic import AfterValidator, Field, PositiveFloat, PositiveInt, Validati
 
 from niceeval.model import Options, Settings, UsageError
 from niceeval.model.shards import Shard
-from niceeval.project.definitions import Names
+from niceeval.project.definitions import JsonObject, Names
 
 
 def _split_at_commas(values: Sequence[str]) -> list[str]:
@@ -43,6 +43,12 @@ class RunOptions(Options):
     failed: bool = False
     cached: bool = False
     shard: Annotated[str, AfterValidator(lambda text: str(Shard.parse(text)))] | None = None
+    limit: PositiveInt | None = None
+    seed: int = 0
+    model: Annotated[str, Field(min_length=1)] | None = None
+    flags: Annotated[JsonObject | None, AfterValidator(lambda flags: flags or None)] = None
+    pdb: bool = False
+    verbose: bool = False
     resume: bool | Annotated[str, Field(min_length=1)] = False
     dry: bool = False
     quiet: bool = False
@@ -71,6 +77,12 @@ class RunKeywords(TypedDict, total=False):
     failed: bool
     cached: bool
     shard: str | None
+    limit: int | None
+    seed: int
+    model: str | None
+    flags: Mapping[str, Any] | None
+    pdb: bool
+    verbose: bool
     resume: bool | str
     quiet: bool
     json: str | PathLike[str] | None
@@ -97,4 +109,13 @@ def check_options(**given: Any) -> RunOptions:
         raise UsageError("--failed repeats failures, which --resume and --cached would keep. Give it alone.")
     if options.failed and options.shard:
         raise UsageError("--failed cannot be sharded, since each machine has its own results. Give it alone.")
+    if options.seed and not options.limit:
+        raise UsageError("--seed chooses the sample of --limit. Give both.")
+    if options.verbose and options.quiet:
+        raise UsageError("--verbose and --quiet contradict each other. Give one.")
+    if options.executor == "ray" and (options.pdb or options.verbose):
+        raise UsageError("--pdb and --verbose do not work with --executor ray. Run on this machine.")
+    if options.pdb and not options.max_concurrency:
+        # The first miss is then the plan's first, and nothing is paid for behind the prompt.
+        return options.model_copy(update={"max_concurrency": 1})
     return options

@@ -3,9 +3,13 @@
 from __future__ import annotations
 
 import asyncio
+from collections.abc import Mapping
 
+from niceeval.client import Adapter
 from niceeval.library.options import RunOptions
 from niceeval.library.reporting import Finished, broadcast, report_end, report_files
+from niceeval.library.verbose import VerboseExecutor
+from niceeval.model import AdapterSpec
 from niceeval.model.shards import WholePlan
 from niceeval.model.text import count
 from niceeval.project import Suite
@@ -14,6 +18,7 @@ from niceeval.results import Results, Run
 from niceeval.results.layout import RESULTS_DIR
 from niceeval.results.secrets import Secrets
 from niceeval.runner.cache import Cache
+from niceeval.runner.debugger import Debugger
 from niceeval.runner.dry import describe_agents, forecast
 from niceeval.runner.executor import Executor, LocalExecutor
 from niceeval.runner.fingerprints import Fingerprints, code_digest
@@ -24,6 +29,7 @@ from niceeval.runner.rescore import Rescore
 from niceeval.runner.reuse import only_failures, resumed_plan, run_to_resume
 from niceeval.runner.run_writer import RunWriter
 from niceeval.runner.schedule import Scheduler
+from niceeval.runner.selection import spell_out
 from niceeval.runner.shards import describe_whole, share_of
 from niceeval.terminal.figures import one_line
 from niceeval.terminal.lines import Line
@@ -38,9 +44,9 @@ def run_experiments(suite: Suite, options: RunOptions, interrupts: Interrupts) -
     resumed = run_to_resume(results, name, options.settings.experiments) if options.resume else None
     whole = None
     if resumed:
-        plan, fingerprints = resumed_plan(suite, resumed, options.settings)
+        plan, fingerprints = resumed_plan(suite, resumed, spell_out(suite, options.settings))
     else:
-        plan = make_plan(suite, options.settings)
+        plan = make_plan(suite, spell_out(suite, options.settings))
         plan = only_failures(plan, results) if options.failed else plan
         if plan.settings.shard:
             plan, whole = share_of(plan), describe_whole(plan)
@@ -48,7 +54,7 @@ def run_experiments(suite: Suite, options: RunOptions, interrupts: Interrupts) -
     check_refusals(plan)
     cache = Cache(plan, results, fingerprints) if plan.settings.cached else None
     secrets = known_secrets(suite, plan.experiments)
-    executor = _executor(options.executor, plan, secrets)
+    executor = _executor(plan, secrets, options)
     if options.dry:
         _print_forecast(plan, executor, cache, resumed)
         return None
@@ -60,7 +66,8 @@ def run_experiments(suite: Suite, options: RunOptions, interrupts: Interrupts) -
             writer = new_run(plan, fingerprints, secrets, news, whole)
         writer.watch(fingerprints.files)
         work = Scheduler(plan, JournaledExecutor(executor, writer), writer, fingerprints, cache)
-        return report_end(run_work(work, writer, suite.root, interrupts), writer, news, files)
+        summary = run_work(work, writer, suite.root, interrupts, debugger_for(options, writer, news))
+        return report_end(summary, writer, news, files)
 
 
 def run_plan(plan: Plan, news: Broadcast, interrupts: Interrupts) -> Finished:
@@ -69,7 +76,8 @@ def run_plan(plan: Plan, news: Broadcast, interrupts: Interrupts) -> Finished:
     writer = new_run(plan, fingerprints, secrets, news)
     executor = JournaledExecutor(LocalExecutor(plan, secrets), writer)
     work = Scheduler(plan, executor, writer, fingerprints, None)
-    return report_end(run_work(work, writer, plan.suite.root, interrupts), writer, news, [])
+    summary = run_work(work, writer, plan.suite.root, interrupts, debugger_for(RunOptions(), writer, news))
+    return report_end(summary, writer, news, [])
 
 
 def rescore(
@@ -84,7 +92,10 @@ def rescore(
         suite, (item for item in suite.evals.values() if item.id in planned), options.quiet
     ) as news:
         work = Rescore(suite, results, source, strict, news)
-        return report_end(run_work(work, work.writer, suite.root, interrupts), work.writer, news, files)
+        summary = run_work(
+            work, work.writer, suite.root, interrupts, debugger_for(options, work.writer, news)
+        )
+        return report_end(summary, work.writer, news, files)
 
 
 def new_run(
@@ -102,12 +113,22 @@ def new_run(
     )
 
 
-def _executor(name: str, plan: Plan, secrets: Secrets) -> Executor:
-    if name == "ray":
+def debugger_for(options: RunOptions, writer: RunWriter, news: Broadcast) -> Debugger:
+    return Debugger(news.holding_console, writer.secrets.clean, options.pdb, writer.info.settings.strict)
+
+
+def local_executor(
+    plan: Plan, secrets: Secrets, options: RunOptions, adapters: Mapping[AdapterSpec, Adapter] | None = None
+) -> LocalExecutor:
+    return (VerboseExecutor if options.verbose else LocalExecutor)(plan, secrets, adapters)
+
+
+def _executor(plan: Plan, secrets: Secrets, options: RunOptions) -> Executor:
+    if options.executor == "ray":
         from niceeval.cluster import RayExecutor
 
         return RayExecutor(plan, secrets)
-    return LocalExecutor(plan, secrets)
+    return local_executor(plan, secrets, options)
 
 
 def _print_forecast(plan: Plan, executor: Executor, cache: Cache | None, resumed: Run | None) -> None:

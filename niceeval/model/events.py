@@ -11,6 +11,17 @@ from niceeval.model.base import Record
 from niceeval.model.outcomes import rare
 
 CallStatus = Literal["completed", "failed", "rejected"]
+EventType = Literal[
+    "message",
+    "action.called",
+    "action.result",
+    "subagent.called",
+    "subagent.completed",
+    "input.requested",
+    "thinking",
+    "compaction",
+    "error",
+]
 
 
 def now() -> datetime:

@@ -11,6 +11,7 @@ from niceeval.model.adapters import Identity
 from niceeval.model.base import Record
 from niceeval.model.outcomes import rare
 from niceeval.model.shards import WholePlan
+from niceeval.model.text import show
 
 FORMAT = "niceeval.results"
 FORMAT_VERSION = 1
@@ -66,11 +67,28 @@ class Settings(Record):
     cached: bool = False
     shard: str | None = rare()
     """The share of the evals to run, such as "2/8"."""
+    limit: int | None = rare()
+    """The most evals to run, as a sample that `seed` decides."""
+    seed: int = rare(0)
+    model: str | None = rare()
+    """The model to use in place of each experiment's own."""
+    flags: dict[str, Any] | None = rare()
+    """Flags to add to each experiment's own, or to use in their place."""
+    watch_rerun: bool = rare(False)
+    """It is a later run of a watch, which holds only the evals that an edit affected."""
+
+    @property
+    def overrides(self) -> list[str]:
+        """The arguments that change the experiments, as they would be typed. Empty if there are none."""
+        flags = [f"--flag {name}={show(value, 60)}" for name, value in sorted((self.flags or {}).items())]
+        return flags if self.model is None else [f"--model {self.model}", *flags]
 
     @property
     def selection(self) -> list[str]:
         """The arguments that leave evals out, as they would be typed. Empty if there are none."""
         flags = [f"--tag {tag}" for tag in self.tags] + ["--failed"] * self.failed
+        flags += [f"--limit {self.limit}" + f" --seed {self.seed}" * bool(self.seed)] if self.limit else []
+        flags += ["--watch"] * self.watch_rerun
         return sorted([*self.evals, *flags, *([f"--shard {self.shard}"] if self.shard else [])])
 
 

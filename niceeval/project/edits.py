@@ -45,10 +45,10 @@ class _Statements:
     """An eval file's top-level statements, by the names that they define."""
 
     def __init__(self, source: str) -> None:
-        self.body = _without_prose(ast.parse(source)).body
+        self.body = without_prose(ast.parse(source)).body
         self._defining: dict[str | None, list[int]] = {}
         for place, statement in enumerate(self.body):
-            for name in _defined_by(statement) or [None]:
+            for name in defined_by(statement) or [None]:
                 self._defining.setdefault(name, []).append(place)
 
     def used_by(self, name: str) -> ast.Module:
@@ -87,13 +87,14 @@ class _EvalFile:
     def _helper(self, file: Path) -> str:
         if file not in self._helpers:
             try:
-                self._helpers[file] = _hash(ast.unparse(_without_prose(ast.parse(file.read_bytes()))))
+                self._helpers[file] = _hash(ast.unparse(without_prose(ast.parse(file.read_bytes()))))
             except (SyntaxError, ValueError, OSError):
                 self._helpers[file] = "unreadable"
         return self._helpers[file]
 
 
-def _defined_by(statement: ast.stmt) -> list[str | None]:
+def defined_by(statement: ast.stmt) -> list[str | None]:
+    """The names that a top-level statement binds. Empty if it may do anything else."""
     match statement:
         case ast.FunctionDef() | ast.AsyncFunctionDef() | ast.ClassDef():
             return [statement.name]
@@ -104,7 +105,8 @@ def _defined_by(statement: ast.stmt) -> list[str | None]:
     return []
 
 
-def _without_prose(tree: ast.Module) -> ast.Module:
+def without_prose(tree: ast.Module) -> ast.Module:
+    """Removes the docstrings, in place."""
     for node in ast.walk(tree):
         if isinstance(node, _DOCUMENTED) and ast.get_docstring(node, clean=False) is not None:
             del node.body[0]

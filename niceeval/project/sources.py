@@ -24,7 +24,10 @@ class Sources:
         self._unexplained = sorted(unexplained)
 
     def digests(self, file: Path) -> list[str]:
-        return [file_digest(path) for path in self._closure([file, *self._unexplained])]
+        return [file_digest(path) for path in self.files(file)]
+
+    def files(self, file: Path) -> list[Path]:
+        return self._closure([file, *self._unexplained])
 
     def modules_for(self, file: Path, code: ast.AST) -> list[Path]:
         """The local modules that some of a file's code imports, directly or through others."""

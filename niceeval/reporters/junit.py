@@ -20,6 +20,9 @@ def junit_xml(summary: Summary) -> bytes:
         suite = TestSuite(printable(experiment.id))
         suite.timestamp = summary.started_at.isoformat(timespec="seconds")
         suite.add_property("run", summary.run_id)
+        for name, arguments in (("overridden", summary.overrides), ("partial", summary.selection)):
+            if arguments:
+                suite.add_property(name, printable(" ".join(arguments)))
         suite.add_testcases(list(_cases(summary, experiment)))
         report.add_testsuite(suite)
     if summary.problems and not summary.unstarted:

@@ -8,7 +8,8 @@ import inspect
 import threading
 import time
 from collections import deque
-from collections.abc import Awaitable, Collection, Sequence
+from collections.abc import Awaitable, Collection, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any, Self
 
 from niceeval.model import AttemptResult, RunInfo
@@ -18,6 +19,7 @@ from niceeval.results.summary import summarize
 PATIENCE_SECONDS = 120
 # Waking for each attempt would take the interpreter from the run thousands of times a second.
 BATCH_SECONDS = 0.05
+HOLD_SECONDS = 10
 
 
 class Mailbox:
@@ -132,6 +134,17 @@ class Broadcast:
 
     def note(self, text: str) -> None:
         self._console.post("on_note", text)
+
+    @contextmanager
+    def holding_console(self) -> Iterator[None]:
+        """Gives the terminal to the caller for a block. The console prints what is due first."""
+        held, released = threading.Event(), threading.Event()
+        self._console.post("on_hold", held, released)
+        try:
+            held.wait(HOLD_SECONDS)
+            yield
+        finally:
+            released.set()
 
     def finish(self, summary: Summary, info: RunInfo) -> list[str]:
         """Tells of the run's end, waits for the reporters, and returns what went wrong with them."""

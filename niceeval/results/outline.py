@@ -75,12 +75,16 @@ def why_not_full(info: RunInfo, experiment: str) -> str | None:
     """Why a run, by its plan, cannot stand for an experiment as a whole. None if it may."""
     if info.rescored_from:
         return "is a rescore"
+    if info.settings.overrides:
+        return "is overridden"
+    if info.settings.watch_rerun:
+        return "has only the evals that an edit affected"
     if info.settings.shard:
         return f"is shard {info.settings.shard}"
     if info.settings.failed:
         return "repeats only failures"
     planned = next(each.evals for each in info.plan if each.id == experiment)
-    if (info.settings.evals or info.settings.tags) and len(planned) != len(info.evals):
+    if info.settings.selection and len(planned) != len(info.evals):
         return "has only some of the evals"
     return None
 

@@ -85,6 +85,8 @@ class Summary(Totals):
     """Such as "2/8", if the run is one shard. The verdict is then of that share alone."""
     selection: list[str] | None = rare()
     """The arguments that left evals out of the run, if any did."""
+    overrides: list[str] | None = rare()
+    """The arguments that changed the experiments' model or flags, if any did."""
     problems: list[str] = Field(default_factory=list)
     warnings: list[str] = Field(default_factory=list)
     experiments: list[ExperimentSummary] = Field(default_factory=list)
@@ -116,6 +118,7 @@ def summarize(info: RunInfo, attempts: Iterable[AttemptResult]) -> Summary:
         strict=info.settings.strict,
         shard=info.settings.shard,
         selection=info.settings.selection or None,
+        overrides=info.settings.overrides or None,
         problems=info.problems,
         warnings=[*info.warnings, lost] if totals.lost else info.warnings,
         experiments=experiments,

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import re
 import signal
 import sys
 import threading
@@ -54,17 +55,14 @@ def watch_for_blocking(
             answered.clear()
             loop.call_soon_threadsafe(answered.set)
             stack = traceback.extract_stack(sys._current_frames()[main]) if missed >= BLOCKED_BEATS else None
-            if stack and (frames := suite_frames(root, stack)):
+            if stack and not _in_debugger(stack) and (frames := suite_frames(root, stack)):
                 if missed == BLOCKED_BEATS and not _in_our_import(root, stack):
-                    tell(frames[0][0], frames[-1][1])
+                    tell(frames[0][0], _advice(frames[-1], stack[-1]))
                 if can_break_in:
                     signal.pthread_kill(main, NUDGE)
 
-    def tell(place: str, source: str) -> None:
-        text = (
-            f"{place} blocked the event loop for over a second, which holds up every attempt. "
-            f"Await the call `{source}`, or wrap it in asyncio.to_thread."
-        )
+    def tell(place: str, advice: str) -> None:
+        text = f"{place} blocked the event loop for over a second, which holds up every attempt. {advice}"
         notifier.note(text)
         loop.call_soon_threadsafe(notifier.warn, text)
 
@@ -76,6 +74,19 @@ def watch_for_blocking(
         finally:
             done.set()
             thread.join()
+
+
+def _advice(own: tuple[str, str], innermost: traceback.FrameSummary) -> str:
+    """What to do about the suite's innermost line, which has its place and its source in `own`."""
+    source = own[1]
+    if re.search(r"\b(await|async)\b", source):
+        where = f"{Path(innermost.filename).name}:{innermost.lineno}, in {innermost.name}"
+        return f"Something inside `{source}` does not yield ({where}). Move that work to asyncio.to_thread."
+    return f"`{source}` does not yield. Use an async form of it, or run it with asyncio.to_thread."
+
+
+def _in_debugger(stack: traceback.StackSummary) -> bool:
+    return any(Path(frame.filename).name in ("pdb.py", "bdb.py") for frame in stack)
 
 
 def _in_our_import(root: Path, stack: traceback.StackSummary) -> bool:

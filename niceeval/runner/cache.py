@@ -86,6 +86,9 @@ class Cache:
         if outline.settings.failed:
             # Only failures get this second draw, so taking it would raise the pass rate.
             return "it was a second draw, by --failed"
+        if outline.settings.watch_rerun:
+            # Its adapter may have been started for an earlier run, and its attempts may be replays.
+            return "it was a rerun by --watch"
         if (version := outline.adapters[name].version) != agent.version:
             return f"the adapter's version was {version or None}, and is {agent.version}"
         if outline.code_digest != code_digest():

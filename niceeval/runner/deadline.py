@@ -20,6 +20,8 @@ class Deadline:
     def __init__(self, seconds: float) -> None:
         self.used = 0.0
         """Seconds of work so far, with those of turns that have a timeout of their own."""
+        self.spared = False
+        """The attempt is ending by itself with a verdict, which `abort` must not replace."""
         self._exempt = 0.0
         self._own_clocks = 0
         self._seconds = seconds
@@ -27,13 +29,14 @@ class Deadline:
         self._timeout: asyncio.Timeout | None = None
         self._since: float | None = None
         self._pauses = 0
+        self._loop: asyncio.AbstractEventLoop | None = None
 
     @asynccontextmanager
     async def step(self, doing: str) -> AsyncIterator[None]:
         """Runs the clock for a block. Raises AttemptError once time is up or `abort` is called."""
         if self._error:
             raise self._error
-        timeout = asyncio.timeout(None)
+        self._loop, timeout = asyncio.get_running_loop(), asyncio.timeout(None)
         try:
             async with timeout:
                 self._timeout = timeout
@@ -75,18 +78,23 @@ class Deadline:
     def overdue(self) -> bool:
         if self._since is None or self._own_clocks:
             return False
-        return self.used - self._exempt + time.monotonic() - self._since > self._seconds
+        return self.used - self._exempt + self._now() - self._since > self._seconds
 
     def timed_out(self, doing: str) -> AttemptError:
         return AttemptError("timeout", f"timed out after {self._seconds:g} s {doing}")
 
     def abort(self, error: AttemptError) -> None:
         """Ends the current step with this error, and every later one."""
-        self._error = self._error or error
-        self._reschedule()
+        if not self.spared:
+            self._error = self._error or error
+            self._reschedule()
+
+    def _now(self) -> float:
+        """The loop's clock, which stands still in the debugger."""
+        return self._loop.time() if self._loop else time.monotonic()
 
     def _reschedule(self) -> None:
-        now = time.monotonic()
+        now = self._now()
         if self._since is not None:
             self.used += now - self._since
             self._exempt += now - self._since if self._own_clocks else 0

@@ -16,6 +16,7 @@ from niceeval.model.callers import suite_frames
 from niceeval.model.text import shorten
 from niceeval.project import Eval
 from niceeval.runner.deadline import Deadline
+from niceeval.runner.debugger import stopping_at_miss
 from niceeval.runner.unawaited import RunningEval, running_eval
 
 # For code that was cancelled to leave. A turn takes a few seconds to collect its usage.
@@ -47,7 +48,7 @@ async def run_eval(item: Eval, t: EvalContext, recorder: Recorder, deadline: Dea
     """Runs the eval's function, and records how it ended."""
     error, running = None, RunningEval(recorder, deadline)
     with recorder.recording_errors():
-        error = await _run(item.bound_to(t), running, "in the eval")
+        error = await _run(stopping_at_miss(item.bound_to(t), recorder), running, "in the eval")
     returned = error is None and not recorder.stopped
     if returned:
         for turn in recorder.transcript.turns:
@@ -154,7 +155,8 @@ def _record_exception(recorder: Recorder, error: BaseException) -> None:
         recorder.locate(recorder.fatal_error, frames)
     elif isinstance(error, AssertionError) and not stack[-1].filename.startswith(_OURS):
         place, source = next(reversed(frames), (None, ""))
-        detail = shorten(str(error), 2000) or None
+        texts = (shorten(str(text), 2000) for text in (error, *getattr(error, "__notes__", ())))
+        detail = "\n".join(filter(None, texts)) or None
         name = shorten(source, 200) or "assert"
         assertion = Assertion(name=name, outcome="failed", score=0, location=place, detail=detail)
         assertion.called_from = frames[0][0] if frames and frames[0][0] != place else None

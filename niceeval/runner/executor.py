@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -56,11 +57,14 @@ class Executor(Protocol):
 class LocalExecutor:
     """Runs attempts in this process, with their adapters and sandboxes on this machine."""
 
-    def __init__(self, plan: Plan, secrets: Secrets) -> None:
+    def __init__(
+        self, plan: Plan, secrets: Secrets, adapters: Mapping[AdapterSpec, Adapter] | None = None
+    ) -> None:
+        """`adapters` are used in place of new ones for their specs."""
         self._plan = plan
         self._secrets = secrets
         self._notifier = Notifier()
-        self._adapters: dict[AdapterSpec, Adapter] = {NO_AGENT: NoAdapter()}
+        self._adapters: dict[AdapterSpec, Adapter] = {NO_AGENT: NoAdapter(), **(adapters or {})}
         self._identities: dict[PlannedExperiment, Identity] = {}
         self._deadlines: set[Deadline] = set()
         for experiment in plan.experiments:

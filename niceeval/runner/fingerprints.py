@@ -52,9 +52,11 @@ class Fingerprints:
         self._code = Sources(plan.suite).digests
         self._shared: dict[tuple[PlannedExperiment, Eval], str] = {}
         self._cases: dict[Eval, str | None] = {}
+        self.experiments: dict[str, str] = {}
+        """The part that all evals of an experiment share, by its id."""
         whole = hashlib.sha256()
         for experiment in plan.experiments:
-            common = self._of_experiment(experiment)
+            common = self.experiments[experiment.info.id] = self._of_experiment(experiment)
             whole.update(
                 ascii((experiment.info.id, experiment.info.runs, experiment.info.early_exit)).encode()
             )

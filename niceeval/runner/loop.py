@@ -6,13 +6,14 @@ import asyncio
 import gc
 import traceback
 from collections.abc import Callable, Coroutine, Iterator
-from contextlib import AbstractContextManager, closing, contextmanager, suppress
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Any, Protocol
 
 from niceeval.context import StopEval
 from niceeval.results import Summary
 from niceeval.runner.blocked_loop import watch_for_blocking
+from niceeval.runner.debugger import Debugger
 from niceeval.runner.evaluate import error_in_suite
 from niceeval.runner.notifier import Notifier
 from niceeval.runner.run_writer import RunWriter
@@ -32,15 +33,26 @@ class Work(Protocol):
     def interrupt(self) -> None: ...
 
 
-def run_work(work: Work, writer: RunWriter, root: Path, interrupts: Interrupts) -> Summary:
-    """Does the work on a new event loop in this thread, and closes the run however the work ends."""
+def run_work(
+    work: Work,
+    writer: RunWriter,
+    root: Path,
+    interrupts: Interrupts,
+    debugger: Debugger | None = None,
+    kept_loop: asyncio.AbstractEventLoop | None = None,
+) -> Summary:
+    """Does the work in this thread, on `kept_loop` or a new one, and closes the run however the work ends."""
 
     def interrupt(advice: str) -> None:
         writer.info.interrupted = True
         writer.note(f"Stopping: the attempts in flight are being stored. {advice}".rstrip())
         loop.call_soon_threadsafe(work.interrupt)
 
-    with closing(asyncio.new_event_loop()) as loop, interrupts(interrupt):
+    with (
+        nullcontext(kept_loop) if kept_loop else closing(asyncio.new_event_loop()) as loop,
+        interrupts(interrupt),
+        debugger.installed(loop, lambda: interrupt("")) if debugger else nullcontext(),
+    ):
         notifier = Notifier(writer.warn, writer.note)
         if error := run_loop(loop, work.run(), notifier, root, lambda: writer.info.interrupted).exception():
             writer.problem(f"niceeval failed:\n{''.join(traceback.format_exception(error))}")

@@ -17,10 +17,10 @@ from niceeval.model.solutions import Solution
 from niceeval.model.text import shorten
 from niceeval.project import Config, Eval, Experiment, Suite
 from niceeval.project.adapters import parse_address
-from niceeval.project.discovery import under
 from niceeval.results import layout
 from niceeval.results.secret_names import secrets_in, secrets_in_command, secrets_in_dotenv
 from niceeval.results.secrets import Secrets
+from niceeval.runner.selection import is_glob, sample, selects
 from niceeval.sandbox import Provider
 
 MAX_ATTEMPTS = 1_000_000
@@ -154,7 +154,7 @@ def _plan_experiment(
         own -= set(_select(every, definition.exclude, (), where))
     if not own:
         raise UsageError(f"{where}it excludes every eval that it selects.")
-    evals = [item for item in asked if item in own]
+    evals = sample([item for item in asked if item in own], settings.limit, settings.seed)
     agent = (
         definition.agent.moved_to(endpoint_from_flags(settings.endpoint))
         if settings.endpoint
@@ -164,9 +164,9 @@ def _plan_experiment(
         id=name,
         description=definition.description,
         adapter=str(agent),
-        model=definition.model,
+        model=settings.model or definition.model,
         reasoning_effort=definition.reasoning_effort,
-        flags=definition.flags,
+        flags=definition.flags | (settings.flags or {}),
         runs=settings.runs or definition.runs,
         early_exit=definition.early_exit if settings.early_exit is None else settings.early_exit,
         pass_rate=definition.pass_rate,
@@ -180,7 +180,9 @@ def _plan_experiment(
 def _select(evals: list[Eval], prefixes: Sequence[str], tags: Sequence[str], where: str) -> list[Eval]:
     """Chooses evals. A name that matches nothing is refused, or a typo would quietly leave some out."""
     for prefix in prefixes:
-        if not any(under(prefix, item.id) for item in evals):
+        if not any(selects(prefix, item) for item in evals):
+            if is_glob(prefix) or prefix.endswith(".py"):
+                raise UsageError(f"{where}No eval matches {prefix!r}. `niceeval list` shows them.")
             starts = {"/".join(item.id.split("/")[: prefix.strip("/").count("/") + 1]): 0 for item in evals}
             advice = "Put spaces between prefixes." if "," in prefix else hint(prefix, starts)
             raise UsageError(f"{where}No eval's id starts with {prefix!r}. {advice}")
@@ -191,7 +193,7 @@ def _select(evals: list[Eval], prefixes: Sequence[str], tags: Sequence[str], whe
     chosen = [
         item
         for item in evals
-        if (not prefixes or any(under(prefix, item.id) for prefix in prefixes))
+        if (not prefixes or any(selects(prefix, item) for prefix in prefixes))
         and (not tags or any(tag in item.options.tags for tag in tags))
     ]
     if not chosen:

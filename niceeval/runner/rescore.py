@@ -111,17 +111,22 @@ class Rescore:
         self._deadlines.add(env.deadline)
         result = await run_attempt(job, env)
         self._deadlines.remove(env.deadline)
-        transcript = env.recorder.transcript
-        # Today's prices apply only if all that was paid for has been replayed.
-        if stored.retried or env.recorder.fatal_error or len(transcript.turns) != len(env.evidence.turns):
-            result = result.model_copy(update={name: getattr(stored, name) for name in _SPEND + _USER_SPEND})
-        result, files = redact_attempt(result, transcript.evidence, self._secrets)
-        files |= {
-            f"{ARTIFACTS_DIR}/{path.name}": path.read_bytes() for path in self._source.artifacts(stored)
-        }
-        self.writer.store_evidence(result, files)
-        self.writer.adopt_tries(stored, self._source)
-        self.writer.record(result)
+        store_replayed(self.writer, env, result, stored, self._source)
+
+
+def store_replayed(
+    writer: RunWriter, env: ReplayedEnvironment, result: AttemptResult, stored: AttemptResult, source: Run
+) -> None:
+    """Stores the result of replaying `stored`, with what that attempt left in the run `source`."""
+    transcript = env.recorder.transcript
+    # Today's prices apply only if all that was paid for has been replayed.
+    if stored.retried or env.recorder.fatal_error or len(transcript.turns) != len(env.evidence.turns):
+        result = result.model_copy(update={name: getattr(stored, name) for name in _SPEND + _USER_SPEND})
+    result, files = redact_attempt(result, transcript.evidence, writer.secrets)
+    files |= {f"{ARTIFACTS_DIR}/{path.name}": path.read_bytes() for path in source.artifacts(stored)}
+    writer.store_evidence(result, files)
+    writer.adopt_tries(stored, source)
+    writer.record(result)
 
 
 def _recording(results: Results, run: Run) -> Run:

@@ -14,8 +14,9 @@ from niceeval.project.discovery import under
 from niceeval.project.walking import IGNORE_FILE
 from niceeval.results import Results, ResultsError, Run, layout
 from niceeval.results.outline import read_outline
+from niceeval.results.redact import redact
 from niceeval.runner.fingerprints import Fingerprints, code_digest
-from niceeval.runner.plan import Plan, make_plan
+from niceeval.runner.plan import Plan, known_secrets, make_plan
 from niceeval.runner.shards import share_of
 
 _START_AGAIN = "Start a new run; with --cached it reuses the results that still hold."
@@ -60,8 +61,10 @@ def _newest_results(plan: Plan, results: Results) -> dict[tuple[str, str], _Last
     wanted = {(each.info.id, name) for each in plan.experiments for name in each.info.evals}
     newest: dict[tuple[str, str], _Last] = {}
     skips: dict[tuple[str, str], _Last] = {}
+    overrides = _overrides(redact(plan.settings, known_secrets(plan.suite, plan.experiments)))
     for folder in (results.folder / run_id for run_id in results.run_ids()):
-        if not (outline := read_outline(folder)):
+        # How another model did says nothing of this one.
+        if not (outline := read_outline(folder)) or _overrides(outline.settings) != overrides:
             continue
         try:
             # A resumed run may hold newer results than a run that began after it.
@@ -84,6 +87,10 @@ def _newest_results(plan: Plan, results: Results) -> dict[tuple[str, str], _Last
         if (old := newest.get(key)) and skip.time > old.time and old.digest not in (None, skip.digest):
             newest[key] = skip
     return newest
+
+
+def _overrides(settings: Settings) -> object:
+    return settings.model, settings.flags
 
 
 def _results_by_eval(run: Run, began: datetime) -> Iterator[tuple[tuple[str, str], _Last]]:
@@ -139,7 +146,7 @@ def resumed_plan(suite: Suite, run: Run, given: Settings) -> tuple[Plan, Fingerp
     plan = make_plan(suite, run.info.settings.model_copy(update=changes))
     if plan.settings.shard:
         plan = share_of(plan)
-    elif plan.settings.failed or changes.keys().isdisjoint(("experiments", "evals", "tags")):
+    elif plan.settings.failed or changes.keys().isdisjoint(("experiments", "evals", "tags", "limit", "seed")):
         plan = plan.narrowed(planned)  # What the suite has gained since is no part of this run.
     fingerprints = Fingerprints(plan)
     if fingerprints.plan != run.info.plan_fingerprint:

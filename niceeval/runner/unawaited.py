@@ -95,7 +95,8 @@ def _watch_callbacks(loop: asyncio.AbstractEventLoop) -> None:
     """Tells each running eval of its timers and its work in executors. asyncio has no hook for these."""
     if "call_at" in vars(loop):
         return
-    call_at, run_in_executor = loop.call_at, loop.run_in_executor
+    # The class's own, since a watch uses one loop for many runs.
+    call_at, run_in_executor = partial(type(loop).call_at, loop), partial(type(loop).run_in_executor, loop)
 
     def timer(when: float, callback: Callable[..., Any], *args: Any, **options: Any) -> asyncio.TimerHandle:
         handle = call_at(when, callback, *args, **options)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import threading
 import time
 from collections import Counter
 from itertools import islice
@@ -85,6 +86,14 @@ class ConsoleReporter:
     def on_note(self, text: str) -> None:
         if not self._quiet:
             self._terminal.lines(indented(text, 0, "dim"))
+
+    def on_hold(self, held: threading.Event, released: threading.Event) -> None:
+        """Leaves the terminal to a debugger. The progress display would erase what is typed, so it ends."""
+        if self._live:
+            self._live.stop()
+            self._live = None
+        held.set()
+        released.wait()
 
     def on_run_complete(self, summary: Summary) -> None:
         if self._live:

@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator
 from rich.console import Console
 from rich.text import Text
 
-from niceeval.model.text import count
+from niceeval.model.text import count, shorten
 from niceeval.results import Summary
 from niceeval.terminal.figures import duration, one_line
 from niceeval.terminal.lines import Line, indented
@@ -76,10 +76,7 @@ def _verdict(summary: Summary) -> Iterator[Line]:
     for experiment in summary.experiments:
         for miss in experiment.gaps or experiment.shortfalls:
             yield from indented(f"{experiment.id}: {miss}.", 0, "yellow" if experiment.gaps else "red")
-    if summary.shard:
-        yield Line(
-            f"This is only shard {one_line(summary.shard)}. `niceeval merge` gives the verdict.", "yellow"
-        )
+    yield from marks_of(summary)
     word, style = {
         0: ("Passed", "bold green"),
         1: ("Failed", "bold red"),
@@ -87,3 +84,15 @@ def _verdict(summary: Summary) -> Iterator[Line]:
     }.get(summary.exit_code, ("No full verdict", "bold yellow"))
     took = "" if summary.duration_ms is None else f"{duration(summary.duration_ms)}  "
     yield Line(word, style, f"{took}run {summary.run_id}")
+
+
+def marks_of(summary: Summary) -> Iterator[Line]:
+    """Yields a line for each way in which a run is not the whole of its experiments as they are defined."""
+    if summary.overrides:
+        yield Line(one_line(f"An overridden run: {shorten(' '.join(summary.overrides), 300)}"), "yellow")
+    if chosen := [each for each in summary.selection or () if not each.startswith("--shard ")]:
+        yield Line(one_line(f"A partial run: {shorten(' '.join(chosen), 300)}"), "yellow")
+    if summary.shard:
+        yield Line(
+            f"This is only shard {one_line(summary.shard)}. `niceeval merge` gives the verdict.", "yellow"
+        )

@@ -118,7 +118,7 @@ def _conversation(evidence: Evidence, full: bool) -> Iterator[Line]:
                 yield from _user(begins[record.turn], sessions > 1, full)
             ending = ends.get(record.turn)
             yield _turn(record, sessions > 1)
-        text, style = _event(event, names, _WHOLE if full else SHORT_VALUE)
+        text, style = describe_event(event, names, _WHOLE if full else SHORT_VALUE)
         yield from _text(text, 6 if event.parent_call_id else 4, full, style)
         if event.cut:
             yield Line("      (stored cut)", "dim")
@@ -166,7 +166,9 @@ def _turn(record: TurnRecord, name_session: bool) -> Line:
     return Line(one_line(f"  turn {record.turn}{session}"), "cyan", one_line(aside))
 
 
-def _event(event: Event, names: dict[str, str], limit: int) -> tuple[str, str]:
+def describe_event(event: Event, names: dict[str, str], limit: int) -> tuple[str, str]:
+    """Returns an event's text and style. `names` collects each call's name, for its result."""
+
     def value(given: object) -> str:
         return "" if given is None else f" {show(given, limit)}"
 

@@ -65,10 +65,18 @@ def line(text: str, limit: int = PIECE) -> str:
     return repair(text if len(text) <= limit else f"{text[:limit]}… [cut from {len(text):,} characters]")
 
 
+_NO_TERMINAL = (
+    "the debugger stopped at a breakpoint, and a launched adapter has no terminal. Start the adapter "
+    "yourself in a second terminal, and run: niceeval exp --endpoint 127.0.0.1:7400 --timeout 3600"
+)
+
+
 def failure(error: BaseException) -> pb.Failure:
     stack = traceback.TracebackException.from_exception(error)
     named = "".join(stack.format_exception_only()).strip().removeprefix(f"{type(error).__module__}.")
     message = str(error) if isinstance(error, Retryable) else named
+    if type(error).__name__ == "BdbQuit":
+        message = _NO_TERMINAL
     frames = "" if getattr(error, "hide_traceback", False) else "".join(stack.format())
     failed = pb.Failure(line(message), line(frames))
     if isinstance(error, Retryable):
