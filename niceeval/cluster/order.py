@@ -77,7 +77,8 @@ def outline(plan: Plan) -> dict[str, str | None]:
 def _parts(plan: Plan) -> Iterator[tuple[str, object]]:
     config = plan.suite.config
     yield "the config's pricing", config.pricing
-    for experiment in plan.experiments:
+    # A shard may leave an experiment empty, and a worker plans no such experiment.
+    for experiment in (each for each in plan.experiments if each.evals):
         info, where = experiment.info, f"of experiment {experiment.info.id}"
         yield f"the list of evals {where}", sorted(info.evals)
         yield f"the model {where}", (info.model, info.reasoning_effort)

@@ -10,6 +10,8 @@ from niceeval.model.base import Record, UsageError
 from niceeval.model.text import show
 
 MAX_SHARDS = 1000
+MISSING_SHARDS = "Missing shards:"
+"""How the entry of a merged run's `problems` that lists them begins."""
 
 
 class Shard(NamedTuple):
@@ -44,4 +46,6 @@ class WholePlan(Record):
     """The evals of all shards together, by experiment id."""
     digest: str
     """A hash of those evals' code and cases, which is the same in any folder."""
+    flags_digest: str
+    """A hash of the experiments' flags, likewise."""
     plan_fingerprint: str

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 
 from niceeval.model import UsageError
+from niceeval.model.shards import MISSING_SHARDS
 from niceeval.model.text import count
 from niceeval.results.comparison import Change as Change
 from niceeval.results.comparison import Comparison as Comparison
@@ -123,6 +124,9 @@ def _gaps(
         yield f"B lacks {len(lacking):,} of A's {count(len(evals.in_a), 'eval')}"
     if (evals.a.partial or evals.a.summary.shard not in (None, evals.b.summary.shard)) and evals.only_b:
         yield f"A is no full run, and lacks {len(evals.only_b):,} of B's {count(len(evals.in_b), 'eval')}"
+    for name, side in (("A", evals.a), ("B", evals.b)):
+        if any(problem.startswith(MISSING_SHARDS) for problem in side.summary.problems):
+            yield f"{name} was merged without all its shards"
     if not shared:
         yield "the two sides have no eval in common"
     elif shared - paired > MAX_UNPAIRED * shared:

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from niceeval.model import ExperimentInfo, RunInfo
 from niceeval.model.events import now
+from niceeval.model.shards import MISSING_SHARDS
 from niceeval.model.text import shorten
 from niceeval.results import layout
 from niceeval.results.files import FolderReader
@@ -122,7 +123,7 @@ def _sum(budgets: list[float | None]) -> float | None:
 def _problems(shards: list[StoredShard]) -> Iterator[str]:
     total, present = shards[0].shard.total, {each.shard.number for each in shards}
     if missing := [f"{number}/{total}" for number in range(1, total + 1) if number not in present]:
-        yield f"Missing shards: {shorten(', '.join(missing), 300)}. Run them, and merge again."
+        yield f"{MISSING_SHARDS} {shorten(', '.join(missing), 300)}. Run them, and merge again."
     for each in shards:
         for text in dict.fromkeys((*each.run.notices, *each.run.summary.problems)):
             yield f"Shard {each.shard}: {text}"

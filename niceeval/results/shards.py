@@ -125,9 +125,11 @@ def _differences(one: StoredShard, other: StoredShard) -> Iterator[str]:
     for name, value in a.settings:
         if name not in _OWN_SETTINGS | _SELECTION and value != (theirs := getattr(b.settings, name)):
             yield f"--{name.replace('_', '-')} is {show(value, 80)} and {show(theirs, 80)}"
+    # Stored flags may differ by right, in a path. Hashed ones may too, in a key.
+    own = _OWN_PLAN | {"flags"} if one.whole.flags_digest == other.whole.flags_digest else _OWN_PLAN
     for ours, plan in zip(a.plan, b.plan, strict=True):
         for name, value in ours:
-            if name not in _OWN_PLAN and value != (theirs := getattr(plan, name)):
+            if name not in own and value != (theirs := getattr(plan, name)):
                 yield f"{name} of {plan.id} is {show(value, 80)} and {show(theirs, 80)}"
     if one.whole.digest != other.whole.digest:
         yield "an eval, a helper or a case differs"

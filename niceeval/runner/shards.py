@@ -35,13 +35,18 @@ def describe_whole(plan: Plan) -> WholePlan:
     """What each shard stores of the whole plan, so that `merge` can tell which belong together."""
     root, digest = plan.suite.root, hashlib.sha256()
     code = cache(Sources(plan.suite).digests)
+
+    def portable(value: object) -> str:
+        # Cases and flags may hold paths into the suite, which each machine keeps somewhere else.
+        return json.dumps(storable(value), sort_keys=True, ensure_ascii=False).replace(str(root), "")
+
     for item in dict.fromkeys(item for experiment in plan.experiments for item in experiment.evals):
         case = item.arguments[0] if item.arguments and case_digest(item.arguments[0]) else None
-        # A case may hold paths into the suite, which each machine keeps somewhere else.
-        text = json.dumps(storable(case), sort_keys=True, ensure_ascii=False).replace(str(root), "")
-        digest.update(ascii((item.id, code(root / item.file), text)).encode())
+        digest.update(ascii((item.id, code(root / item.file), portable(case))).encode())
+    flags = portable([experiment.info.flags for experiment in plan.experiments])
     return WholePlan(
         evals={experiment.info.id: experiment.info.evals for experiment in plan.experiments},
         digest=digest.hexdigest()[:32],
+        flags_digest=hashlib.sha256(flags.encode()).hexdigest()[:32],
         plan_fingerprint=Fingerprints(plan).plan,
     )

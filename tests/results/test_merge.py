@@ -6,10 +6,14 @@ import shutil
 import pytest
 from junitparser import JUnitXml
 
-from niceeval.model import UsageError
+from niceeval import project
+from niceeval.cluster.order import outline
+from niceeval.model import Settings, UsageError
 from niceeval.model.shards import Shard
 from niceeval.results import Results, ResultsError, Run, Side, compare, find_sides
 from niceeval.results.merge import merge
+from niceeval.runner.plan import make_plan
+from niceeval.runner.shards import share_of
 from niceeval.view.marks import mark_of
 from niceeval.view.site import Site
 from tests.support.limits import limit, run_capped
@@ -31,7 +35,9 @@ EVALS = """
 
 
 def make(root):
-    suite = Suite.scripted(root).evals(EVALS).experiment("runs=2, budget=17, model='m'")
+    suite = (
+        Suite.scripted(root).evals(EVALS).experiment("runs=2, budget=17, model='m', flags={'home': __file__}")
+    )
     suite.config("pricing={'m': Price(input=3, output=15)}")
     return suite.experiment("evals=['a/talk/1']", name="one")
 
@@ -63,8 +69,9 @@ def timeless(value):
         return list(map(timeless, value))
     if not isinstance(value, dict):
         return value
-    # The digests of a case that holds an absolute path depend on the folder.
+    # The digests of a case or a flag that holds an absolute path depend on the folder.
     own = ("evalDigest", "fingerprint") if str(value.get("id")).startswith("a/paths") else ()
+    own += ("fingerprint",) if value.get("experiment") == "local" else ()
     dropped = ("runId", "startedAt", "completedAt", "time", *own)
     return {
         key: timeless(item) for key, item in value.items() if key not in dropped and "urationMs" not in key
@@ -79,7 +86,10 @@ def test_three_shards_merged_equal_the_whole_run(shards, tmp_path):
     assert timeless(json.loads((suite.root / "all.json").read_text())) == timeless(
         expected.summary.model_dump()
     )
-    assert (run.info.plan, run.info.settings) == (expected.info.plan, expected.info.settings)
+    assert [each.model_dump(exclude={"flags"}) for each in run.info.plan] == [
+        each.model_dump(exclude={"flags"}) for each in expected.info.plan
+    ]
+    assert run.info.settings == expected.info.settings
     assert (run.sources, run.cases.keys(), run.notices) == (expected.sources, expected.cases.keys(), [])
     for ours, theirs in zip(run.attempts, expected.attempts, strict=True):
         assert [each.type for each in run.evidence(ours).events] == [
@@ -93,8 +103,9 @@ def test_three_shards_merged_equal_the_whole_run(shards, tmp_path):
     assert mark_of(run.info, "local", cut_short=False) is None
     assert "merged from 3 shards" in suite.run("show", code=0).stdout
     assert "5 attempts would run" in suite.run("exp", "--failed", "--dry", code=0).stdout
-    suite.run("exp", "local", "a/talk", "--cached", code=1)
-    assert [bool(each.reused_from) for each in suite.latest.attempts] == [True] * 18
+    # An absolute path in a flag or a case keeps a result from being reused in another folder.
+    suite.run("exp", "one", "--cached", code=1)
+    assert [each.reused_from for each in suite.latest.attempts] == [run.id]
     suite.run("rescore", run.id, code=1)
     assert [each.outcome for each in suite.latest.attempts] == [each.outcome for each in run.attempts]
 
@@ -118,6 +129,18 @@ def test_a_shard_is_never_a_full_run(shards, tmp_path):
     for a, b in ((part, whole), (whole, part)):
         assert compare(a, b, allow_removed=True).exit_code == 3
     assert "B is only shard 1/3." in compare(part, part).notes
+    holed = Side(merged(tmp_path, *shards[1:]).summary, "local")
+    assert "A was merged without all its shards" in compare(holed, whole).gaps
+
+
+def test_a_cluster_node_agrees_with_a_shard_that_has_an_empty_experiment(tmp_path):
+    empty = next(n for n in (1, 2) if not Shard(n, 2).holds("a/talk/1"))
+    with project.Suite(make(tmp_path).root) as suite:
+        whole = make_plan(suite, Settings(shard=f"{empty}/2"))
+        share = share_of(whole)
+        assert outline(share) == outline(
+            whole.narrowed({each.info.id: each.info.evals for each in share.experiments})
+        )
 
 
 def test_a_missing_shard_is_no_pass_and_can_be_resumed(tmp_path):
@@ -142,7 +165,6 @@ def edit(folder, change):
     [
         (lambda info: info["settings"].update(strict=True), "--strict is false and true"),
         (lambda info: info["plan"][0].update(model="big"), 'model of local is "m" and "big"'),
-        (lambda info: info["plan"][0].update(flags={"a": 1}), "flags of local"),
         (lambda info: info["adapters"]["local"].update(version="99"), "the adapter of local is"),
         (lambda info: info.update(codeDigest="other"), "different builds"),
         (lambda info: info["plan"][0]["evals"].pop(), "its evals are not those of shard 2/3"),
@@ -161,6 +183,9 @@ def test_shards_of_other_code_or_another_split_are_refused(shards, tmp_path):
     suite = make(tmp_path).evals(EVALS.replace("[023]", "[0123]"))
     suite.run("exp", "--shard", "3/3", code=0)
     assert "an eval, a helper or a case differs" in suite.run("merge", *shards[:2], "latest", code=2).stderr
+    make(tmp_path).experiment("runs=2, model='m', flags={'home': 'other'}").run("exp", "--shard", "3/3")
+    with pytest.raises(ResultsError, match="flags of local"):
+        merged(tmp_path, *shards[:2], suite.latest.folder)
     suite.run("exp", "--shard", "999/999", code=0)
     with pytest.raises(ResultsError, match="different numbers of shards"):
         merged(tmp_path, *shards, suite.latest.folder)
