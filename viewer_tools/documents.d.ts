@@ -67,6 +67,9 @@ interface RunHead {
   durationMs: number | null;
   exitCode: number;
   strict: boolean;
+  shard?: string;
+  selection?: string[];
+  overrides?: string[];
   problems: string[];
   warnings: string[];
   experiments: Experiment[];
@@ -205,6 +208,9 @@ interface RunContent {
   durationMs: number | null;
   exitCode: number;
   strict: boolean;
+  shard?: string;
+  selection?: string[];
+  overrides?: string[];
   problems: string[];
   warnings: string[];
   experiments: Experiment[];
@@ -598,6 +604,7 @@ interface Comparison {
   a: SideInfo;
   b: SideInfo;
   maxDrop: number;
+  maxRegressed: number | null;
   verdict: "better" | "worse" | "no_clear_difference" | "too_little_data" | "incomplete";
   conclusion: string;
   exitCode: number;
@@ -606,6 +613,8 @@ interface Comparison {
   regressed: Flip[];
   improved: Flip[];
   broken: string[];
+  collapsed: string[];
+  gates: GateResult[];
   edited: string[];
   durationMs: Change | null;
   tokens: Change | null;
@@ -622,6 +631,7 @@ interface Comparison {
     [k: string]: Change;
   };
   onlyA: string[];
+  removed: string[];
   onlyB: string[];
   unpaired: string[];
   gaps: string[];
@@ -650,4 +660,10 @@ interface Flip {
   bPassed: number;
   bAttempts: number;
   difference: number;
+}
+interface GateResult {
+  gate: string;
+  outcome: "passed" | "failed" | "undecided";
+  reason: string;
+  change: Change | null;
 }
