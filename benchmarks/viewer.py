@@ -20,7 +20,7 @@ from niceeval.model import Assertion, Evidence
 from niceeval.model.events import ActionCalled, ActionResult, Message
 from tests.support.stored import attempt, store_run
 from tests.support.suites import Suite
-from tests.view.browsing import serving
+from tests.view.browsing import PULSE, serving
 from tests.view.writing import edit_run, store_evidence
 
 SMALL = 100
@@ -75,6 +75,7 @@ def shown_at(browser: Browser, url: str) -> tuple[float, float]:
         asked = time.time()
         page.goto(url, wait_until="commit")
         shown = page.evaluate("window.shown")
+    fetched = [each for each in fetched if not each.endswith(PULSE)]
     assert len(fetched) <= 4, f"more than the page, the index, the run and the history: {fetched}"
     return asked, shown
 

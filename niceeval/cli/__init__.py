@@ -24,6 +24,7 @@ COMMANDS = {
     "validate": "Find tasks that the solution fails or an idle agent passes.",
     "export": "Write a run's conversations as ATIF trajectories.",
     "classify": "Sort a run's misses into model, infra and timeout.",
+    "calibrate": "Hold judges against labels.",
     "clean": "Delete stored runs.",
     "chat": "Talk to an adapter.",
     "conformance": "Check an adapter against the contract.",

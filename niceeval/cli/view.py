@@ -40,6 +40,9 @@ def command(
         bool | None,
         typer.Option("--open/--no-open", help="Open a browser. The default is to, when run from a terminal."),
     ] = None,
+    reviewer: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The name on your labels. By default, your login name.")
+    ] = None,
 ) -> None:
     """Browse stored results: why an attempt failed, and which agent is worth its cost."""
     # Collecting garbage at the usual rate doubles the time to read a large run.
@@ -56,23 +59,24 @@ def command(
         if browser:
             webbrowser.open(index.resolve().as_uri())
         return
-    with _listen(site, port) as server, contextlib.suppress(KeyboardInterrupt):
+    with _listen(site, port, reviewer) as server, contextlib.suppress(KeyboardInterrupt):
         if empty:
             print(printable(advice))
         site.document("index")  # Reads the latest runs before anyone is waiting for them.
-        print(f"Viewing results at {server.url} (Ctrl-C stops it)", flush=True)
+        print(f"Viewing results at {server.url} (Ctrl-C stops it)")
+        print(f"To add labels too, open {server.review_url}", flush=True)
         if sys.stdout.isatty() if browser is None else browser:
             # Some browsers do not return until they are closed.
-            threading.Thread(target=webbrowser.open, args=[server.url], daemon=True).start()
+            threading.Thread(target=webbrowser.open, args=[server.review_url], daemon=True).start()
         server.serve_forever()
 
 
-def _listen(site: Site, port: int | None) -> Server:
+def _listen(site: Site, port: int | None, reviewer: str | None) -> Server:
     try:
-        return Server(site, DEFAULT_PORT if port is None else port)
+        return Server(site, DEFAULT_PORT if port is None else port, reviewer)
     except OSError as error:
         if port is None and error.errno == errno.EADDRINUSE:
-            return Server(site)
+            return Server(site, 0, reviewer)
         raise UsageError(
             f"The viewer cannot listen on port {port or DEFAULT_PORT}: {error.strerror}. Try another --port."
         ) from None

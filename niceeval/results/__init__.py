@@ -4,6 +4,7 @@ from niceeval.model import Assertion, AttemptResult, Evidence, RunInfo
 from niceeval.results.compare import Change, Comparison, Flip, Side, compare
 from niceeval.results.estimators import Interval
 from niceeval.results.folder import Results, open_results
+from niceeval.results.labels import Label, LabelRow, Labels, Verdict
 from niceeval.results.reader import ResultsError, Run, read_summary
 from niceeval.results.rows import AssertionRow, AttemptRow, MetricRow
 from niceeval.results.sides import find_sides
@@ -22,6 +23,9 @@ __all__ = [
     "ExperimentSummary",
     "Flip",
     "Interval",
+    "Label",
+    "LabelRow",
+    "Labels",
     "Mean",
     "MetricRow",
     "Results",
@@ -33,6 +37,7 @@ __all__ = [
     "SliceChange",
     "Statistics",
     "Summary",
+    "Verdict",
     "compare",
     "compare_slices",
     "find_sides",

@@ -73,9 +73,12 @@ class FolderReader:
 
     def evidence(self, folder: Path) -> Evidence:
         """Reads the evidence in the folder of an attempt or a try, apart from its artifacts."""
-        files = layout.EVIDENCE_FILES.items()
-        parts = {field: self.read(folder / name, partial(_evidence_part, field)) for field, name in files}
+        parts = {field: self.part(folder, field) for field in layout.EVIDENCE_FILES}
         return Evidence(**{field: part for field, part in parts.items() if part is not None})
+
+    def part(self, folder: Path, field: str) -> Any:
+        """Reads one field of the evidence in an attempt's or a try's folder. None if its file is absent."""
+        return self.read(folder / layout.EVIDENCE_FILES[field], partial(_evidence_part, field))
 
 
 def relative_message(error: ResultsError, root: Path) -> str:

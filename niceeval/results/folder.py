@@ -8,6 +8,7 @@ from pathlib import Path
 
 from niceeval.model import AttemptResult
 from niceeval.results import layout
+from niceeval.results.labels import LabelRow, Labels
 from niceeval.results.outline import start_order
 from niceeval.results.reader import ResultsError, Run
 from niceeval.results.rows import AssertionRow, AttemptRow, MetricRow
@@ -69,6 +70,14 @@ class Results:
     def metric_rows(self) -> Iterator[MetricRow]:
         """A row for each metric of every run that can be opened."""
         return (row for run in self for row in run.metric_rows())
+
+    def label_rows(self) -> Iterator[LabelRow]:
+        """A row for each labelled verdict of every run that can be opened."""
+        return (row for run in self for row in Labels(run).rows())
+
+    def labels(self, run: Run | str = "latest") -> Labels:
+        """The labels of a run, or of the run with that name, which can also be added to."""
+        return Labels(self.run(run) if isinstance(run, str) else run)
 
     def run(self, name: str = "latest") -> Run:
         """Opens one run.

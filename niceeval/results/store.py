@@ -41,6 +41,13 @@ def replace_file(path: Path, data: bytes) -> None:
         partial.unlink(missing_ok=True)
 
 
+def make_results_folder(results: Path) -> None:
+    """Makes the folder if it is absent, and keeps it out of git."""
+    results.mkdir(exist_ok=True)
+    if not (results / ".gitignore").exists():
+        (results / ".gitignore").write_text("*\n")
+
+
 class RunStore:
     """Holds a run open for writing. Every method may raise OSError."""
 
@@ -59,9 +66,7 @@ class RunStore:
 
     @classmethod
     def create(cls, results: Path) -> RunStore:
-        results.mkdir(exist_ok=True)
-        if not (results / ".gitignore").exists():
-            (results / ".gitignore").write_text("*\n")
+        make_results_folder(results)
         time = now()
         folder = results / f"{time:%Y%m%dT%H%M%S}{time.microsecond // 1000:03}Z-{secrets.token_hex(3)}"
         folder.mkdir()

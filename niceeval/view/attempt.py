@@ -16,6 +16,7 @@ from niceeval.results.files import FolderReader
 from niceeval.view import documents
 from niceeval.view.cases import case_text
 from niceeval.view.overview import failed_or_errored
+from niceeval.view.review import LabelRequest, Reviews
 from niceeval.view.tries import artifact_files, attempt_name, earlier_tries, last_try
 
 MAX_ARTIFACT_BYTES = 20 << 20
@@ -34,6 +35,7 @@ class Attempts:
 
     def __init__(self, run: Run) -> None:
         self.run = run
+        self.reviews = Reviews(run)
 
     def document_names(self) -> Iterator[str]:
         """Yields the full name of every attempt's and artifact's document, for an export."""
@@ -51,6 +53,9 @@ class Attempts:
         classification = reader.read(path / layout.CLASSIFICATION_FILE, Classification.model_validate)
         siblings = [each for each in self._by_eval[result.id] if each.experiment == result.experiment]
         info = self._evals.get(result.id)
+        reviews = []
+        with suppress(ResultsError):  # The review queue names the damage.
+            reviews = self.reviews.of(result)
         return {
             **last_try(run, result, reader),
             "case": case_text(self._cases[result.id]) if result.id in self._cases else None,
@@ -65,6 +70,7 @@ class Attempts:
             "previousMiss": self._failure_name(bisect_left(self._failure_indices, at) - 1),
             "nextMiss": self._failure_name(bisect_right(self._failure_indices, at)),
             "classification": classification,
+            "reviews": reviews,
             "tries": earlier_tries(run, result),
         }
 
@@ -81,6 +87,15 @@ class Attempts:
             return {"base64": base64.b64encode(file.read_bytes()).decode()}
         except OSError as error:
             raise ResultsError(f"{file} cannot be read: {error.strerror}.") from None
+
+    def has(self, name: str) -> bool:
+        return name in self._indices
+
+    def label(self, request: LabelRequest, by: str | None) -> documents.Review:
+        """Stores a label, and returns the verdict with it. Raises UsageError."""
+        result, assertion = self.run.attempts[self._index_of(request.attempt)], request.assertion
+        self.reviews.labels.add(result, assertion, right=request.right, note=request.note, by=by)
+        return next(each for each in self.reviews.of(result) if each["assertion"] == assertion)
 
     def _index_of(self, name: str) -> int:
         if name not in self._indices:

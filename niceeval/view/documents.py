@@ -296,6 +296,56 @@ class Plan(TypedDict):
     flags: str | None
 
 
+class Review(TypedDict):
+    """The verdict of an attempt, or of the judge assertion at this index, with its labels."""
+
+    assertion: int | None
+    outcome: str
+    right: bool | None
+    labels: list[results.Label]
+
+
+class Queued(NamedTuple):
+    attempt: str
+    assertion: int | None
+    outcome: str
+    right: bool | None
+
+
+class Queue(TypedDict):
+    items: list[Queued]
+    notices: list[str]
+
+
+class Progress(TypedDict):
+    """How far a run has come."""
+
+    run: str
+    planned: int
+    outcomes: dict[str, int]
+    latest: list[tuple[str, str]]
+    """The name and the outcome of the last few attempts, newest first."""
+    flights: list[tuple[str, int]]
+    """The name of each attempt in flight, and the size of its record."""
+
+
+class Pulse(TypedDict):
+    """How the runs stand. A run's stamp changes whenever the run does."""
+
+    stamps: dict[str, str]
+    running: list[Progress]
+
+
+class Flight(TypedDict):
+    """An attempt in flight. Without a `result` it is not, and then it may be `stored`."""
+
+    result: model.AttemptResult | None
+    tokens: int | None
+    conversation: list[Block]
+    full: bool
+    stored: bool
+
+
 class Attempt(Try):
     """An attempt's result, whose spend covers all its tries, with the evidence of the last."""
 
@@ -309,6 +359,7 @@ class Attempt(Try):
     previousMiss: str | None
     nextMiss: str | None
     classification: Classification | None
+    reviews: list[Review]
     tries: list[EarlierTry]
 
 
@@ -330,4 +381,7 @@ class Documents(TypedDict):
     adapters: AdapterLogs
     attempt: Attempt
     artifact: Artifact
+    queue: Queue
+    pulse: Pulse
+    flight: Flight
     compare: results.Comparison

@@ -12,11 +12,14 @@ from pydantic_core import to_json
 from niceeval.results import Results, ResultsError, Side, compare
 from niceeval.results.files import relative_message
 from niceeval.view.adapter_logs import adapters_document
+from niceeval.view.attempt import Attempts
 from niceeval.view.cached_run import CachedRun, change_stamp
 from niceeval.view.cases import cases_document, fields_document, slices_document
 from niceeval.view.catalogue import catalogue_document
 from niceeval.view.documents import Index, RunContent, RunHistory, SideName
+from niceeval.view.live import Pulses, flight_document
 from niceeval.view.marks import mark_of
+from niceeval.view.review import LabelRequest
 from niceeval.view.sources import sources_document
 
 MAX_EXPORTED_SIDES = 32
@@ -31,17 +34,25 @@ class Site:
         """Shows the runs whose ids are in `only`, or all if it is None."""
         self._results = results
         self._only = only
+        self._pulses = Pulses(results, only)
         self._known: dict[str, CachedRun] = {}
         self._last: _Snapshot | None = None
 
     def document(self, name: str) -> bytes:
         """Returns the document `name` as JSON, or `{"unavailable": reason}` if there is none.
 
-        Only `index`, which begins a page load, looks for changes on disk. The others agree with it.
+        `pulse` tells of changes on disk. `index`, which begins a page load, takes them in for all the others.
         """
+        if name == "pulse":
+            return _encode(self._pulses.document())
         if name == "index" or self._last is None:
             self._last = self._snapshot()
         return self._last.document(name)
+
+    def label(self, request: LabelRequest, by: str | None = None) -> bytes:
+        """Stores a label from the reviewer `by`, and returns its verdict's document. Raises UsageError."""
+        self._last = self._last or self._snapshot()
+        return _encode(self._last.attempts(request.run).label(request, by))
 
     def documents(self) -> Iterator[tuple[str, bytes]]:
         """Yields the name and JSON of every document of an export, the overview's first."""
@@ -55,7 +66,9 @@ class Site:
                 folder, known = self._results / run_id, self._known.get(run_id)
                 try:
                     runs[run_id] = (
-                        known if known and known.change_stamp == change_stamp(folder) else CachedRun(folder)
+                        known
+                        if known and known.change_stamp == change_stamp(folder)
+                        else CachedRun(folder, known)
                     )
                 except ResultsError as error:
                     unreadable[run_id] = relative_message(error, self._results)
@@ -88,13 +101,16 @@ class _Snapshot:
         for name in (*(f"run/{run_id}" for run_id in shown_first), "history", "catalogue"):
             yield name, self.document(name)
         for run in self._runs.values():
-            whole = (f"{kind}/{run.id}" for kind in ("sources", "adapters", "cases", "fields"))
+            whole = (f"{kind}/{run.id}" for kind in ("sources", "adapters", "cases", "fields", "queue"))
             sliced = (f"slices/{run.id}/{by}" for by in fields_document(run.attempts.run)["fields"])
             for name in (*whole, *sliced, *run.attempts.document_names()):
                 yield name, self.document(name)
         sides = {name: self._side(*name) for name in comparable}
         for a, b in product(sides, repeat=2):
             yield "/".join(map(str, ("compare", *a, *b))), _encode(compare(sides[a], sides[b]))
+
+    def attempts(self, run_id: str) -> Attempts:
+        return self._run(run_id).attempts
 
     def _find(self, name: str) -> Any:
         match name.split("/"):
@@ -122,6 +138,10 @@ class _Snapshot:
                 return adapters_document(self._run(run_id).folder)
             case ["attempt", run_id, *attempt]:
                 return self._run(run_id).attempts.document("/".join(attempt))
+            case ["queue", run_id]:
+                return self.attempts(run_id).reviews.queue()
+            case ["flight", run_id, *attempt]:
+                return flight_document(self.attempts(run_id), "/".join(attempt))
             case ["artifact", run_id, file, *attempt]:
                 return self._run(run_id).attempts.artifact("/".join(attempt), file)
             case ["compare", run_a, a, run_b, b]:

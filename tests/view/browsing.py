@@ -13,6 +13,7 @@ from niceeval.view import Server, Site, export
 
 MODES = ("served", "folder", "file")
 PATIENCE_MS = 60_000
+PULSE = "/data/pulse"
 
 _NAVIGATE = """hash => new Promise(done => {
     if (location.hash === hash) return done();
@@ -30,13 +31,19 @@ class Viewer:
         self.faults, self.requests = [], []
         home = url.rpartition("/")[0] + "/"
         page.set_default_timeout(PATIENCE_MS)
-        page.on("console", lambda message: message.type == "error" and self.faults.append(message.text))
+        page.on("console", self._note_error)
         page.on("pageerror", lambda error: self.faults.append(str(error)))
         page.on("dialog", lambda dialog: (self.faults.append(f"dialog: {dialog.message}"), dialog.dismiss()))
         page.on("request", lambda request: self._note(request.url, home))
 
+    def _note_error(self, message):
+        # The page goes on asking for the pulse after a test has stopped the server.
+        if message.type == "error" and not message.location["url"].endswith(PULSE):
+            self.faults.append(message.text)
+
     def _note(self, url, home):
-        self.requests.append(url)
+        if not url.endswith(PULSE):
+            self.requests.append(url)
         if not url.startswith((home, "data:", "blob:")):
             self.faults.append(f"outside request: {url}")
 

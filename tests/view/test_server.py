@@ -68,8 +68,8 @@ def test_other_sites_can_neither_frame_nor_read_it(get):
         assert "Access-Control-Allow-Origin" not in headers
 
 
-def test_it_only_reads(get):
-    assert {get("/data/index", method=method).status for method in ("POST", "PUT", "DELETE")} == {501}
+def test_no_document_can_be_written(get):
+    assert [get("/data/index", method=each).status for each in ("POST", "PUT", "DELETE")] == [400, 501, 501]
 
 
 def test_a_crash_is_answered_and_the_server_goes_on(get, monkeypatch):

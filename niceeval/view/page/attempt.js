@@ -9,6 +9,7 @@ import { diff } from "./diff.js";
 import { h } from "./dom.js";
 import { spend } from "./experiments.js";
 import { atLeast, cost, date, duration, number, shortRun, tokens } from "./format.js";
+import { reviewPanel } from "./labels.js";
 import { caveats, reason } from "./reason.js";
 import { attemptName, currentRoute, link, linkWith, sideName } from "./route.js";
 import { marked, markOf, runEntry } from "./sides.js";
@@ -54,6 +55,7 @@ export async function attemptView({ parts: [runName, ...rest], query }, index) {
         ),
       reason(evidence, sources),
       caveats(evidence),
+      !earlier && reviewPanel(run, attempt),
       h(
         "div.tabs",
         h(

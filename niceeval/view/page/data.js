@@ -25,23 +25,70 @@ export function load(kind, ...parts) {
   return pending;
 }
 
-/** Drops what was fetched, so that the next `load` sees the results as they are now. */
-export function forget() {
-  loaded.clear();
+/**
+ * As `load`, but it asks each time.
+ * @template {keyof Documents} K
+ * @param {K} kind
+ * @returns {Promise<Documents[K]>}
+ */
+export function peek(kind) {
+  return read(kind);
 }
 
-/** @param {string} name */
-async function read(name) {
-  const from = mode === "server" ? fromServer : mode === "folder" ? fromFolder : fromFile;
-  const content = JSON.parse(await from(name));
+/**
+ * Drops what was fetched, so that the next `load` sees the results as they are now.
+ * @param {(name: string) => boolean} isStale
+ */
+export function forget(isStale = () => true) {
+  for (const name of [...loaded.keys()].filter(isStale)) loaded.delete(name);
+}
+
+/** Waits until all that has been asked for has come, and has been drawn. */
+export async function settled() {
+  for (let size = -1; size !== loaded.size;) {
+    await new Promise((resolve) => setTimeout(resolve));
+    size = loaded.size;
+    await Promise.allSettled(loaded.values());
+    await new Promise((resolve) => setTimeout(resolve));
+  }
+}
+
+/**
+ * Posts to the server, and returns its answer.
+ * @param {string} path
+ * @param {object} content
+ * @param {string} token
+ */
+export async function send(path, content, token) {
+  const headers = { "Content-Type": "application/json", "X-Niceeval-Token": token };
+  return parse(await ask(path, { method: "POST", headers, body: JSON.stringify(content) }));
+}
+
+/** @param {string} text */
+function parse(text) {
+  const content = JSON.parse(text);
   if (content.unavailable) throw new Unavailable(content.unavailable);
   return content;
 }
 
 /** @param {string} name */
-async function fromServer(name) {
+async function read(name) {
+  const from = mode === "server" ? fromServer : mode === "folder" ? fromFolder : fromFile;
+  return parse(await from(name));
+}
+
+/** @param {string} name */
+function fromServer(name) {
+  return ask(`data/${encodeURIComponent(name)}`);
+}
+
+/**
+ * @param {string} path
+ * @param {RequestInit} [request]
+ */
+async function ask(path, request) {
   try {
-    return await (await fetch(`data/${encodeURIComponent(name)}`)).text();
+    return await (await fetch(path, request)).text();
   } catch (cause) {
     throw new Unavailable("The server does not answer. Run `niceeval view` again, then reload.", { cause });
   }

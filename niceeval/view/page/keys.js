@@ -3,11 +3,13 @@
 import { h } from "./dom.js";
 
 const HELP = [
-  ["1 2 3 4", "Overview, Compare, Evals, Runs"],
+  ["1 2 3 4 5", "Overview, Compare, Evals, Runs, Review"],
   ["/", "Search"],
   ["j k", "Next or previous row; Enter opens it"],
-  ["n p", "Next or previous attempt that did not pass"],
+  ["n p", "Next or previous attempt that did not pass, or verdict to review"],
   ["[ ]", "Previous or next tab of an attempt"],
+  ["y x u", "The verdict is right, or wrong; take the label back"],
+  ["e", "Write the label's note"],
   ["t", "Light or dark"],
   ["?", "This list"],
 ];

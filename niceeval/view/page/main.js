@@ -5,8 +5,12 @@ import { catalogueView, evalView } from "./catalogue.js";
 import { compareView } from "./compare.js";
 import { forget, load, mode, Unavailable } from "./data.js";
 import { append, fill, h, svg } from "./dom.js";
+import { flightView, runningNow } from "./flight.js";
 import { help, onKey, resumeKeys } from "./keys.js";
+import { askPulse, catchUp, follow, paced, versionOf } from "./live.js";
 import { overview } from "./overview.js";
+import { isOccupied, prepare, swap, unfoldAlike } from "./place.js";
+import { reviewView } from "./review.js";
 import { currentRoute, link } from "./route.js";
 import { runsView, unreadableNotices } from "./runs.js";
 import { icon, notice } from "./status.js";
@@ -22,14 +26,23 @@ const VIEWS = new Map([
   ["runs", runsView],
   ["eval", evalView],
   ["attempt", attemptView],
+  ["live", flightView],
+  ["review", reviewView],
 ]);
 
 const main = h("main", { tabindex: -1 });
 const suite = h("span.suite");
 const keys = help();
-const tabs = Object.entries({ "": "Overview", compare: "Compare", evals: "Evals", runs: "Runs" }).map(
-  ([view, text], index) => h("a", { href: link(view), "aria-keyshortcuts": index + 1 }, text),
-);
+const tabs = Object.entries({
+  "": "Overview",
+  compare: "Compare",
+  evals: "Evals",
+  runs: "Runs",
+  review: "Review",
+}).map(([view, text], index) => h("a", { href: link(view), "aria-keyshortcuts": index + 1 }, text));
+/** @type {WeakMap<Node, string>} The version of each drawing, by its first node, since Back restores old ones. */
+const versions = new WeakMap();
+const begun = askPulse();
 let drawing = 0;
 let place = "";
 
@@ -85,7 +98,7 @@ function welcome(index) {
       h(
         "div.card.welcome",
         h("h1", title),
-        h("p.lead", "Run your suite's experiments, then reload this page."),
+        h("p.lead", "Run your suite's experiments, and they will show here."),
         h("pre.code", "niceeval exp"),
         h("p.lead", prose("With no suite yet, `niceeval init` writes one to start from.")),
       ),
@@ -98,15 +111,44 @@ async function draw() {
   const route = currentRoute();
   if (!comeBack(main)) {
     main.ariaBusy = "true";
+    await begun;
+    catchUp(route);
+    const version = versionOf(route);
     const page = await pageFor(route);
     if (mine !== drawing) return;
     show(page, placeOf(route) === place);
+    versions.set(main.firstChild ?? main, version);
   }
   place = placeOf(route);
   main.ariaBusy = "false";
   const section = link(route.view === "eval" ? "evals" : route.view);
   for (const tab of tabs) tab.ariaCurrent = tab.getAttribute("href") === section ? "page" : null;
   resumeKeys();
+}
+
+/** Draws the view again if the results have changed, unless the reader does something meanwhile. */
+async function refresh() {
+  const [mine, address, route] = [drawing, location.href, currentRoute()];
+  const version = versionOf(route);
+  if (main.ariaBusy === "true" || versions.get(main.firstChild ?? main) === version || isOccupied(main)) return;
+  await paced(route, async () => {
+    catchUp(route);
+    const { title, content } = await pageFor(route);
+    const draft = h("div", content);
+    await prepare(main, draft);
+    if (mine !== drawing || address !== location.href || isOccupied(main)) return;
+    swap(main, draft, route.view === "live");
+    document.title = `${title} · niceeval`;
+    versions.set(main.firstChild ?? main, version);
+    await refreshProgress();
+  });
+}
+
+async function refreshProgress() {
+  const [shown, draft] = [main.querySelector(".running"), runningNow()];
+  if (!shown) return;
+  unfoldAlike(shown, draft);
+  if (!shown.isEqualNode(draft) && !isOccupied(shown)) swap(shown, draft);
 }
 
 /** @param {Route} route */
@@ -168,3 +210,4 @@ append(
 addEventListener("hashchange", draw);
 addEventListener("keydown", onKey);
 draw();
+follow(refreshProgress, refresh);

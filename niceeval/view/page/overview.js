@@ -3,6 +3,7 @@
 import { load } from "./data.js";
 import { h } from "./dom.js";
 import { experimentTable, moreFigures } from "./experiments.js";
+import { runningNow } from "./flight.js";
 import { cost, count, duration, shortRun } from "./format.js";
 import { grid } from "./grid.js";
 import { figure, historyChart, scatter } from "./plot.js";
@@ -52,6 +53,7 @@ export async function overview({ query }, index) {
         ),
       ),
       unreadableNotices(index),
+      runningNow(),
       [...noticed].map((run) => runNotice(run, [...run.notices, ...run.warnings])),
       !chosen && newerRuns(index, columns),
       experimentTable(columns, !only),

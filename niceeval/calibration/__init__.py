@@ -1,0 +1,1 @@
+"""Holds judges against labels: how often they agree, and what the pass rate is without their errors."""
