@@ -106,7 +106,9 @@ def summarize(info: RunInfo, attempts: Iterable[AttemptResult]) -> Summary:
     totals = _totals(
         results, sum(item.unstarted for item in experiments), sum(each.lost for each in info.plan)
     )
-    lost = f"The totals leave out what was spent on {count(totals.lost, 'attempt')} that began and got lost."
+    lost = (
+        f"The totals may lack some of the spend of {count(totals.lost, 'attempt')} that began and got lost."
+    )
     return Summary(
         **dict(totals),
         run_id=info.id,

@@ -4,9 +4,11 @@ import json
 import os
 import signal
 from collections import Counter
+from functools import partial
 
 import pytest
 
+from niceeval.results.flights import read_flight
 from tests.cluster.nodes import ADDRESS
 from tests.support.suites import finish, wait_for
 from tests.support.system import need
@@ -308,6 +310,8 @@ def test_a_lost_worker_costs_only_its_attempts_in_flight(suite, held, victim, nu
         suite.write({"niceeval_config.py": f"import niceeval\n{patient}config = niceeval.define_config()\n"})
     with suite.running() as process:
         doomed = [note for note in held.in_flight(process) if note["node"] == "two"]
+        flights = [partial(read_flight, suite.latest.folder, ("local", note["id"], 1)) for note in doomed]
+        wait_for(lambda: all((flight := read()) and flight.result.usage for read in flights))
         send(doomed[0][victim], number)
         wait_for(lambda: outcomes(suite.latest)["errored"] == len(doomed), 120)
         held.release()
@@ -317,7 +321,8 @@ def test_a_lost_worker_costs_only_its_attempts_in_flight(suite, held, victim, nu
     assert {each.id for each in lost} == {note["id"] for note in doomed}
     for each in lost:
         assert each.error.startswith(f"the worker on two was lost: {cause}")
-        assert (each.estimated_cost_usd, each.cost_complete, each.usage) == (None, False, None)
+        assert (each.estimated_cost_usd, each.cost_complete, each.usage.total_tokens) == (0.25, False, 15)
+        assert suite.latest.evidence(each).events[-1].text == "hi"
     assert len(suite.latest.attempts) == len(held.notes) == 12
 
 

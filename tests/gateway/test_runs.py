@@ -4,10 +4,11 @@ import json
 
 import pytest
 
+from niceeval.results.flights import read_flight
 from niceeval.testing import Reply, ScriptedModel, Tokens
 from tests.support import pages
 from tests.support.limits import run_capped
-from tests.support.suites import Suite
+from tests.support.suites import Suite, wait_for
 from tests.support.system import need
 
 KEY = "sk-real-0123456789"
@@ -226,3 +227,23 @@ def test_a_chat_has_a_gateway_too(suite):
     ran = suite.run("chat", "local", input='{"asks": 1}\n', code=0)
     assert "110 tokens" in ran.output
     assert "Unclosed" not in ran.output
+
+
+def test_a_kill_keeps_what_the_gateway_counted_in_a_running_turn(tmp_path, model):
+    suite = make(tmp_path, model.openai_url)
+    suite.evals("""
+        @define_eval(timeout=280)
+        async def long(t):
+            await t.send('{"asks": 2, "run": "sleep 280"}')
+    """)
+
+    def counted():
+        flights = (read_flight(run, ("local", "a/long", 1)) for run in tmp_path.glob(".niceeval/2*"))
+        return any(each and each.result.estimated_cost_usd == 0.22 for each in flights)
+
+    with suite.start("exp") as process:
+        try:
+            wait_for(counted, 240)
+        finally:
+            process.kill()
+    assert (suite.latest.summary.estimated_cost_usd, suite.latest.summary.lost) == (0.22, 1)

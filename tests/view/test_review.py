@@ -11,6 +11,7 @@ from niceeval.results import open_results
 from niceeval.view import Server, Site, export
 from tests.support.stored import attempt, store_run
 from tests.view.browsing import in_thread
+from tests.view.firefox import ENTER, launched
 from tests.view.test_access import VIOLATIONS, axe  # noqa: F401 - a fixture
 from tests.view.writing import store_evidence
 
@@ -125,3 +126,17 @@ def test_the_controls_pass_axe(server, visit, tmp_path, axe, scheme, width):  # 
     for address in ("review", "review/1?of=attempts", "attempt/r1/local/e0/a1"):
         viewer.go(address)
         assert (viewer.page.evaluate(VIOLATIONS), viewer.overflow()) == ([], 0), address
+
+
+@pytest.mark.slow
+def test_firefox_labels_and_follows_new_runs(server, tmp_path, tmp_path_factory):
+    with launched(tmp_path_factory.mktemp("firefox")) as tab:
+        tab.open(f"{server.review_url}#/review")
+        tab.shows(".lead", "0 of 3")
+        tab.press(f"ewhy{ENTER}x")
+        tab.shows(".lead", "1 of 3 verdicts labelled, 1 wrong")
+        assert [(row["right"], row["note"]) for row in rows(tmp_path)] == [(False, "why")]
+        tab.press("4")
+        tab.shows(".runs", "r1")
+        store_run(tmp_path, "r2", [attempt()])
+        tab.shows(".runs", "r2")

@@ -23,7 +23,8 @@ export function runningNow() {
 function progress({ run, planned, outcomes, latest, flights }) {
   const done = Object.values(outcomes).reduce((sum, size) => sum + size, 0);
   /** @type {(view: string, name: string, status: string) => Child} */
-  const item = (view, name, status) => h("li", h("a", { href: link(`${view}/${run}/${name}`) }, icon(status), name));
+  const item = (view, name, status) =>
+    h("li", h("a", { href: link(`${view}/${run}/${name}`) }, icon(status), name));
   return h(
     "div.card.panel",
     h(
@@ -31,7 +32,9 @@ function progress({ run, planned, outcomes, latest, flights }) {
       h("a", { href: link("", { run }) }, `Run ${shortRun(run)}`),
       h("progress", { value: done, max: planned || 1, "aria-label": "Attempts finished" }),
       h("span", `${number(done)} of ${number(planned)} finished`),
-      OUTCOMES.map((outcome) => outcomes[outcome] > 0 && badge(outcome, `${number(outcomes[outcome])} ${outcome}`)),
+      OUTCOMES.map(
+        (outcome) => outcomes[outcome] > 0 && badge(outcome, `${number(outcomes[outcome])} ${outcome}`),
+      ),
     ),
     flights.length > 0 && [
       h("div.label", "In flight"),

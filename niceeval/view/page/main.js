@@ -130,7 +130,8 @@ async function draw() {
 async function refresh() {
   const [mine, address, route] = [drawing, location.href, currentRoute()];
   const version = versionOf(route);
-  if (main.ariaBusy === "true" || versions.get(main.firstChild ?? main) === version || isOccupied(main)) return;
+  if (main.ariaBusy === "true" || versions.get(main.firstChild ?? main) === version || isOccupied(main))
+    return;
   await paced(route, async () => {
     catchUp(route);
     const { title, content } = await pageFor(route);

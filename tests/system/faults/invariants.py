@@ -120,9 +120,12 @@ def spend_is_true(lives, notes):
         for note in notes
         if note["what"] == "began" and (note["eval"], note["life"]) in stored_by
     )
+    # A lower bound may also hold what a killed try had reported.
+    ever = Counter(note["eval"] for note in notes if note["what"] == "began")
     for name, line in lives[-1].settled.items():
         cost, owed = line["estimatedCostUSD"], began[name] * TURN_COST
-        if cost == 0 or (cost or 0) > owed or (line.get("costComplete", True) and (cost or 0) != owed):
+        too_much = (cost or 0) > ever[name] * TURN_COST
+        if cost == 0 or too_much or (line.get("costComplete", True) and (cost or 0) != owed):
             yield f"{name} began turns worth ${owed}, and its cost is stored as {cost}"
 
 
