@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
-from collections.abc import Iterable, Sequence
-from itertools import groupby
+from collections import defaultdict, deque
+from collections.abc import Iterator
 
 from niceeval.model.events import Event
 from niceeval.results.secrets import MASK, Secrets
@@ -38,18 +37,29 @@ class SplitMasker:
         return [masked.get(at, event) for at, event in enumerate(events)] if masked else events
 
     def _mask_stream(self, stream: object, texts: list[str]) -> list[str]:
-        before = self._ends.get(stream, "")
-        joined = before + "".join(texts)
-        self._ends[stream] = joined[-self._secrets.longest :]
-        if not (spans := list(self._secrets.spans(joined, open_ended=self._growing))):
+        before, reach = self._ends.get(stream, ""), self._secrets.longest
+        # Only the ends of a long text can hold a piece, so the quick test leaves out its middle.
+        ends = before + "".join(
+            text if len(text) <= 2 * reach else f"{text[:reach]}\0{text[-reach:]}" for text in texts
+        )
+        self._ends[stream] = ends[-reach:]
+        if not any(self._secrets.spans(ends, open_ended=self._growing)):
             return texts
-        return list(_cut_out(texts, len(before), spans))
+        spans = self._secrets.spans(before + "".join(texts), open_ended=self._growing)
+        return list(_cut_out(texts, len(before), sorted(spans)))
 
 
-def _cut_out(texts: Sequence[str], start: int, spans: list[tuple[int, int]]) -> Iterable[str]:
+def _cut_out(texts: list[str], start: int, spans: list[tuple[int, int]]) -> Iterator[str]:
     """Yields the texts, which begin at `start` of the joined text, with their part of each span masked."""
-    hidden = {at for first, last in spans for at in range(first, last)}
+    waiting = deque(spans)
+    hidden_to = 0
     for text in texts:
-        runs = groupby(enumerate(text, start), lambda pair: pair[0] in hidden)
-        yield "".join(MASK if secret else "".join(each for _, each in run) for secret, run in runs)
-        start += len(text)
+        end, parts = start + len(text), [MASK] if text and hidden_to > start else []
+        while waiting and waiting[0][0] < end:
+            first, last = waiting.popleft()
+            shown_from = max(hidden_to, start)
+            if text and last > shown_from and (first >= shown_from or not parts):
+                parts += text[shown_from - start : max(first - start, 0)], MASK
+            hidden_to = max(hidden_to, last)
+        yield "".join(parts) + text[max(hidden_to - start, 0) :]
+        start = end

@@ -1,6 +1,7 @@
 """The record of a try in flight: what it shows, what it hides, and what it keeps at a kill."""
 
 import random
+import re
 from itertools import pairwise
 
 from niceeval.model.events import Message
@@ -73,12 +74,13 @@ def test_a_record_is_masked_and_keeps_the_spend_at_a_kill(tmp_path):
 
 def test_no_split_of_a_secret_shows_more_than_three_of_its_characters():
     secret, draw = "ZQ81XHUNTERW55K", random.Random(1)
-    text = f"my key is {secret}, and again {secret}"
+    text = f"my key is {secret}, and again {secret}{secret} to the end of a text that goes on and on"
+    secrets = Secrets([secret])
     for _ in range(300):
         cuts = [0, *sorted(draw.sample(range(1, len(text)), draw.randint(1, 20))), len(text)]
         events = [Message(text=text[a:b]) for a, b in pairwise(cuts)]
-        growing = SplitMasker(Secrets([secret]), growing=True)
-        live = "".join(growing.mask([event])[0].text for event in events)
-        stored = "".join(event.text for event in SplitMasker(Secrets([secret])).mask(events))
-        assert stored.replace("[masked]", "") == "my key is , and again "
-        assert set(live.replace("[masked]", "")) <= set("my key is , and again " + secret[:3])
+        growing = SplitMasker(secrets, growing=True)
+        live = "".join(secrets.mask(growing.mask([event])[0].text) for event in events)
+        stored = "".join(secrets.mask(event.text) for event in SplitMasker(secrets).mask(events))
+        assert stored.replace("[masked]", "") == text.replace(secret, "")
+        assert re.sub(r"\[masked\]|Z(Q8?)?", "", live) == text.replace(secret, "")
