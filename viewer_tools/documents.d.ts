@@ -5,6 +5,11 @@
  * @maxItems 5
  */
 type Cell = [string, string, number, number, string];
+/**
+ * @minItems 4
+ * @maxItems 4
+ */
+type Queued = [string, number | null, string, boolean | null];
 
 interface Documents {
   index: Index;
@@ -18,6 +23,9 @@ interface Documents {
   adapters: AdapterLogs;
   attempt: Attempt;
   artifact: Artifact;
+  queue: Queue;
+  pulse: Pulse;
+  flight: Flight;
   compare: Comparison;
 }
 interface Index {
@@ -278,6 +286,7 @@ interface Attempt {
   previousMiss: string | null;
   nextMiss: string | null;
   classification: Classification | null;
+  reviews: Review[];
   tries: EarlierTry[];
 }
 interface AttemptResult {
@@ -580,6 +589,26 @@ interface Classification {
   model: string | null;
   reason: string;
 }
+interface Review {
+  assertion: number | null;
+  outcome: string;
+  right: boolean | null;
+  labels: Label[];
+}
+interface Label {
+  time: string;
+  by: string;
+  byModel?: boolean;
+  run: string;
+  experiment: string;
+  id: string;
+  attempt: number;
+  origin: string;
+  question?: string;
+  verdict: "passed" | "failed";
+  expected: ("passed" | "failed") | null;
+  note: string;
+}
 interface EarlierTry {
   result: AttemptResult;
   tokens: number | null;
@@ -597,6 +626,32 @@ interface EarlierTry {
 }
 interface Artifact {
   base64: string;
+}
+interface Queue {
+  items: Queued[];
+  notices: string[];
+}
+interface Pulse {
+  stamps: {
+    [k: string]: string;
+  };
+  running: Progress[];
+}
+interface Progress {
+  run: string;
+  planned: number;
+  outcomes: {
+    [k: string]: number;
+  };
+  latest: [string, string][];
+  flights: [string, number][];
+}
+interface Flight {
+  result: AttemptResult | null;
+  tokens: number | null;
+  conversation: (Turn | Command | History | SimulatedUser | SimulationEnd)[];
+  full: boolean;
+  stored: boolean;
 }
 interface Comparison {
   format: string;

@@ -103,7 +103,7 @@ def test_an_empty_page_follows_a_real_attempt_to_its_verdict(view, tmp_path_fact
             expect(flight).to_be_visible(timeout=200_000)
             assert (viewer.page.evaluate(VIOLATIONS), viewer.overflow()) == ([], 0)
             flight.click()
-            expect(main).to_contain_text("≥$1.50")
+            expect(main).to_contain_text("$1.50")
             main.locator("summary", has_text="look").click()
             (signals / "second").touch()
             expect(main.locator(".message.agent")).to_contain_text("Second reply")
