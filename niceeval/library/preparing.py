@@ -12,7 +12,7 @@ from niceeval.model import AttemptError, Launch
 from niceeval.project import Eval
 from niceeval.runner.dry import describe_agents
 from niceeval.runner.executor import LocalExecutor
-from niceeval.runner.plan import Plan, PlannedExperiment, known_secrets
+from niceeval.runner.plan import Plan, PlannedExperiment, check_refusals, known_secrets
 from niceeval.runner.prepared import PreparedSandboxes
 from niceeval.sandbox import Provider, SandboxError, Workspace, open_workspace
 
@@ -24,6 +24,7 @@ async def prepare(plan: Plan, say: Say) -> int:
 
     It goes on after a failure, and returns the number of failures.
     """
+    check_refusals(plan)
     failures, providers = 0, {}
     prepared: dict[tuple[Eval, str], Provider | None] = {}
     users: dict[str, dict[PlannedExperiment, str]] = defaultdict(dict)

@@ -71,7 +71,7 @@ def validate(plan: Plan, console: object, interrupts: Interrupts) -> tuple[Finis
 
 def _uses_sandbox(item: Eval) -> bool:
     options = item.options
-    return bool(options.solution or options.setup or options.sandbox)
+    return bool(options.solution or options.setup or options.prepare or options.sandbox)
 
 
 def _judge(

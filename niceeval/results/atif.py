@@ -114,7 +114,7 @@ class _Steps:
 
     def _result(self, call_id: str, output: Any, **extra: Any) -> None:
         text = output if output is None or isinstance(output, str) else json.dumps(output, ensure_ascii=False)
-        result = {"source_call_id": call_id, "content": text, "extra": _known(extra) or None}
+        result: Json = {"source_call_id": call_id, "content": text, "extra": _known(extra) or None}
         if (subagent := self._subagents.get(call_id)) and subagent.steps:
             result["subagent_trajectory_ref"] = [{"trajectory_id": subagent._name}]
         if self._waiting[call_id]:

@@ -47,7 +47,7 @@ def _folder_name(name: str) -> str:
     return name
 
 
-User = Annotated[str | int, AfterValidator(str)]
+User = Annotated[str, BeforeValidator(lambda user: str(user) if type(user) is int else user)]
 NetworkMode = Annotated[Literal["public", "no-network", "allowlist"], BeforeValidator(_lower)]
 
 

@@ -122,7 +122,9 @@ def read_task(id: str, folder: Path) -> Task:
             f"{folder} has no environment. Add environment/{DOCKERFILE} or environment/{COMPOSE_FILE}, "
             "or set docker_image."
         )
-    steps = tuple(_step(task, image, folder, own) for own in task.steps or [None])
+    steps = tuple(_step(task, image, folder, own) for own in task.steps) or (
+        _step(task, image, folder, None),
+    )
     for step in steps:
         bundled = step.verifier_image and step.verifier_image.has_tests
         # Windows has test.bat, and is refused for what it is.
