@@ -42,7 +42,9 @@ class EvalFile(pytest.File):
     def collect(self) -> Iterator[EvalItem]:
         for experiment, item in self._pairs:
             name = f"{item.id.removeprefix(f'{self._prefix}/')}[{experiment}]"
-            yield EvalItem.from_parent(self, name=name, experiment=experiment, item=item, run=self._run)
+            # Given as text, an id is parsed as those that `--lf` has stored are.
+            node = {"name": name, "nodeid": f"{self.nodeid}::{name}"}
+            yield EvalItem.from_parent(self, experiment=experiment, item=item, run=self._run, **node)
 
 
 class EvalItem(pytest.Item):

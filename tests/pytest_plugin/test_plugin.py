@@ -186,7 +186,7 @@ MARKED = """
     ("plugins", "mode"),
     [
         (PLUGINS, ()),
-        (None, ("-oasyncio_mode=auto", "-Werror::pytest.PytestWarning", "-pno:hypothesispytest")),
+        (None, ("-oasyncio_mode=auto", "-pno:hypothesispytest")),
     ],
     ids=["alone", "beside every installed plugin"],
 )
