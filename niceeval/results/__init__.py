@@ -1,10 +1,12 @@
 """Stored runs, and the figures that every report takes from them."""
 
 from niceeval.model import Assertion, AttemptResult, Evidence, RunInfo
-from niceeval.results.compare import Change, Comparison, Flip, Side, compare
+from niceeval.results.compare import compare
+from niceeval.results.comparison import Change, Comparison, Flip, GateResult
 from niceeval.results.estimators import Interval
 from niceeval.results.folder import Results, open_results
 from niceeval.results.labels import Label, LabelRow, Labels, Verdict
+from niceeval.results.pairing import Side
 from niceeval.results.reader import ResultsError, Run, read_summary
 from niceeval.results.rows import AssertionRow, AttemptRow, MetricRow
 from niceeval.results.sides import find_sides
@@ -22,6 +24,7 @@ __all__ = [
     "Evidence",
     "ExperimentSummary",
     "Flip",
+    "GateResult",
     "Interval",
     "Label",
     "LabelRow",

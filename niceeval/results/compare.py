@@ -7,18 +7,14 @@ from collections.abc import Iterator, Sequence
 from niceeval.model import UsageError
 from niceeval.model.shards import MISSING_SHARDS
 from niceeval.model.text import count
-from niceeval.results.comparison import Change as Change
-from niceeval.results.comparison import Comparison as Comparison
-from niceeval.results.comparison import Flip as Flip
-from niceeval.results.comparison import GateResult, Verdict
+from niceeval.results.comparison import Change, Comparison, GateResult, Verdict
 from niceeval.results.comparison_notes import notes_on
 from niceeval.results.estimators import difference_interval
 from niceeval.results.floors import Floors, check_floors
 from niceeval.results.gate_checks import check_gate
 from niceeval.results.gates import parse_gates
 from niceeval.results.measures import cost_of, duration_of, score_of, soft_scores_among, tokens_of
-from niceeval.results.pairing import Pairing, side_info
-from niceeval.results.pairing import Side as Side
+from niceeval.results.pairing import Pairing, Side, side_info
 from niceeval.results.regressions import check_regressions
 
 MAX_UNPAIRED = 0.2

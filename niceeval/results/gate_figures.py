@@ -49,9 +49,9 @@ def _tokens(field: str) -> Figure:
 
 
 _BUILT_IN = {
-    "score": Figure(score_of, least=lambda _: 0, most=lambda result: result and result.max_score),
+    "score": Figure(score_of, least=lambda _: 0, most=lambda result: result.max_score if result else None),
     "time": Figure(lambda result: result.duration_ms / 1000, least=lambda _: 0, unit="s"),
-    "tokens": _spend(tokens_of, lambda result: result.usage and result.usage.total_tokens),
+    "tokens": _spend(tokens_of, lambda result: result.usage.total_tokens if result.usage else None),
     **{
         name: _tokens(name)
         for name in ("input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens")
