@@ -34,12 +34,12 @@ def annotate(summary: Summary, info: RunInfo, root: Path) -> None:
     if on_github_actions() and os.environ.get("NICEEVAL_ANNOTATIONS") != "0":
         with suppress(BrokenPipeError):
             sys.stdout.write(
-                "".join(f"{line}\n" for line in annotations(summary, info, _in_repository(root)))
+                "".join(f"{line}\n" for line in workflow_commands(summary, info, _in_repository(root)))
             )
             sys.stdout.flush()
 
 
-def annotations(summary: Summary, info: RunInfo, folder: str) -> Iterator[str]:
+def workflow_commands(summary: Summary, info: RunInfo, folder: str) -> Iterator[str]:
     """Yields a workflow command for each line with a miss: an error if it failed, a warning if it errored.
 
     `folder` is the suite's path within the repository.

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from niceeval.model import Assertion
 from niceeval.model.text import printable
-from niceeval.reporters.github import annotations
+from niceeval.reporters.github import workflow_commands
 from niceeval.results.summary import summarize
 from tests.support.limits import limit, run_capped
 from tests.support.stored import attempt, info_for
@@ -27,7 +27,7 @@ def commands(output):
 
 def annotated(results):
     info = info_for(results)
-    return commands("\n".join(annotations(summarize(info, results), info, ".")))
+    return commands("\n".join(workflow_commands(summarize(info, results), info, ".")))
 
 
 def miss(name, location, detail="no"):
