@@ -1,6 +1,6 @@
 """Times `exp --watch` on the quickstart, from saving an assertion to its new verdict on a terminal.
 
-Usage: python benchmarks/watch.py [SAVES]
+Usage: python -m benchmarks.watch [SAVES]
 """
 
 import os

@@ -18,11 +18,13 @@ from niceeval.library.runs import debugger_for, local_executor, new_run
 from niceeval.model import Endpoint, Launch, UsageError
 from niceeval.model.text import count, shorten
 from niceeval.project import Suite
+from niceeval.project.adapter_sources import is_code
 from niceeval.project.discovery import find_root
 from niceeval.project.walking import IGNORE_FILE
 from niceeval.reporters.queue import Broadcast
 from niceeval.results import Results, Run, Summary
 from niceeval.results.layout import RESULTS_DIR
+from niceeval.results.secret_names import secrets_in_dotenv
 from niceeval.results.secrets import Secrets, secrets_in
 from niceeval.results.summary import summarize
 from niceeval.runner.cache import Cache
@@ -49,6 +51,7 @@ POLL_SECONDS = 0.05
 _SHARE_OF_TIME = 0.1
 MAX_UNPROMPTED = 2
 """How often in a row files that changed during a run may start another, since the run may write them."""
+MAX_UNPROMPTED_BY_CODE = 10
 
 
 def watch(options: RunOptions, paths: Sequence[Path], interrupts: Interrupts) -> int:
@@ -75,6 +78,9 @@ class _Watch:
         self._root = find_root(Path.cwd().resolve())
         self._outside = {path.resolve() for path in paths}
         self._memory, self._adapters = Memory(self._root), KeptAdapters()
+        self._muted: set[Path] = set()
+        """Files that the runs seem to write themselves, and which start no run."""
+        self._error = ""
         self._terminal = Terminal()
         self._failures: Plan | None = None
         self._last: Run | None = None
@@ -97,11 +103,14 @@ class _Watch:
             ran = self._refresh(before, saved)
             # Files that are watched only from now on have not changed.
             now = self._look()
-            saved = differing(before, now) & (before.keys() | stamp_folder(self._root).keys())
+            saved = differing(before, now) & (before.keys() | stamp_folder(self._root).keys()) - self._muted
             by_hand = any(path.name.endswith("_eval.py") for path in saved)
             unprompted = unprompted + 1 if saved and not by_hand else 0
-            if unprompted > MAX_UNPROMPTED:
-                self._say_restless(saved if ran else set())
+            data = {path for path in saved if not is_code(path.name)}
+            if unprompted > (MAX_UNPROMPTED if data else MAX_UNPROMPTED_BY_CODE):
+                if ran:
+                    self._say_restless(saved)
+                    self._muted |= data
                 saved, unprompted = set(), 0
             if not saved and not self._stopped.is_set():
                 with self._interrupts(lambda _: self._stopped.set()):
@@ -127,13 +136,22 @@ class _Watch:
                 self._update_standing(plan, ran=bool(affected.experiments), force=was_broken)
                 return bool(affected.experiments)
         except UsageError as error:
+            text = Secrets([*secrets_in(os.environ), *self._dotenv_secrets()]).mask(str(error))
             if self._last is None:
-                raise
-            self._standing = None
-            self._announce(saved)
-            self._terminal.lines(indented(Secrets(secrets_in(os.environ)).mask(str(error)), 0, "red"))
-            self._terminal.lines([Line("No verdict until that is fixed.", "bold yellow", "Watching.")])
+                raise UsageError(text) from None
+            # The output may go to a file in the suite, where each repeat would count as a save.
+            if not was_broken or text != self._error or any(is_code(path.name) for path in saved):
+                self._announce(saved)
+                self._terminal.lines(indented(text, 0, "red"))
+                self._terminal.lines([Line("No verdict until that is fixed.", "bold yellow", "Watching.")])
+            self._standing, self._error = None, text
             return False
+
+    def _dotenv_secrets(self) -> list[str]:
+        try:
+            return secrets_in_dotenv(self._root / ".env")
+        except OSError:
+            return []
 
     def _plan(self, suite: Suite) -> Plan:
         report_files(self._options.json_file, self._options.junit_file)
@@ -208,12 +226,12 @@ class _Watch:
             if (typed := _typed_line()) in ("q", "quit"):
                 break
             if typed == "":
-                self._memory.known.clear()
+                self._memory.forget()
                 await self._adapters.renew({})
                 return set()
             began, now = time.monotonic(), self._look()
-            if now == last != known:
-                return differing(known, now)
+            if now == last and (saved := differing(known, now) - self._muted):
+                return saved
             last = now
             await asyncio.sleep(max(POLL_SECONDS, (time.monotonic() - began) / _SHARE_OF_TIME))
         return None
@@ -234,12 +252,12 @@ class _Watch:
             )
 
     def _say_restless(self, saved: set[Path]) -> None:
-        if saved:
-            text = (
-                f"{count(len(saved), 'file')} changed again during the run, so these results may be out of "
-                f"date: {self._names(saved)}. If the run writes them itself, name them in {IGNORE_FILE}."
-            )
-            self._terminal.lines(indented(text, 0, "yellow"))
+        text = (
+            f"{count(len(saved), 'file')} changed again during the run, so these results may be out of "
+            f"date: {self._names(saved)}. Such files start no more runs, unless they are code. "
+            f"If the run writes them itself, name them in {IGNORE_FILE}."
+        )
+        self._terminal.lines(indented(text, 0, "yellow"))
 
     def _names(self, paths: Iterable[Path]) -> str:
         return one_line(shorten(", ".join(sorted(os.path.relpath(each, self._root) for each in paths)), 200))

@@ -178,7 +178,7 @@ def _with_parts_noted(node: ast.expr) -> ast.expr:
 
 def _condition_noted(node: ast.expr) -> ast.expr:
     is_logic = isinstance(node, ast.BoolOp | ast.UnaryOp | ast.Compare)
-    return _with_parts_noted(node) if is_logic else _value_noted(node)
+    return _with_parts_noted(node) if is_logic else _value_noted(node, only_data=True)
 
 
 def _value_noted(node: ast.expr, *, only_data: bool = False) -> ast.expr:

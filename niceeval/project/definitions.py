@@ -21,7 +21,7 @@ from pydantic import (
     SkipValidation,
 )
 
-from niceeval.context import EvalSandbox, Limits
+from niceeval.context import EvalContext, EvalSandbox, Limits
 from niceeval.judges import Judge
 from niceeval.llm import Model
 from niceeval.model import AdapterSpec, Options, UsageError
@@ -40,6 +40,8 @@ Fixture = Callable[..., AbstractAsyncContextManager[Any]]
 Setup = Callable[[EvalSandbox], Awaitable[object]] | Callable[[EvalSandbox, Any], Awaitable[object]]
 T = TypeVar("T")
 PerCase: TypeAlias = T | Callable[[Any], T]
+_TakesCase: TypeAlias = Callable[[EvalContext, T], Awaitable[object]]
+_TakesNoCase: TypeAlias = Callable[[EvalContext], Awaitable[object]]
 
 _PER_CASE = ("tags", "timeout", "limits", "sandbox", "solution")
 
@@ -101,7 +103,6 @@ class EvalOptions(Options):
 class _EvalKeywords(TypedDict, total=False):
     tags: PerCase[Sequence[str]]
     timeout: PerCase[float | None]
-    cases: Sequence[Any] | None
     limits: PerCase[Limits | None]
     fixture: Fixture | None
     prepare: Setup | None
@@ -139,11 +140,27 @@ defined: ContextVar[list[EvalDefinition] | None] = ContextVar("defined", default
 
 
 @overload
-def define_eval(function: EvalFunction, /, **options: Unpack[_EvalKeywords]) -> EvalDefinition: ...
-@overload
-def define_eval(**options: Unpack[_EvalKeywords]) -> Callable[[EvalFunction], EvalDefinition]: ...
 def define_eval(
-    function: EvalFunction | None = None, /, **options: Unpack[_EvalKeywords]
+    function: _TakesCase[T], /, *, cases: Sequence[T], **options: Unpack[_EvalKeywords]
+) -> EvalDefinition: ...
+@overload
+def define_eval(
+    function: _TakesNoCase, /, *, cases: None = None, **options: Unpack[_EvalKeywords]
+) -> EvalDefinition: ...
+@overload
+def define_eval(
+    *, cases: Sequence[T], **options: Unpack[_EvalKeywords]
+) -> Callable[[_TakesCase[T]], EvalDefinition]: ...
+@overload
+def define_eval(
+    *, cases: None = None, **options: Unpack[_EvalKeywords]
+) -> Callable[[_TakesNoCase], EvalDefinition]: ...
+def define_eval(
+    function: EvalFunction | None = None,
+    /,
+    *,
+    cases: Sequence[Any] | None = None,
+    **options: Unpack[_EvalKeywords],
 ) -> EvalDefinition | Callable[[EvalFunction], EvalDefinition]:
     """Makes an async function into an eval. Use it as `@define_eval` or `@define_eval(...)`.
 
@@ -179,7 +196,7 @@ def define_eval(
     Raises:
         UsageError: An option is unknown, or the function is not async or takes the wrong arguments.
     """
-    given: dict[str, Any] = dict(options)
+    given: dict[str, Any] = {**options, "cases": cases}
     per_case = {name: given.pop(name) for name in _PER_CASE if callable(given.get(name))}
     checked = EvalOptions.model_validate(given)
     if per_case and checked.cases is None:

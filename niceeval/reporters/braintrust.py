@@ -119,7 +119,7 @@ class _Upload:
             project=self._project,
             experiment=f"{plan.id}-{run.id}",
             description=plan.description or None,
-            metadata={"suite": run.suite, "run": run.id, **_setup(plan), **self._metadata},
+            metadata={"suite": run.suite, "run": run.id, **_setup(plan), **_marks(run), **self._metadata},
             # Given, so that the client does not gather and send the repository's diff.
             repo_info=RepoInfo(commit=run.git.commit, dirty=run.git.dirty) if run.git else RepoInfo(),
             update=True,  # A resumed run adds to its experiment.
@@ -153,6 +153,12 @@ class _Upload:
             },
         )
         span.end(start + result.duration_ms / 1000)
+
+
+def _marks(run: RunInfo) -> dict[str, list[str]]:
+    """The arguments that make the run an overridden or a partial one, if any do."""
+    marks = {"overrides": run.settings.overrides, "selection": run.settings.selection}
+    return {name: arguments for name, arguments in marks.items() if arguments}
 
 
 def _setup(plan: ExperimentInfo) -> dict[str, Any]:

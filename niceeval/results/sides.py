@@ -53,7 +53,9 @@ def _side(name: str, found: _Found, other: _Found) -> Side:
         raise ResultsError(
             f"{name} has several experiments: {', '.join(choices)}. Name one, as {name}:{choices[0]}."
         )
-    return Side(found.summary, choices[0], found.notices, partial=found.partial, run=found.run)
+    marks = {"It is overridden": found.summary.overrides, "It is partial": found.summary.selection}
+    notices = [*found.notices, *(f"{what}: {' '.join(flags)}" for what, flags in marks.items() if flags)]
+    return Side(found.summary, choices[0], notices, partial=found.partial, run=found.run)
 
 
 def _find(results: Results, name: str) -> _Found:

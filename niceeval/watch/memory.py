@@ -30,9 +30,13 @@ class Memory:
     def __init__(self, root: Path) -> None:
         self._root = root
         self.known: dict[Key, Known] = {}
+        self._planned: dict[tuple[str, str], Basis] = {}
+
+    def forget(self) -> None:
+        self.known, self._planned = {}, {}
 
     def affected(self, plan: Plan, bases: Bases) -> Plan:
-        """The part of the plan whose results no longer hold, or are missing."""
+        """The part of the plan that is new, or whose results no longer hold."""
         evals: dict[str, set[str]] = {}
         for experiment in plan.experiments:
             for chain in experiment.chains():
@@ -53,6 +57,7 @@ class Memory:
     ) -> None:
         """Takes the results of a run of `plan`. Those in `replayed` were graded on their old recordings."""
         planned = {(each.info.id, item.id) for each in plan.experiments for item in each.evals}
+        self._planned |= {key: bases.of[key] for key in planned}
         old, self.known = self.known, {key: it for key, it in self.known.items() if key[:2] not in planned}
         for result in filter(is_settled, results):
             key = result.key
@@ -67,8 +72,10 @@ class Memory:
     def _holds(self, chain: list[Job], bases: Bases) -> bool:
         for job in chain:
             known = self.known.get(job.key)
-            if not known or known.basis != bases.of[job.key[:2]]:
+            if self._planned.get(job.key[:2]) != bases.of[job.key[:2]]:
                 return False
+            if known is None:
+                continue  # A budget or a broken adapter kept it back, which an unrelated save must not undo.
             if not all(
                 self._inputs_hold(job, each, bases) for each in (known.result, known.recording.result)
             ):

@@ -102,7 +102,9 @@ def test_an_overridden_run_is_marked_and_stands_for_nothing_else(suite):
     assert mark_of(other.info, "local", cut_short=False).startswith("overridden (--model bad")
     assert not any(b"hunter2" in file.read_bytes() for file in other.folder.rglob("*") if file.is_file())
 
-    assert find_sides(open_results(suite.root), "local", other.id)[0].summary.run_id == full.id
+    newest_full, named = find_sides(open_results(suite.root), "local", other.id)
+    assert newest_full.summary.run_id == full.id
+    assert named.notices[0].startswith("It is overridden: --model bad")
     with pytest.raises(UsageError, match="nothing to repeat"):
         niceeval.run(suite.root, "local", failed=True)
     assert {each.reused_from for each in niceeval.run(suite.root, "local", cached=True).attempts} == {full.id}

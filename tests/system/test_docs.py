@@ -9,7 +9,17 @@ from tests.support.pages import blocks, files
 from tests.support.suites import Suite
 from tests.support.system import REPO
 
-PAGES = ("../README", "getting-started", "evals", "assertions", "experiments", "cli", "results", "reuse")
+PAGES = (
+    "../README",
+    "getting-started",
+    "evals",
+    "assertions",
+    "experiments",
+    "cli",
+    "results",
+    "reuse",
+    "daily-loop",
+)
 MANUAL = [
     REPO / "README.md",
     *REPO.glob("docs/*.md"),

@@ -148,3 +148,20 @@ def test_the_quickstart_is_rescored_through_its_recorded_database(tmp_path):
         watch.settle()
         shown, _ = watch.save("evals/refunds_eval.py", "includes(1042)", "includes(1043)")
         assert "1 attempt rescored" in shown and "In all: 1 failed" in shown
+
+
+def test_an_edit_to_an_assertion_spends_nothing_on_what_a_budget_kept_back(suite, tmp_path):
+    suite.evals("""
+        @define_eval
+        async def first(t):
+            await t.send("first")
+            t.message_includes("!")
+        @define_eval
+        async def second(t):
+            await t.send("second")
+    """)
+    with on_terminal(suite, "exp", "--watch", "--budget", 1) as user:
+        watch = Watch(suite, user, tmp_path / "turns")
+        assert watch.settle()[1] == ["first"], "an unknown cost stops a run that has a budget"
+        shown, sent = watch.save("evals/a_eval.py", '"!"', '"?"')
+        assert "In all: 1 failed, 1 never started" in shown and not sent
