@@ -190,6 +190,8 @@ def test_it_takes_every_flag_of_exp():
     from niceeval.library.options import RunKeywords
 
     flags = set(signature(command).parameters) - {"resume_run"}  # The value of `--resume=RUN`.
+    # `--flag` is `flags=`, and a watch never returns a run.
+    flags = flags - {"flag", "watch", "watch_path"} | {"flags"}
     assert flags <= {*RunKeywords.__annotations__, "experiments", "evals", "dry"}
 
 
