@@ -99,7 +99,9 @@ def _progress_lines(run: Run, full: bool) -> Iterator[Line]:
     """For a run that goes on, its running attempts and its counts. It has no verdict yet."""
     running, summary = _in_flight(run), run.summary
     for experiment, name, attempt in running if full else running[:MAX_LISTED]:
-        blank = AttemptResult.model_construct(experiment=experiment, id=name, attempt=attempt)
+        blank = AttemptResult(
+            experiment=experiment, id=name, attempt=attempt, outcome="skipped", artifacts_dir=""
+        )
         yield Line(f"… {name_of(blank, run.info)}", "cyan", "running")
     counts = {outcome: getattr(summary, outcome) for outcome in ("passed", "failed", "errored", "skipped")}
     counts |= {"running": len(running), "not started": summary.unstarted - len(running)}

@@ -89,7 +89,7 @@ class _Values:
 
     def data(self, label: str, value: T) -> T:
         """Notes a value unless it is a module, a function, a part of niceeval, or has no repr of its own."""
-        kind: type = type(value)
+        kind: Any = type(value)
         plain = kind.__repr__ is object.__repr__ or kind.__module__.startswith("niceeval.context")
         return value if plain or callable(value) or kind is ModuleType else self.value(label, value)
 
