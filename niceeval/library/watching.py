@@ -15,7 +15,7 @@ from pathlib import Path
 from niceeval.library.options import RunOptions
 from niceeval.library.reporting import broadcast, report_end, report_files
 from niceeval.library.runs import debugger_for, local_executor, new_run
-from niceeval.model import Endpoint, Launch, UsageError
+from niceeval.model import AdapterSpec, Endpoint, Identity, Launch, UsageError
 from niceeval.model.text import count, shorten
 from niceeval.project import Suite
 from niceeval.project.adapter_sources import is_code
@@ -169,7 +169,7 @@ class _Watch:
 
     def _bases(self, plan: Plan, files: Stamps) -> Bases:
         specs = {each.agent for each in plan.experiments}
-        endpoints = {
+        endpoints: dict[AdapterSpec, Identity | None] = {
             spec: self._loop.run_until_complete(ask_identity(spec))
             for spec in specs
             if isinstance(spec, Endpoint)
@@ -210,8 +210,8 @@ class _Watch:
 
     def _update_standing(self, plan: Plan, *, ran: bool, force: bool) -> None:
         assert self._last
-        whole = {"plan": [each.info for each in plan.experiments], "problems": []}
-        whole["evals"] = [item.info() for item in plan.suite.evals.values()]
+        evals = [item.info() for item in plan.suite.evals.values()]
+        whole = {"plan": [each.info for each in plan.experiments], "evals": evals, "problems": []}
         results = (each.result for each in self._memory.known.values())
         before, self._standing = self._standing, summarize(self._last.info.model_copy(update=whole), results)
         lines = list(standing_lines(self._standing))
