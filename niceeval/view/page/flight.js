@@ -29,7 +29,7 @@ function progress({ run, planned, outcomes, latest, flights }) {
     "div.card.panel",
     h(
       "div.chips",
-      h("a", { href: link("", { run }) }, `Run ${shortRun(run)}`),
+      h("strong", "Run ", h("a", { href: link("", { run }) }, shortRun(run))),
       h("progress", { value: done, max: planned || 1, "aria-label": "Attempts finished" }),
       h("span", `${number(done)} of ${number(planned)} finished`),
       OUTCOMES.map(
