@@ -15,7 +15,7 @@ from niceeval.model.variables import expand, resolve
 from niceeval.sandbox import Provider, SandboxError, docker
 from niceeval.sandbox.providers.docker import Docker
 from niceeval.tasks.config import MAIN_SERVICE, NetworkTable, read_text
-from niceeval.tasks.folders import Image, Step, Task
+from niceeval.tasks.folders import TEST_SCRIPT, Image, Step, Task
 
 _LOG_VOLUMES = Path(__file__).with_name("log_volumes.yaml")
 # Older compose files mount Harbor's folders of logs. A volume stands in for each, private to the attempt.
@@ -115,6 +115,17 @@ def _unsupported(task: Task) -> Iterator[str]:
         services = {each.service for each in step.artifacts} | {c.service for c in step.verifier.collect}
         for name in sorted(services - {MAIN_SERVICE}) if not task.image.compose else ():
             yield f"it collects from the service {name}, and has no compose file"
+        script = next(
+            (tests / TEST_SCRIPT for tests in step.tests[::-1] if (tests / TEST_SCRIPT).is_file()), None
+        )
+        if script and _has_windows_line_ends(script):
+            name = script.relative_to(task.folder)
+            yield f"{name} has Windows line endings (CRLF), with which no shell runs it. Save it with LF"
+
+
+def _has_windows_line_ends(script: Path) -> bool:
+    with script.open("rb") as file:
+        return file.readline(4096).endswith(b"\r\n")
 
 
 def _verifier_networks(task: Task, shared: Sequence[Step]) -> Iterator[str]:

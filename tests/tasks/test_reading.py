@@ -108,9 +108,12 @@ def test_what_cannot_be_honoured_is_refused_before_anything_runs(tmp_path):
         task("windows", 'environment.os = "Windows"', **{"tests/test.sh": None}),
         task("key", 'verifier.env.A = "${NICEEVAL_TEST_UNSET}"'),
         task("hosts", narrower),
+        task("crlf"),
         task("fine", 'verifier.env.A = "${NICEEVAL_TEST_UNSET:-x}"'),
     )
+    (tmp_path / "tasks/crlf/tests/test.sh").write_bytes(b"#!/bin/sh\r\ntrue\r\n")
     refused = suite.run("exp", "oracle", code=2).stderr
+    assert "bench/t/crlf cannot run: tests/test.sh has Windows line endings" in refused
     assert "bench/t/gpu cannot run: it needs a GPU (gpus = 2)." in refused
     assert "bench/t/windows cannot run: it needs Windows" in refused
     assert "bench/t/key cannot run: it needs the variable NICEEVAL_TEST_UNSET" in refused
