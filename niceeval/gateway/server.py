@@ -90,7 +90,7 @@ class Pool:
 
 
 def _tls_context() -> ssl.SSLContext:
-    import certifi  # It comes with docker. Python on a Mac may know no authorities of its own.
+    import certifi  # Python on a Mac may know no authorities of its own.
 
     context = ssl.create_default_context()
     context.load_verify_locations(certifi.where())
