@@ -93,6 +93,7 @@ class Worker:
         (root / order.folder).mkdir(parents=True, exist_ok=True)
         os.chdir(root / order.folder)
         suite = Suite(root)
+        suite.origin = order.root
         if lacking := [name for name in order.expected if name not in os.environ]:
             self._notifier.warn(
                 f".env stays on this machine, and a node lacks its {', '.join(lacking)}. "

@@ -104,6 +104,8 @@ class Suite:
 
     def __init__(self, start: Path | None = None) -> None:
         self.root = find_root((start or Path.cwd()).resolve())
+        self.origin = self.root
+        """The folder that `root` is a copy of, on a cluster's worker."""
         self.sources: dict[str, str] = {}
         self.experiment_files: dict[str, str] = {}
         self.inputs = Inputs(self.root)

@@ -79,7 +79,7 @@ class LocalExecutor:
     async def open(self, run_id: str, notifier: Notifier) -> None:
         suite, self._notifier = self._plan.suite, notifier
         prices, services = PriceList(suite.config.pricing), run_services(suite.config, notifier)
-        self._shared = Shared(suite.root, prices, notifier, run_id, services)
+        self._shared = Shared(suite.root, prices, notifier, run_id, services, origin=suite.origin)
         self._flights = FlightRecorder(self._secrets, notifier.progress, self._learn_tokens)
 
     async def describe(self, experiment: PlannedExperiment) -> Identity:

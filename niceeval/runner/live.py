@@ -39,10 +39,12 @@ class Shared:
     run_id: str = ""
     services: list[Service] = field(default_factory=list)
     models: Models = field(default_factory=Models)
+    origin: Path | None = None
     sandboxes: PreparedSandboxes = field(init=False)
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "sandboxes", PreparedSandboxes(self.root, self.run_id, self.notifier.note))
+        sandboxes = PreparedSandboxes(self.root, self.run_id, self.notifier.note, self.origin)
+        object.__setattr__(self, "sandboxes", sandboxes)
 
     @property
     def judges(self) -> Judges:

@@ -31,8 +31,11 @@ PREPARE_SECONDS = 3600
 class PreparedSandboxes:
     """Opens the sandboxes of one run. A `prepare` that has failed is not tried again in that run."""
 
-    def __init__(self, root: Path, run_id: str, note: Callable[[str], None]) -> None:
+    def __init__(
+        self, root: Path, run_id: str, note: Callable[[str], None], origin: Path | None = None
+    ) -> None:
         self._root, self._run_id, self._note = root, run_id, note
+        self._catalogue = Catalogue(root, origin)
         self._digests: dict[int, str] = {}
         self._locks: dict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
         self._made: dict[str, Entry | AttemptError] = {}
@@ -70,7 +73,8 @@ class PreparedSandboxes:
         assert function
         # Once, since running it may change a global that it refers to.
         if id(function) not in self._digests:
-            self._digests[id(function)] = function_digest(function, self._root)
+            owner = item.id, file_digest(self._root / item.file)
+            self._digests[id(function)] = function_digest(function, self._root, owner)
         cases = [case_digest(case) or (self._run_id, item.id) for case in item.arguments_for(function)]
         recipe = ascii((self._digests[id(function)], cases))
         async with self._locks[wanted := f"{recipe} {provider!r}"]:
@@ -86,7 +90,7 @@ class PreparedSandboxes:
     async def _find_or_make(self, item: Eval, provider: Provider, snapshots: Snapshots, recipe: str) -> Entry:
         request = SandboxRequest("niceeval", self._run_id, self._root, shared_folder(), self._note)
         parts = (recipe, await snapshots.base(provider, request), provider.fingerprint(self._root))
-        key, catalogue = hashlib.sha256(ascii(parts).encode()).hexdigest()[:32], Catalogue(self._root)
+        key, catalogue = hashlib.sha256(ascii(parts).encode()).hexdigest()[:32], self._catalogue
         async with catalogue.locked(key):
             if entry := await catalogue.find(key, snapshots):
                 return entry

@@ -23,16 +23,16 @@ class Entry(BaseModel):
     """The class of `Snapshots` that keeps it."""
     files: dict[str, str]
     """The digest of each local file that went into it, by its path from the suite's folder."""
+    executable: list[str] = []
+    """Those of them that could be run."""
 
 
 class Catalogue:
-    """The snapshots of the suite at `root`."""
+    """The snapshots of the suite at `root`. A copy of the suite at `origin` shares those of that one."""
 
-    def __init__(self, root: Path) -> None:
-        self._root = root
-        self._folder = (
-            shared_folder().parent / "prepared" / hashlib.sha256(os.fsencode(root)).hexdigest()[:16]
-        )
+    def __init__(self, root: Path, origin: Path | None = None) -> None:
+        self._root, name = root, hashlib.sha256(os.fsencode(origin or root)).hexdigest()[:16]
+        self._folder = shared_folder().parent / "prepared" / name
 
     def entries(self) -> list[Entry]:
         found = []
@@ -45,14 +45,15 @@ class Catalogue:
         """A snapshot with this key that is still there, and whose files have not changed."""
         for entry in self.entries():
             fresh = (file_digest(self._root / path) == digest for path, digest in entry.files.items())
-            if entry.key == key and all(fresh) and await snapshots.has(entry.name):
+            same = entry.key == key and all(fresh) and entry.executable == self._executable(entry.files)
+            if same and await snapshots.has(entry.name):
                 return entry
         return None
 
     def add(self, name: str, key: str, snapshots: Snapshots, files: dict[str, str]) -> Entry:
         """Lists a snapshot. Do it before saving, so that one which is cut short can still be removed."""
         kind = f"{type(snapshots).__module__}:{type(snapshots).__qualname__}"
-        entry = Entry(name=name, key=key, kind=kind, files=files)
+        entry = Entry(name=name, key=key, kind=kind, files=files, executable=self._executable(files))
         (self._folder / f"{name}.json").write_text(entry.model_dump_json(), encoding="utf-8")
         return entry
 
@@ -60,6 +61,9 @@ class Catalogue:
         """Removes a snapshot and its entry. Raises SandboxError, and then keeps the entry."""
         await pkgutil.resolve_name(entry.kind)().remove(entry.name)
         (self._folder / f"{entry.name}.json").unlink(missing_ok=True)
+
+    def _executable(self, files: dict[str, str]) -> list[str]:
+        return [path for path in files if os.access(self._root / path, os.X_OK)]
 
     @asynccontextmanager
     async def locked(self, key: str) -> AsyncIterator[None]:

@@ -229,21 +229,27 @@ def test_a_chat_has_a_gateway_too(suite):
     assert "Unclosed" not in ran.output
 
 
-def test_a_kill_keeps_what_the_gateway_counted_in_a_running_turn(tmp_path, model):
+def test_a_kill_and_a_resume_keep_what_the_gateway_counted_in_a_running_turn(tmp_path, model):
     suite = make(tmp_path, model.openai_url)
     suite.evals("""
+        import json, os
+
         @define_eval(timeout=280)
         async def long(t):
-            await t.send('{"asks": 2, "run": "sleep 280"}')
+            await t.send(json.dumps({"asks": 2, "run": os.environ.get("THEN", ":")}))
+            t.succeeded()
     """)
 
     def counted():
         flights = (read_flight(run, ("local", "a/long", 1)) for run in tmp_path.glob(".niceeval/2*"))
         return any(each and each.result.estimated_cost_usd == 0.22 for each in flights)
 
-    with suite.start("exp") as process:
+    with suite.start("exp", env={"THEN": "sleep 280"}) as process:
         try:
             wait_for(counted, 240)
         finally:
             process.kill()
     assert (suite.latest.summary.estimated_cost_usd, suite.latest.summary.lost) == (0.22, 1)
+    suite.run("exp", "--resume", code=0)
+    [result] = suite.latest.attempts
+    assert (result.usage.total_tokens, result.estimated_cost_usd, result.cost_complete) == (440, 0.44, False)

@@ -1,5 +1,8 @@
 """`define_eval(prepare=)`: slow set-up that runs once, and the copies that attempts start from."""
 
+import sys
+from types import ModuleType
+
 import pytest
 
 from niceeval.project.function_digests import function_digest
@@ -61,6 +64,33 @@ def test_it_runs_once_until_it_or_its_files_change(suite, isolated, tmp_path, te
         engine.api.images("niceeval-prepared") if engine else [*temporary.parent.rglob("snapshots/*")]
     )
     assert run("rescore")[0] == 3
+
+
+def test_evals_that_prepare_in_the_same_words_get_their_own_files(suite):
+    need("bwrap")
+    source = """
+        from niceeval import define_eval
+
+        async def install(sandbox):
+            await sandbox.upload("project")
+
+        @define_eval(prepare=install)
+        async def e(t):
+            t.log((await t.sandbox.shell("cat name; [ ! -x name ] || echo x")).stdout)
+            await t.send("[]")
+            t.succeeded()
+    """
+    for name in "ab":
+        suite.write({f"evals/{name}/task_eval.py": source, f"evals/{name}/project/name": name})
+    suite.experiment("sandbox=bubblewrap()", agent=SANDBOXED)
+
+    def found():
+        suite.run("exp", code=0)
+        return {id[0]: suite.latest.evidence(each).logs[0].text.strip() for id, each in suite.results.items()}
+
+    assert found() == {"a": "a", "b": "b"}
+    (suite.root / "evals/b/project/name").chmod(0o755)
+    assert found() == {"a": "a", "b": "bx"}
 
 
 def test_a_failure_is_paid_for_once_and_errors_each_attempt(suite, tmp_path):
@@ -125,6 +155,68 @@ def test_a_functions_digest_follows_only_what_it_refers_to(tmp_path, old, new, s
         return function_digest(names["prepare"], tmp_path)
 
     assert (digest(SOURCE) == digest(SOURCE.replace(old, new))) == same
+
+
+MAKERS = """
+import logging, string
+LOG = logging.getLogger()
+class Checkout:
+    def __init__(self, commit):
+        self.commit, self.me = commit, self
+    async def run(self, sandbox):
+        await sandbox.shell(self.commit)
+    __call__ = run
+class Slotted:
+    __slots__ = ("commit",)
+    def __init__(self, commit):
+        self.commit = commit
+def closing(value):
+    async def prepare(sandbox):
+        LOG.info(value)
+    return prepare
+def settings(value):
+    class Settings:
+        commit = value
+    return Settings
+LISTS = {"a": ["x"], "b": ["y"]}
+"""
+
+
+@pytest.fixture
+def makers(tmp_path, monkeypatch):
+    """A local module, with a function `packaged` that an installed package might have."""
+    module = ModuleType("makers")
+    module.__file__ = str(tmp_path / "makers.py")
+    monkeypatch.setitem(sys.modules, "makers", module)
+    exec(compile(MAKERS, module.__file__, "exec"), vars(module))
+    exec(compile("packaged = lambda a: lambda sandbox: a", "/site-packages/a.py", "exec"), vars(module))
+    return vars(module)
+
+
+@pytest.mark.parametrize(
+    "made",
+    [
+        "Checkout(commit).run",
+        "Checkout(commit)",
+        "closing(Checkout(commit))",
+        "closing(Slotted(commit))",
+        "closing(settings(commit))",
+        "closing((*LISTS.values(), LISTS[commit]))",
+        "packaged(commit)",
+    ],
+)
+def test_functions_that_differ_only_in_what_they_hold_differ_in_digest(tmp_path, makers, made):
+    a, again, b = (function_digest(eval(made, makers | {"commit": each}), tmp_path) for each in "aab")
+    assert a == again != b
+
+
+@pytest.mark.parametrize(
+    ("made", "shared"),
+    [("closing('a')", True), ("Checkout('a').run", True), ("closing(string.Template('a'))", False)],
+)
+def test_evals_share_a_digest_unless_it_holds_what_cannot_be_compared(tmp_path, makers, made, shared):
+    one, other = (function_digest(eval(made, makers), tmp_path, owner) for owner in ("one", "other"))
+    assert (one == other) == shared
 
 
 def test_the_manuals_evals_load(suite):
