@@ -119,8 +119,8 @@ def _unsupported(task: Task) -> Iterator[str]:
             (tests / TEST_SCRIPT for tests in step.tests[::-1] if (tests / TEST_SCRIPT).is_file()), None
         )
         if script and _has_windows_line_ends(script):
-            name = script.relative_to(task.folder)
-            yield f"{name} has Windows line endings (CRLF), with which no shell runs it. Save it with LF"
+            file = script.relative_to(task.folder)
+            yield f"{file} has Windows line endings (CRLF), with which no shell runs it. Save it with LF"
 
 
 def _has_windows_line_ends(script: Path) -> bool:
