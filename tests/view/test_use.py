@@ -155,7 +155,7 @@ def test_the_manuals_commands_and_links_work(bookshop, viewer):
     manual = (REPO / "docs/viewer.md").read_text()
     exports = re.findall(r"^niceeval (view .*--out .*?) +#", manual, re.MULTILINE)
     addresses = re.findall(r"^\| `#/(.*?)`", manual, re.MULTILINE)
-    assert (len(exports), len(addresses)) == (2, 7)
+    assert (len(exports), len(addresses)) == (2, 9)
     for command in exports:
         written = bookshop.run(*command.split(), code=0).stdout.removeprefix("Wrote ").strip()
         assert (bookshop.root / written).is_file()
