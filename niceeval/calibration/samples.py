@@ -97,7 +97,7 @@ def _sample(verdict: Verdict, labels: Labels) -> Sample:
         }
     name = f"{attempt.experiment}/{attempt.id}/a{attempt.attempt}"
     return Sample(
-        name, attempt.id, verdict.outcome == "passed", label and label.expected == "passed", **known
+        name, attempt.id, verdict.outcome == "passed", label.expected == "passed" if label else None, **known
     )
 
 

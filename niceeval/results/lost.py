@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from niceeval.model import AttemptResult, Spend
 from niceeval.model.usage import add_costs, add_usage
@@ -19,7 +20,7 @@ INCOMPLETE = dict.fromkeys(
 ) | {"cost_ceiling_usd": None}
 """The fields that make each total with a lost try in it a lower bound."""
 
-_SUMS = {
+_SUMS: dict[str, Callable[[list[Any]], object]] = {
     **dict.fromkeys(("usage", "judge_usage", "user_usage"), add_usage),
     **dict.fromkeys(("estimated_cost_usd", "judge_cost_usd", "user_cost_usd"), add_costs),
 }
