@@ -43,7 +43,7 @@ def test_it_opens_a_browser_and_shows_only_the_runs_asked_for(stored, visit):
     noted = stored.root / "opened"
     env = {"BROWSER": f"sh -c 'echo \"$0\" > {shlex.quote(str(noted))}' %s"}
     with serving(stored.start("view", "--port", 0, "--open", "--run", "first", env=env)) as url:
-        assert wait_for(lambda: noted.exists() and noted.read_text().strip()) == url
+        assert wait_for(lambda: noted.exists() and noted.read_text().strip()).startswith(f"{url}?token=")
         expect(visit(url).go("runs").locator("tbody th code")).to_have_text(["first"])
 
 
