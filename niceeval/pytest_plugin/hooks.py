@@ -15,6 +15,7 @@ from niceeval.model import UsageError
 from niceeval.model.text import printable
 from niceeval.project.discovery import find_root
 from niceeval.pytest_plugin import fixtures, marked, outcomes
+from niceeval.pytest_plugin.afterwards import Findings
 from niceeval.pytest_plugin.evals import EvalFile, EvalItem, path_in_evals
 from niceeval.pytest_plugin.on_demand import OnDemandRun
 from niceeval.pytest_plugin.suite import SessionSuite
@@ -49,6 +50,7 @@ class Plugin:
         self._evals: list[EvalItem] = []
         self._started: OnDemandRun | None = None
         self._finished: Finished | None = None
+        self._findings = Findings()
         self._call: marked.Call
         if self._wants_evals and config.getoption("dist", "no") != "no":
             raise pytest.UsageError(_NO_XDIST)
@@ -164,11 +166,14 @@ class Plugin:
     ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
         report = yield
         outcomes.amend(item, call, report)
+        if (slot := marked.slot_of(item)) and (key := _key_of(item)):
+            self._findings.note((*key, slot.attempt), call, report)
         return report
 
     @pytest.hookimpl(trylast=True)
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
         if self._started:
+            self._findings.store(self._started.writer)
             self._finished = self._started.finish()
             if self._finished.summary.problems and not session.exitstatus:
                 session.exitstatus = pytest.ExitCode.TESTS_FAILED

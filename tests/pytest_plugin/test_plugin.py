@@ -221,6 +221,52 @@ def test_marked_tests_take_t_and_their_fixtures(tmp_path, plugins, mode):
     assert suite.results["tests/test_marked.py/TestGroup/test_gap"].outcome == "errored"
 
 
+def test_the_stored_run_agrees_with_what_pytest_finds_outside_an_attempt(tmp_path):
+    tests = """
+        import pytest
+        from niceeval.expect import equals
+
+        pytestmark = pytest.mark.niceeval
+
+        @pytest.fixture
+        def tidy():
+            yield
+            assert 0, "rows are left"
+
+        @pytest.mark.skip(reason="not today")
+        async def test_skipped(t): pass
+
+        async def test_teardown(t, tidy): t.check(1, equals(1))
+
+        async def test_subtest(t, subtests):
+            with subtests.test(): assert 0, "the first"
+            with subtests.test(): t.check(1, equals(1))
+
+        async def test_subtest_raises(t, subtests):
+            t.check(1, equals(1))
+            with subtests.test(): raise KeyError
+
+        @pytest.mark.xfail(strict=True)
+        async def test_mended(t): t.check(1, equals(1))
+    """
+    suite = Suite.scripted(tmp_path).write({"test_a.py": tests})
+
+    session(suite, code=1)
+
+    results = {name.removeprefix("test_a.py/test_"): each for name, each in suite.results.items()}
+    assert {name: each.outcome for name, each in results.items()} == {
+        "skipped": "skipped",
+        "teardown": "errored",
+        "subtest": "failed",
+        "subtest_raises": "errored",
+        "mended": "passed",
+    }
+    assert results["skipped"].skip_reason == "not today"
+    assert "teardown: AssertionError: rows are left" in results["teardown"].error
+    assert "the first" in results["subtest"].assertions[-1].detail
+    assert not suite.latest.summary.unstarted and not suite.latest.summary.lost
+
+
 STUCK = """
     @define_eval
     async def first(t): t.check(1, equals({wanted}))
