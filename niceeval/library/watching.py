@@ -8,6 +8,7 @@ import select
 import sys
 import threading
 import time
+from collections import deque
 from collections.abc import Iterable, Sequence
 from contextlib import closing
 from pathlib import Path
@@ -80,6 +81,7 @@ class _Watch:
         self._memory, self._adapters = Memory(self._root), KeptAdapters()
         self._muted: set[Path] = set()
         """Files that the runs seem to write themselves, and which start no run."""
+        self._reports = {Path(os.path.abspath(it)) for it in (options.json_file, options.junit_file) if it}
         self._error = ""
         self._terminal = Terminal()
         self._failures: Plan | None = None
@@ -97,6 +99,7 @@ class _Watch:
     def _follow_edits(self) -> None:
         saved: set[Path] = set()
         unprompted = 0
+        recent: deque[set[Path]] = deque(maxlen=MAX_UNPROMPTED + 1)
         while not self._stopped.is_set():
             before = self._look()
             drop_bytecode(saved)
@@ -104,13 +107,15 @@ class _Watch:
             # Files that are watched only from now on have not changed.
             now = self._look()
             saved = differing(before, now) & (before.keys() | stamp_folder(self._root).keys()) - self._muted
+            recent.append(saved)
             by_hand = any(path.name.endswith("_eval.py") for path in saved)
             unprompted = unprompted + 1 if saved and not by_hand else 0
             data = {path for path in saved if not is_code(path.name)}
             if unprompted > (MAX_UNPROMPTED if data else MAX_UNPROMPTED_BY_CODE):
                 if ran:
+                    # A file that changed only once may have been saved by hand.
+                    self._muted |= data.intersection(*recent)
                     self._say_restless(saved)
-                    self._muted |= data
                 saved, unprompted = set(), 0
             if not saved and not self._stopped.is_set():
                 with self._interrupts(lambda _: self._stopped.set()):
@@ -216,7 +221,7 @@ class _Watch:
         before, self._standing = self._standing, summarize(self._last.info.model_copy(update=whole), results)
         lines = list(standing_lines(self._standing))
         if not self._stopped.is_set() and (ran or force or not before or lines != [*standing_lines(before)]):
-            keys = "Enter runs all again, and q quits." if _has_keyboard() else ""
+            keys = "Enter runs all again. To quit, type q and Enter." if _has_keyboard() else ""
             self._terminal.lines([Line(), *lines, Line("Watching.", "dim", keys)])
 
     async def _wait(self, known: Stamps) -> set[Path] | None:
@@ -237,7 +242,8 @@ class _Watch:
         return None
 
     def _look(self) -> Stamps:
-        return stamp_folder(self._root) | self._stamp_outside() | stamp(self._memory.inputs())
+        found = stamp_folder(self._root) | self._stamp_outside() | stamp(self._memory.inputs())
+        return {path: it for path, it in found.items() if path not in self._reports}
 
     def _stamp_outside(self) -> Stamps:
         found = stamp(filter(os.path.isfile, self._outside))
@@ -252,10 +258,10 @@ class _Watch:
             )
 
     def _say_restless(self, saved: set[Path]) -> None:
+        muted = f"No more runs start for {self._names(self._muted)}. " if self._muted else ""
         text = (
             f"{count(len(saved), 'file')} changed again during the run, so these results may be out of "
-            f"date: {self._names(saved)}. Such files start no more runs, unless they are code. "
-            f"If the run writes them itself, name them in {IGNORE_FILE}."
+            f"date: {self._names(saved)}. {muted}If the run writes them itself, name them in {IGNORE_FILE}."
         )
         self._terminal.lines(indented(text, 0, "yellow"))
 

@@ -140,6 +140,29 @@ def test_an_agent_that_rewrites_its_own_file_does_not_run_for_ever(suite, tmp_pa
     assert (suite.root / "state.txt").read_text() == "xxxx"
 
 
+def test_neither_its_reports_nor_one_save_during_a_run_is_taken_for_an_output(suite, tmp_path):
+    state, wanted = (str(suite.root / name) for name in ("state.txt", "evals/wanted.txt"))
+    agent = f"""
+        def reply(text):
+            with open({state!r}, "a+") as state:
+                state.write("x")
+                if state.tell() == 4:  # as if someone saved it during the third run
+                    open("{suite.root}/evals/" + "wan" + "ted.txt", "w").write("h")
+            return text
+    """
+    suite.write({"agent.py": agent, "state.txt": "x", "evals/wanted.txt": "hi"}).evals(f"""
+        @define_eval
+        async def e(t):
+            wanted = open({wanted!r}).read()
+            await t.send("hi")
+            t.message_includes(wanted)
+    """)
+    with on_terminal(suite, "exp", "--watch", "--junit", "out/junit.xml") as user:
+        assert "junit.xml" not in user.read_until("No more runs start for state.txt.")
+        shown, _ = Watch(suite, user, tmp_path / "turns").save("evals/wanted.txt", "h", "bye")
+        assert "In all: 1 failed" in shown
+
+
 def test_the_quickstart_is_rescored_through_its_recorded_database(tmp_path):
     suite = Suite.example("quickstart", tmp_path / "quickstart")
     (turns := tmp_path / "turns").touch()
