@@ -185,7 +185,9 @@ def _experiment(
     if totals.errored > plan.max_error_rate * counted + _ROUNDING:
         gaps.append(f"{totals.errored:,} of {counted:,} attempts errored")
     if unstarted:
-        gaps.append(f"{len(unstarted):,} of {totals.finished + len(unstarted):,} attempts never started")
+        # Some may be in flight, or have been when the run was killed.
+        state = "have no result" if info.completed_at is None or plan.lost else "never started"
+        gaps.append(f"{len(unstarted):,} of {totals.finished + len(unstarted):,} attempts {state}")
     elif rate is None and not info.settings.shard:
         gaps.append("every attempt was skipped")
     identity = info.adapters.get(plan.id)

@@ -54,4 +54,5 @@ class Reviews:
             for each in labels.verdicts()
         ]
         items.sort(key=lambda item: hashlib.sha256(item.attempt.encode(errors="replace")).digest())
-        return {"items": items, "notices": labels.notices}
+        going = ["This run is still going on, so its queue will grow."] * self._run.running
+        return {"items": items, "notices": [*going, *labels.notices]}

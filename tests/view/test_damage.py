@@ -55,7 +55,7 @@ def test_bad_runs_get_a_notice_and_hide_no_other(tmp_path, view, mode):
         expect(main).to_contain_text("formatVersion 2, and this niceeval reads up to 1. Upgrade niceeval")
         assert str(tmp_path) not in main.text_content()
     expect(viewer.row("experiments", "whole")).to_contain_text("50%")
-    expect(viewer.row("experiments", "killed")).to_contain_text("no verdict2 of 3 attempts never started")
+    expect(viewer.row("experiments", "killed")).to_contain_text("no verdict2 of 3 attempts have no result")
     expect(viewer.row("grid", "e2").get_by_role("img", name="attempt 1: unstarted")).to_be_visible()
     expect(viewer.go("compare")).to_contain_text("It was killed before it finished.")
     for address in ("?run=r4", "attempt/r4/local/e0/a1"):

@@ -90,6 +90,28 @@ def test_new_results_show_and_the_reader_stays_in_place(growing, view, tmp_path)
     expect(main.get_by_role("button", name="failed")).to_contain_text("7")
 
 
+def test_the_review_opens_on_the_newest_results_and_a_lost_server_is_told(growing, view):
+    store, results = growing
+    viewer = view()
+    page, main = viewer.page, viewer.go()
+    expect(viewer.row("experiments", "local")).to_contain_text("200 of 200 attempts have no result")
+
+    # A hidden tab asks for no pulse.
+    page.evaluate("Object.defineProperty(document, 'hidden', {value: true, configurable: true})")
+    for result in results[:3]:
+        store.append(result)
+    expect(viewer.go("review")).to_contain_text("0 of 3 verdicts labelled")
+    expect(main).to_contain_text("still going on, so its queue will grow")
+
+    page.evaluate("delete document.hidden")
+    warning = page.get_by_text("This page no longer updates")
+    expect(warning).to_be_hidden()
+    page.route("**/data/pulse", lambda route: route.abort())
+    expect(warning).to_be_visible()
+    page.unroute("**/data/pulse")
+    expect(warning).to_be_hidden()
+
+
 @pytest.mark.slow
 def test_an_empty_page_follows_a_real_attempt_to_its_verdict(view, tmp_path_factory, tmp_path, axe):  # noqa: F811
     suite, signals = Suite.scripted(tmp_path).evals(EVAL), tmp_path_factory.mktemp("signals")

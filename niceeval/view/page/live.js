@@ -69,12 +69,17 @@ export async function askPulse() {
   return !!now;
 }
 
-/** @param {(() => Promise<void>)[]} updates Each is called after a pulse, unless it is still at work. */
-export async function follow(...updates) {
+/**
+ * @param {HTMLElement} warning Shown while the server does not answer.
+ * @param {(() => Promise<void>)[]} updates Each is called after a pulse, unless it is still at work.
+ */
+export async function follow(warning, ...updates) {
   const idle = new Set(updates);
   while (mode === "server") {
     await new Promise((resolve) => setTimeout(resolve, BEAT_MS));
-    if (document.hidden || !(await askPulse())) continue;
+    if (document.hidden) continue;
+    warning.hidden = await askPulse();
+    if (!warning.hidden) continue;
     for (const update of [...idle]) {
       idle.delete(update);
       update().finally(() => idle.add(update));

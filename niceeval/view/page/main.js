@@ -32,6 +32,11 @@ const VIEWS = new Map([
 
 const main = h("main", { tabindex: -1 });
 const suite = h("span.suite");
+const cutOff = h(
+  "div.cut-off",
+  { role: "alert", hidden: true },
+  notice("warning", prose("This page no longer updates, since `niceeval view` has stopped.")),
+);
 const keys = help();
 const tabs = Object.entries({
   "": "Overview",
@@ -112,6 +117,8 @@ async function draw() {
   if (!comeBack(main)) {
     main.ariaBusy = "true";
     await begun;
+    // These do not update later, so they must not open on what the last pulse knew.
+    if (["review", "compare"].includes(route.view) && !place.startsWith(route.view)) await askPulse();
     catchUp(route);
     const version = versionOf(route);
     const page = await pageFor(route);
@@ -205,10 +212,11 @@ append(
       "?",
     ),
   ),
+  cutOff,
   main,
   keys,
 );
 addEventListener("hashchange", draw);
 addEventListener("keydown", onKey);
 draw();
-follow(refreshProgress, refresh);
+follow(cutOff, refreshProgress, refresh);
