@@ -58,11 +58,15 @@ def test_token_totals_equal_what_the_server_sent(ran):
     assert real.counts(*graded(ran)) == real.sent(r for r in ran.finished.requests if r not in cancelled)
 
 
-def test_the_adapter_and_the_gateway_agree_and_no_web_tool_is_offered(ran, agent):
+def test_the_adapter_and_the_gateway_agree_and_little_else_is_asked_for(ran, name):
     assert not [warning for attempt in graded(ran) for warning in attempt.warnings]
     refused = {each.host for attempt in graded(ran) for each in attempt.refused_connections}
-    # OpenCode looks for its plugin package as it starts.
-    assert refused <= ({"registry.npmjs.org"} if agent == "opencode" else set())
+    # As they start, OpenCode looks for its plugin package, and Codex with plugins for its vendor's list.
+    known = {
+        "opencode": {"registry.npmjs.org"},
+        "codex-scripts": {"chatgpt.com", "api.github.com", "github.com"},
+    }
+    assert refused <= known.get(name, set())
 
 
 def test_it_follows_the_model_and_the_reasoning_effort(ran, name):
