@@ -118,7 +118,7 @@ def test_the_documented_command_on_a_real_run(suite):
     """
     look = completion(("grep", {"text": "529", "path": "events.json"}))
     with stand_in(look, says("infra", 'The only reply is "API Error: 529 Overloaded".')) as server:
-        suite.evals(source, "orders").config(f'judge=Judge(model="gpt-5-mini", base_url="{server.url}")')
+        suite.evals(source, "orders").config(f'judge=Judge(model="gpt-6-luna", base_url="{server.url}")')
         suite.run("exp", code=3)
         [ran] = pages.check_commands("classify.md", suite)
     assert "API Error: 529 Overloaded" in server.bodies[1]["messages"][-1]["content"]
