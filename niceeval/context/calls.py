@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -49,7 +49,7 @@ class WantedCall:
         """How the call differs from the wanted fields. Empty if it matches."""
         return [each for key, wanted in self.fields.items() for each in _differences(call, key, wanted)]
 
-    def split(self, calls: Sequence[Call]) -> tuple[list[Call], str | None]:
+    def split(self, calls: Iterable[Call]) -> tuple[list[Call], str | None]:
         """The calls that match, and why some other call cannot be ruled out, if one cannot."""
         matching, doubt = [], None
         for call in calls:

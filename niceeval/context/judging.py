@@ -87,7 +87,7 @@ class JudgeScope:
         An empty answer scores 0. `on` is the answer, by default as for `faithfulness`. Raises `UsageError`
         before the first `send`, since there is no question yet.
         """
-        if not self._sight().turns:
+        if not self._sight().last:
             raise UsageError("judge.answer_relevance() has no question yet. Await a send() before it.")
         return self._ask("answer_relevance", "", on, model)
 
@@ -114,12 +114,14 @@ class JudgeScope:
         sight, gap = self._sight(), None
         if on is not _CONVERSATION:
             material = as_text(on)
-        elif not sight.turns:
+        elif not sight.last:
             raise UsageError(
                 f"judge.{kind}() has nothing to judge yet. Await a send() before it, or give on=."
             )
         else:
-            material = (answers_of if kind in ("faithfulness", "answer_relevance") else work_of)(sight.seen)
+            material = (answers_of if kind in ("faithfulness", "answer_relevance") else work_of)(
+                [*sight.seen]
+            )
             gap = unseen.detail if (unseen := checks.absence(sight.seen)).score is None else None
         prompt, attachments = prompt_of(sight.turns)
         question = JudgeQuestion(

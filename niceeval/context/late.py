@@ -2,83 +2,129 @@
 
 from __future__ import annotations
 
-import math
+from bisect import bisect_left
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import Any
 
 from niceeval.context.calls import is_nameless
-from niceeval.context.checks import lost
+from niceeval.context.checks import Turns, lost
 from niceeval.context.handles import Finding, Handle, record
 from niceeval.context.recorder import Recorder, StopEval
 from niceeval.model import Exchange, Transcript
 from niceeval.model.events import ActionCalled, SubagentCalled
+from niceeval.model.folds import index
 
-Check = Callable[[list[Exchange]], Finding]
+Check = Callable[[Turns], Finding]
+
+
+class Scene:
+    """What a scope holds as it grows: its turns and, if it `counts_late`, what has come after each.
+
+    `turns` is the transcript's own list, or holds turns of one session.
+    """
+
+    def __init__(self, transcript: Transcript, turns: list[Exchange], counts_late: bool = True) -> None:
+        self.transcript, self.turns, self.counts_late = transcript, turns, counts_late
+        self.whole = turns is transcript.turns
+        self.track = transcript.track([])
+        self._own: set[Exchange] = set()
+        self._batches = 0
+
+    def catch_up(self) -> None:
+        new, late = self.turns[len(self._own) :], self.transcript.late
+        self._own.update(new)
+        if self.counts_late and len(late) > self._batches:
+            new += (each for each in late[self._batches :] if self.whole or each.follows in self._own)
+            new.sort(key=_arrival)
+            self._batches = len(late)
+        self.track.exchanges += new
+
+    def had(self, turn: Exchange | None, last: Exchange | None) -> bool:
+        """Whether the scope had the turn when `last` was its last."""
+        return bool(turn and last and turn in self._own and turn.record.turn <= last.record.turn)
 
 
 class Sight:
-    """What a scope holds at one moment: its turns and, if it `counts_late`, what has come after each."""
+    """What a scene holds at one moment."""
 
-    def __init__(self, transcript: Transcript, turns: list[Exchange], counts_late: bool = True) -> None:
-        transcript.look()
-        self._transcript = transcript
-        self._whole = turns is transcript.turns
-        self._begun = len(transcript.turns)
-        self._counts_late = counts_late
-        self.turns = self.seen = list(turns)
-        if transcript.late and counts_late:
-            self.seen = sorted([*turns, *self._late(surely=True)], key=_arrival)
-        self._pending = [call for each in self.seen for call in _calls(each) if call.status == "pending"]
+    __slots__ = ("_batches", "_count", "_pending", "_scene", "_size", "last", "seen")
+
+    def __init__(self, scene: Scene) -> None:
+        scene.transcript.look()
+        scene.catch_up()
+        self._scene, self._count, self._batches = scene, len(scene.turns), len(scene.transcript.late)
+        self.last = scene.turns[-1] if scene.turns else None
+        """The scope's last turn."""
+        self.seen = scene.track.view()
+        self._size, self._pending = len(self.seen), scene.track.pending()
+
+    @property
+    def turns(self) -> list[Exchange]:
+        """The scope's turns, without the late evidence."""
+        return self._scene.turns[: self._count]
+
+    def has_turns_of(self, other: Sight) -> bool:
+        return self.last is other.last and self._count == other._count and self.turns == other.turns
 
     def missed(self, *, surely: bool = False) -> list[Exchange]:
         """The late evidence that was not seen, and that may belong to the scope, or `surely` does."""
-        if not self._transcript.late:
+        scene, late = self._scene, self._scene.transcript.late
+        if not late or (surely and not scene.counts_late):
             return []
-        seen = set(self.seen)
-        return [each for each in self._late(surely) if each not in seen]
+        if scene.whole:
+            # Without `surely` that is all the rest, and with it what came before the next turn.
+            unseen = late[self._batches :]
+            return [e for e in unseen if not surely or e.record.turn <= self._count or self._is_own(e)]
+        if self.last is None:
+            return []
+        first = scene.turns[0].record
+        start = bisect_left(late, first.turn, key=lambda each: each.record.turn)
+        return [
+            each
+            for at, each in enumerate(late[start:], start)
+            if each.record.session in (first.session, "")
+            and (at >= self._batches if scene.counts_late and self._is_own(each) else not surely)
+        ]
 
-    def including(self, missed: list[Exchange]) -> list[Exchange]:
+    def including(self, missed: list[Exchange]) -> Turns:
         """What would have been seen had `missed` come in time. Later turns leave no trace in it."""
+        track, size = self._scene.track, self._size
         arrived = {call for each in missed for call in _calls(each)}
+        ended = (call for call in self._pending if call not in arrived and call.status != "pending")
+        then = {call: replace(call, status="pending", output=None) for call in ended}
+        # A late result brings its call along, and that may be another turn's.
         begun = {
             e.call_id for each in missed for e in each.events if isinstance(e, ActionCalled | SubagentCalled)
         }
-        # A late result brings its call along, and that may be another turn's.
         foreign = {call for call in arrived if call.call_id not in begun and not is_nameless(call)}
-        foreign -= {call for each in self.seen for call in _calls(each)}
-        then = {c: replace(c, status="pending", output=None) for c in self._pending if c not in arrived}
-        shown = sorted([*self.seen, *missed], key=_arrival)
-        if not foreign and not then:
-            return shown
+        changed = missed[:1]
+        if foreign or then:
+            holders = index(track.view(size), _by_call)
+            foreign = {call for call in foreign if not holders[call]}
+            changed += (holders[call][0] for call in then)
+        # What came before the first change is as the track has it, so its folds still hold.
+        if changed:
+            number = min(each.record.turn for each in changed)
+            size = bisect_left(track.exchanges, number, 0, size, key=lambda each: each.record.turn)
+        rest = sorted([*track.exchanges[size : self._size], *missed], key=_arrival)
 
         def as_then(calls: dict[Any, None]) -> dict[Any, None]:
             return {then.get(call, call): None for call in calls if call not in foreign}
 
-        return [replace(e, tool_calls=as_then(e.tool_calls), subagents=as_then(e.subagents)) for e in shown]
+        def shown(each: Exchange) -> Exchange:
+            if not any(call in then or call in foreign for call in _calls(each)):
+                return each
+            return replace(each, tool_calls=as_then(each.tool_calls), subagents=as_then(each.subagents))
 
-    def _late(self, surely: bool) -> Iterator[Exchange]:
-        """The late evidence that may be the scope's, or that `surely` is."""
-        if surely and not self._counts_late:
-            return
-        own = set(self.turns)
-        first = {turn.record.session: turn.record.turn for turn in reversed(self.turns)}
-        if first:
-            first[""] = self.turns[0].record.turn
-        for batch in self._transcript.late:
-            record = batch.record
-            if self._whole and (record.turn <= self._begun or not surely):
-                yield batch
-                continue
-            is_after = record.turn >= first.get(record.session, math.inf)
-            if is_after and (not surely or self._follows(batch) in own):
-                yield batch
+        return track.view(size, [*map(shown, rest)] if foreign or then else rest)
 
-    def _follows(self, batch: Exchange) -> Exchange | None:
-        """The turn that the batch's session had begun last when it arrived."""
-        earlier = (self._transcript.turns[index] for index in reversed(range(batch.record.turn)))
-        session = batch.record.session
-        return next((turn for turn in earlier if turn.record.session == session), None) if session else None
+    def _is_own(self, batch: Exchange) -> bool:
+        return self._scene.had(batch.follows, self.last)
+
+
+def _by_call(exchange: Exchange) -> Iterator[tuple[Any, Exchange]]:
+    return ((call, exchange) for call in _calls(exchange))
 
 
 def timeline(transcript: Transcript) -> list[Exchange]:

@@ -10,7 +10,8 @@ from niceeval.context import checks
 from niceeval.context.handles import Finding, record
 from niceeval.context.late import timeline
 from niceeval.context.recorder import Recorder
-from niceeval.model import Options
+from niceeval.expect.matcher import reaches
+from niceeval.model import Exchange, Options
 
 
 class Limits(Options):
@@ -29,15 +30,16 @@ class Limits(Options):
     """The most dollars, counted as `max_cost` does."""
 
 
-def breached(limits: Limits | None, recorder: Recorder) -> bool:
-    """Whether the attempt is known to be over one of its limits."""
+def breached(limits: Limits | None, recorder: Recorder, turn: Exchange | None = None) -> bool:
+    """Whether the attempt is known to be over a limit. With `turn`, no other running turn has changed."""
     if limits is None:
         return False
-    turns = [*recorder.transcript.turns, *recorder.transcript.late]
-    # This runs for every message, so calls are listed only once there may be too many.
-    if limits.tool_calls is not None and sum(len(turn.tool_calls) for turn in turns) <= limits.tool_calls:
-        limits = limits.model_copy(update={"tool_calls": None})
-    return any(finding.score == 0 for _, finding in _findings(limits, turns, recorder))
+    tally = recorder.tally(turn)
+    return (
+        (limits.tool_calls is not None and tally.tool_calls > limits.tool_calls)
+        or (limits.tokens is not None and tally.tokens > limits.tokens)
+        or (limits.cost is not None and not reaches(limits.cost, tally.cost))
+    )
 
 
 def record_limits(limits: Limits | None, recorder: Recorder) -> None:

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from copy import deepcopy
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from niceeval.context import checks
+from niceeval.context.copies import copy_of
 from niceeval.context.handles import Finding, Handle, record
 from niceeval.context.late import Sight, watch
 from niceeval.context.recorder import Recorder
@@ -29,7 +29,7 @@ class Read:
 
     name: str
     sight: Sight
-    get: Callable[[list[Exchange]], Any]
+    get: Callable[[checks.Turns], Any]
     value: Any
     place: str | None
     lost: Finding | None
@@ -38,13 +38,13 @@ class Read:
     """A check has taken the value, or a newer reading has replaced it."""
 
 
-def read(recorder: Recorder, name: str, sight: Sight, get: Callable[[list[Exchange]], T]) -> T:
+def read(recorder: Recorder, name: str, sight: Sight, get: Callable[[checks.Turns], T]) -> T:
     """A copy of what `get` finds. If it proves incomplete, and no check took it, the read is unavailable."""
-    value = deepcopy(get(sight.seen))
+    value: T = copy_of(get(sight.seen))
     reading = Read(name, sight, get, value, recorder.here(), _gap(name, value is not None, sight.seen))
     for earlier in list(recorder.reads):
         # An eval may poll until an event has come.
-        if (earlier.name, earlier.place, earlier.sight.turns) == (name, reading.place, sight.turns):
+        if (earlier.name, earlier.place) == (name, reading.place) and earlier.sight.has_turns_of(sight):
             earlier.answered, earlier.value = True, None
             recorder.reads.remove(earlier)
     recorder.reads.append(reading)
@@ -52,7 +52,7 @@ def read(recorder: Recorder, name: str, sight: Sight, get: Callable[[list[Exchan
         recorder.reads.pop(0).value = None
     if (lost := reading.lost) and name != "usage":
         recorder.transcript.warn(f"The eval read `{name}` of a turn with partial coverage: {lost.detail}")
-    is_final = isinstance(value, str) and bool(sight.turns) and _ends_in_reply(sight.turns[-1])
+    is_final = isinstance(value, str) and sight.last is not None and _ends_in_reply(sight.last)
     is_known = value is not None
 
     def review() -> None:
@@ -88,8 +88,8 @@ def check_value(recorder: Recorder, value: Any, matcher: Matcher) -> Handle:
     handle = record(recorder, matcher.name, finding, None, passes_at)
     name, get = reading.name, reading.get
 
-    def again(turns: list[Exchange]) -> Finding:
-        fuller = deepcopy(get(turns))
+    def again(turns: checks.Turns) -> Finding:
+        fuller = copy_of(get(turns))
         match = matcher.match(fuller)
         doubtful = matcher.accepts(match) and not matcher.finds
         return (_gap(name, fuller is not None, turns) if doubtful else None) or explain(fuller, match)
@@ -97,7 +97,7 @@ def check_value(recorder: Recorder, value: Any, matcher: Matcher) -> Handle:
     return watch(recorder, reading.sight, again, handle)
 
 
-def _gap(name: str, is_known: bool, turns: list[Exchange]) -> Finding | None:
+def _gap(name: str, is_known: bool, turns: checks.Turns) -> Finding | None:
     if name != "usage":
         return checks.lost(turns)
     # None says plainly that the usage is unknown, but a part of it looks like the whole.
@@ -107,7 +107,7 @@ def _gap(name: str, is_known: bool, turns: list[Exchange]) -> Finding | None:
 
 def _ends_in_reply(turn: Exchange) -> bool:
     last = next((e for e in reversed(turn.events) if e.type not in ("thinking", "compaction")), None)
-    return last is not None and last.type == "message" and bool(checks.replies([turn]))
+    return last is not None and last.type == "message" and any(map(checks.is_reply, reversed(turn.events)))
 
 
 def _shape(value: Any) -> Any:

@@ -26,7 +26,9 @@ from niceeval.model import (
     Transcript,
 )
 from niceeval.model.callers import caller, in_suite, outermost_caller
+from niceeval.model.folds import Track
 from niceeval.model.simulations import Simulation
+from niceeval.model.tally import Tally, spend_in
 from niceeval.users import User, UserFunction
 from niceeval.users.players import Player
 
@@ -82,6 +84,8 @@ class Recorder:
     provisional_bill: Callable[[], AbstractContextManager[None]] = nullcontext
     """Inside it, `spend` includes what a gateway has counted for the turns that still run."""
     _coroutines: list[tuple[Coroutine[Any, Any, Any], str, str | None]] = field(default_factory=list)
+    _billed: list[Track] | None = None
+    _tally: Tally | None = None
 
     def here(self) -> str | None:
         """The line of the suite that called into `t`."""
@@ -126,9 +130,17 @@ class Recorder:
 
     def spend(self) -> Spend:
         """What the agent and the eval's own model calls have used so far."""
-        turns = [turn.record.spend(self.price) for turn in self.transcript.turns]
-        late = [each.record.spend(self.price) for each in self.transcript.late if each.record.usage]
-        return Spend.total([*turns, *late, *(Spend.of([entry], self.price) for entry in self.own_usage)])
+        transcript = self.transcript
+        if self._billed is None:
+            self._billed = [transcript.track(transcript.turns), transcript.track(transcript.late)]
+        known = (spend_in(track.view(), self.price) for track in self._billed if track.exchanges)
+        return Spend.total([*filter(None, known), *(Spend.of([each], self.price) for each in self.own_usage)])
+
+    def tally(self, turn: Exchange | None = None) -> Tally:
+        """The totals that limits are held against, with what is new in one running turn or in all."""
+        self._tally = self._tally or Tally(self.transcript)
+        self._tally.update(self.price, turn)
+        return self._tally
 
     async def ask(self, question: str, find_out: Callable[[], Awaitable[Any]], state: str = "") -> Any:
         """A JSON value from outside the conversation: found out and kept, or replayed when rescoring."""
@@ -142,11 +154,12 @@ class Recorder:
     def recall(self, question: str, state: str = "") -> Any:
         """Takes the recorded answer to a question, or stops the eval if there is none."""
         after_turn = len(self.transcript.turns)
-        alike = [answer for answer in self.replayed or () if answer.question == question]
-        for answer in alike:
-            if self.replayed and (answer.after_turn, answer.state) == (after_turn, state):
-                self.replayed.remove(answer)
-                return answer.value
+        alike = False
+        for at, answer in enumerate(waiting := self.replayed or []):
+            if answer.question == question:
+                if (answer.after_turn, answer.state) == (after_turn, state):
+                    return waiting.pop(at).value
+                alike = True
         when = "was recorded at another point of the eval" if alike else "was not recorded"
         return self.stop(AttemptError("replay", f"the eval now asks for {question}, which {when}"))
 

@@ -16,7 +16,7 @@ from typing import Any
 
 from niceeval.context import checks
 from niceeval.context.handles import HOLDS, Finding, Handle
-from niceeval.context.late import Sight, watch
+from niceeval.context.late import Scene, Sight, watch
 from niceeval.context.recorder import Recorder, awaited
 from niceeval.context.scope import ANY, assert_on
 from niceeval.expect.matchers import has_text
@@ -60,6 +60,7 @@ class EvalSandbox:
     def __init__(self, recorder: Recorder, workspace: Workspace | None) -> None:
         # With no workspace, every answer is replayed.
         self._recorder = recorder
+        self._scene: Scene | None = None
         self._workspace = workspace
         self._service: tuple[str, str | None] | None = None
         self._changes: list[int] = []
@@ -240,8 +241,9 @@ class EvalSandbox:
     def no_failed_shell_commands(self) -> Handle:
         """Asserts that none of the agent's shell commands failed. The eval's own do not count."""
         recorder, check = self._recorder, checks.no_failed_shell_commands
-        sight = Sight(recorder.transcript, recorder.transcript.turns)
-        handle = assert_on(recorder, sight.turns and sight.seen, "no_failed_shell_commands", check)
+        self._scene = self._scene or Scene(recorder.transcript, recorder.transcript.turns)
+        sight = Sight(self._scene)
+        handle = assert_on(recorder, sight.seen if sight.last else [], "no_failed_shell_commands", check)
         return watch(recorder, sight, check, handle)
 
     def _assert(self, method: str, check: Callable[[], Finding], argument: object) -> Handle:

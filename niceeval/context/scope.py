@@ -9,10 +9,11 @@ from dataclasses import replace
 from typing import Any, Literal, TypeVar
 
 from niceeval.context import checks
+from niceeval.context.call_index import Calls
 from niceeval.context.calls import Name, WantedCall
 from niceeval.context.handles import Finding, Handle, record
 from niceeval.context.judging import JudgeScope
-from niceeval.context.late import Sight, watch
+from niceeval.context.late import Scene, Sight, watch
 from niceeval.context.reads import read
 from niceeval.context.recorder import Recorder
 from niceeval.context.tool_names import mcp_servers
@@ -20,8 +21,7 @@ from niceeval.model import AgentEvent, Exchange, ToolCall, Usage, UsageError
 from niceeval.model.base import hint
 from niceeval.model.events import AGENT_EVENT_TYPES, EventType
 from niceeval.model.text import shorten, show
-from niceeval.model.turns import calls_in, subagents_in
-from niceeval.model.usage import add_usage
+from niceeval.model.turns import calls_in
 
 T = TypeVar("T")
 
@@ -48,6 +48,7 @@ class Scope(ABC):
     """
 
     _recorder: Recorder
+    _scene: Scene | None = None
     _counts_late = True
     """Whether what arrives after one of its turns, and before the session's next, belongs to the scope."""
 
@@ -73,7 +74,7 @@ class Scope(ABC):
 
         Reading it is unavailable if only a part was reported, or if more arrives afterwards outside a turn.
         """
-        return self._read("usage", lambda turns: add_usage(e for turn in turns for e in turn.record.usage))
+        return self._read("usage", checks.usage_of)
 
     @property
     def judge(self) -> JudgeScope:
@@ -130,8 +131,8 @@ class Scope(ABC):
         """
         wanted = self._wanted(name, status, input=input, target=target, output=output)
 
-        def check(turns: list[Exchange]) -> Finding:
-            return checks.called(turns, calls_in(turns), wanted, count)
+        def check(turns: checks.Turns) -> Finding:
+            return checks.called(turns, wanted, count)
 
         return self._assert(
             "called_tool",
@@ -193,7 +194,7 @@ class Scope(ABC):
     def loaded_skill(self, name: Name) -> Handle:
         """Asserts that a `load_skill` call completed with `name`, text or a pattern, as its target."""
         wanted = WantedCall("load_skill", {"target": name, "status": "completed"})
-        return self._assert("loaded_skill", lambda t: checks.called(t, calls_in(t), wanted, None), name)
+        return self._assert("loaded_skill", lambda t: checks.called(t, wanted, None), name)
 
     def called_subagent(
         self, name: Name, status: Status | None = None, count: int | None = None, remote_url: Any = ANY
@@ -210,7 +211,7 @@ class Scope(ABC):
         wanted = self._wanted(name, status, remote_url=remote_url)
         return self._assert(
             "called_subagent",
-            lambda turns: checks.called(turns, subagents_in(turns), wanted, count),
+            lambda turns: checks.called(turns, wanted, count, "subagents"),
             name,
             **wanted.fields,
             **_count(count),
@@ -283,16 +284,17 @@ class Scope(ABC):
         )
 
     def _assert(
-        self, method: str, check: Callable[[list[Exchange]], Finding], /, *args: object, **details: object
+        self, method: str, check: Callable[[checks.Turns], Finding], /, *args: object, **details: object
     ) -> Handle:
         sight = self._sight()
-        handle = assert_on(self._recorder, sight.turns and sight.seen, method, check, *args, **details)
+        handle = assert_on(self._recorder, sight.seen if sight.last else [], method, check, *args, **details)
         return watch(self._recorder, sight, check, handle)
 
     def _sight(self) -> Sight:
-        return Sight(self._recorder.transcript, self._exchanges(), self._counts_late)
+        self._scene = self._scene or Scene(self._recorder.transcript, self._exchanges(), self._counts_late)
+        return Sight(self._scene)
 
-    def _read(self, name: str, get: Callable[[list[Exchange]], T]) -> T:
+    def _read(self, name: str, get: Callable[[checks.Turns], T]) -> T:
         return read(self._recorder, name, self._sight(), get)
 
     def _wanted(self, name: Name, status: Status | None = None, **fields: Any) -> WantedCall:
@@ -302,13 +304,13 @@ class Scope(ABC):
         return WantedCall(_name(name), given(**fields, status=status or ANY), servers)
 
     def _noting_lookalikes(
-        self, wanted: WantedCall, check: Callable[[list[Exchange]], Finding]
-    ) -> Callable[[list[Exchange]], Finding]:
+        self, wanted: WantedCall, check: Callable[[checks.Turns], Finding]
+    ) -> Callable[[checks.Turns], Finding]:
         """The check, with a warning if it passes over a call that may be the wanted one behind a prefix."""
 
-        def noting(turns: list[Exchange]) -> Finding:
+        def noting(turns: checks.Turns) -> Finding:
             finding = check(turns)
-            alike = next(filter(wanted.resembles, calls_in(turns)), None)
+            alike = Calls(turns).lookalike(wanted)
             if alike is None or finding.score != 1:
                 return finding
             self._recorder.transcript.warn(
@@ -322,9 +324,9 @@ class Scope(ABC):
 
 def assert_on(
     recorder: Recorder,
-    turns: list[Exchange],
+    turns: checks.Turns,
     method: str,
-    check: Callable[[list[Exchange]], Finding],
+    check: Callable[[checks.Turns], Finding],
     /,
     *args: object,
     **details: object,

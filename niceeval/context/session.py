@@ -61,6 +61,7 @@ class Session(Scope):
         self._key = key
         self._history = list(history)
         self._turns: list[Exchange] = []
+        self._last: Turn | None = None
         self._open_calls = OpenCalls()
         self._simulating = False
 
@@ -70,7 +71,7 @@ class Session(Scope):
     @property
     def reply(self) -> str:
         """The last turn's message, or "" before the first turn."""
-        return Turn(self._recorder, self._turns[-1])._read("reply", checks.last_reply) if self._turns else ""
+        return self._last._read("reply", checks.last_reply) if self._last else ""
 
     @property
     def session_id(self) -> str | None:
@@ -178,10 +179,10 @@ class Session(Scope):
 
         pending, asked_in, nothing = self.pending_requests, self._turns[-1:], self._nothing_pending()
 
-        def check(turns: list[Exchange]) -> Finding:
+        def check(turns: checks.Turns) -> Finding:
             if not pending:
                 return nothing
-            since = [each for each in turns if each.record.turn >= asked_in[0].record.turn]
+            since = checks.since(turns, asked_in[0].record.turn)
             events = checks.events_of(since)
             requests = {e.request.id: e.request for e in events if e.type == "input.requested"}
             mismatches = [missed(deepcopy(request)) for request in requests.values()]
@@ -349,16 +350,17 @@ class Session(Scope):
         turn = recorder.transcript.begin_turn(sent, self._open_calls)
         turn.attachments = files
         self._turns.append(turn)
+        self._last = scope = Turn(recorder, turn)
         try:
-            await self._agent.send(turn, files, lambda: breached(self._limits, recorder))
+            await self._agent.send(turn, files, lambda: breached(self._limits, recorder, turn))
         except AttemptError as error:
             recorder.stop(error)
         sent.ended_after = len(recorder.transcript.turns)
-        if breached(self._limits, recorder):
+        if breached(self._limits, recorder, turn):
             recorder.stop()
         if sent.status == "failed" and not may_fail:
             record(recorder, "send()", Finding(0, checks.turn_failure(turn)))._assertion.location = place
-        return Turn(recorder, turn)
+        return scope
 
 
 def _choose(request: InputRequest, option_id: str) -> tuple[InputResponse, str]:

@@ -29,9 +29,10 @@ class Talk(Scope):
     def __init__(self, recorder: Recorder, simulation: Simulation) -> None:
         self._recorder = recorder
         self._simulation = simulation
+        self._turns = [recorder.transcript.turns[number - 1] for number in simulation.turns]
 
     def _exchanges(self) -> list[Exchange]:
-        return [self._recorder.transcript.turns[number - 1] for number in self._simulation.turns]
+        return self._turns
 
     @property
     def ending(self) -> Ending:
@@ -55,7 +56,7 @@ class Talk(Scope):
     @property
     def reply(self) -> str:
         """The last turn's message, or "" if the user ended it before any turn."""
-        return self.turns[-1].message if self._simulation.turns else ""
+        return Turn(self._recorder, self._turns[-1]).message if self._turns else ""
 
 
 @dataclass(frozen=True, slots=True)

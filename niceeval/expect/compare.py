@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Hashable, Iterator, Mapping
 from contextlib import suppress
 from typing import Any
 
@@ -12,6 +12,8 @@ from niceeval.expect.matcher import Match, Matcher, Readings
 from niceeval.expect.predicates import ask
 from niceeval.expect.text import first_difference, near_miss
 from niceeval.model.text import parse_json, show
+
+UNSURE = object()
 
 
 class Doubt(str):
@@ -56,6 +58,37 @@ def differences(expected: Any, actual: Any, path: str = "", *, exact: bool = Fal
 
 def payload_differences(expected: Any, actual: Any, path: str = "") -> list[str]:
     """As `differences`, for a call's input or output. That may be JSON text, or MCP content around it."""
+    readings = _readings(actual)
+    if isinstance(expected, Matcher):
+        match = expected.judge(readings)
+        return [] if expected.accepts(match) else [_mismatch(expected, actual, path, match)]
+    return min(readings.each(lambda reading: differences(expected, reading, path)), key=bool)
+
+
+def values_at(payload: Any, keys: tuple[str, ...]) -> Iterator[Hashable]:
+    """The plain values that `payload_differences` would accept under these keys, or else `UNSURE`.
+
+    Any other plain value differs beyond doubt.
+    """
+    if payload is None:
+        yield UNSURE
+    for value in _readings(payload):
+        for key in keys:
+            if isinstance(value, str):
+                with suppress(ValueError):
+                    value = _unquoted(value)
+            if not isinstance(value, Mapping):
+                yield UNSURE
+                break
+            if key not in value:
+                break
+            value = value[key]
+        else:
+            if isinstance(value, str | int | float):
+                yield value
+
+
+def _readings(actual: Any) -> Readings:
     readings = Readings([actual])
     if (text := _mcp_text(actual)) is not None:
         readings.insert(0, text)
@@ -64,10 +97,7 @@ def payload_differences(expected: Any, actual: Any, path: str = "") -> list[str]
             readings.insert(0, _unquoted(text))
             if "\\u" in text:
                 readings.append(json.dumps(readings[0], ensure_ascii=False))
-    if isinstance(expected, Matcher):
-        match = expected.judge(readings)
-        return [] if expected.accepts(match) else [_mismatch(expected, actual, path, match)]
-    return min(readings.each(lambda reading: differences(expected, reading, path)), key=bool)
+    return readings
 
 
 def _mismatch(expected: Any, actual: Any, path: str, match: Match) -> str:

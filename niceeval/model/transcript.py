@@ -4,10 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
+from itertools import islice
 from typing import Any, Literal
 
 from niceeval.model.events import AgentEvent, Event, Message
 from niceeval.model.evidence import Answer, Evidence, LogLine, Question
+from niceeval.model.folds import Track
 from niceeval.model.outcomes import ErrorKind
 from niceeval.model.text import shorten
 from niceeval.model.turns import Exchange, OpenCalls, TurnRecord
@@ -56,6 +58,12 @@ class Transcript:
     """What arrived outside the turns, in batches. A batch's session is "" if that is not known."""
     before_look: Callable[[int | None], None] = lambda look: None
     """Lets a replay add late evidence when it is due: before a numbered look, or (None) before a turn."""
+    running: dict[Exchange, None] = field(default_factory=dict)
+    """The turns that may still change."""
+    ended: list[Exchange] = field(default_factory=list)
+    """The turns in the order of their ends."""
+    _tracks: list[Track] = field(default_factory=list)
+    _latest: dict[str, Exchange] = field(default_factory=dict)
     _sessions: dict[str, OpenCalls] = field(default_factory=dict)
     _looks: int = 0
     _unseen: list[Answer] = field(default_factory=list)
@@ -63,10 +71,12 @@ class Transcript:
 
     def begin_turn(self, record: TurnRecord, open_calls: OpenCalls) -> Exchange:
         self.before_look(None)
+        self._close_batch()
         self._looks, self._unseen = 0, []
         self._sessions[record.session] = open_calls
         turn = Exchange(record, open_calls)
         self.turns.append(turn)
+        self._latest[record.session], self.running[turn] = turn, None
         self.evidence.turns.append(record)
         self.evidence.events.append(
             Message(role="user", text=record.text, session=record.session, turn=record.turn)
@@ -80,6 +90,11 @@ class Transcript:
         if turn.record.status == "running":
             turn.record.status = "lost"
             turn.record.mark_partial("it did not reach its end")
+        else:
+            # The stream of a lost turn may still be read.
+            turn.closed = True
+            self.running.pop(turn, None)
+        self.ended.append(turn)
         self.look()
         for subscriber in self.subscribers:
             subscriber.on_turn_end(turn)
@@ -131,7 +146,17 @@ class Transcript:
         self.before_look(self._looks)
         for answer in self._unseen:
             answer.value["look"] = self._looks
+        self._close_batch()
         self._unseen = []
+
+    def track(self, exchanges: list[Exchange]) -> Track:
+        """A track over a list of this transcript's exchanges, whose folds `release` frees."""
+        self._tracks.append(track := Track(exchanges))
+        return track
+
+    def _close_batch(self) -> None:
+        if self.late:
+            self.late[-1].closed = True
 
     def _waiting_for(self, event: AgentEvent) -> str | None:
         """The one session with an open call that this event ends, if there is one."""
@@ -146,12 +171,14 @@ class Transcript:
 
     def _batch(self, session: str | None) -> tuple[Exchange, dict[str, Any]]:
         """The open batch for a session's late evidence, and its stored form. A look closes it."""
-        known = [key for key in self._sessions if key]
+        known = [] if session else [*islice(filter(None, self._sessions), 2)]
         key = session or (known[0] if len(known) == 1 else "")
         if not self._unseen or self.late[-1].record.session != key:
             record = TurnRecord(turn=len(self.turns), session=key, text="", status="completed")
             record.coverage = "complete"
-            self.late.append(Exchange(record, self._sessions.setdefault(key, OpenCalls()), late=True))
+            calls, follows = self._sessions.setdefault(key, OpenCalls()), self._latest.get(key)
+            self._close_batch()
+            self.late.append(Exchange(record, calls, late=True, follows=follows if key else None))
             value = {"session": key, "events": 0, "usage": [], "look": None}
             self._unseen.append(Answer(question=Question.LATE, after_turn=record.turn, value=value))
             self.evidence.answers.append(self._unseen[-1])
@@ -188,6 +215,8 @@ class Transcript:
         for turn in (*self.turns, *self.late):
             turn.events, turn.tool_calls, turn.subagents, turn.record.data = [], {}, {}, None
             turn.open_calls.tools.clear()
+        for track in self._tracks:
+            track.forget()
         self.evidence = Evidence()
 
     def warn(self, text: str) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from itertools import count
 from typing import Any, Literal
@@ -140,6 +141,10 @@ class Exchange:
     """The files that were sent with it, for judges. Only their digests are stored."""
     late: bool = False
     """It is no turn: it holds what arrived outside one, once `record.turn` turns had begun."""
+    follows: Exchange | None = None
+    """If it is late, the turn that its session had begun last."""
+    closed: bool = False
+    """Nothing in it will change, except that a pending call may get its result."""
 
     def add(self, event: AgentEvent) -> None:
         self.events.append(event)
@@ -165,10 +170,10 @@ class Exchange:
             self.subagents[subagent] = None
 
 
-def calls_in(turns: list[Exchange]) -> list[ToolCall]:
+def calls_in(turns: Iterable[Exchange]) -> list[ToolCall]:
     """The tool calls of these turns. A call that spans two turns is listed once."""
     return list({call: None for turn in turns for call in turn.tool_calls})
 
 
-def subagents_in(turns: list[Exchange]) -> list[SubagentCall]:
+def subagents_in(turns: Iterable[Exchange]) -> list[SubagentCall]:
     return list({call: None for turn in turns for call in turn.subagents})

@@ -1,7 +1,7 @@
 from niceeval.context import checks
 from niceeval.context.calls import WantedCall
 from niceeval.model.events import ActionCalled, ActionResult
-from niceeval.model.turns import Exchange, OpenCalls, TurnRecord, calls_in
+from niceeval.model.turns import Exchange, OpenCalls, TurnRecord
 
 
 def test_only_checks_on_the_status_are_unavailable_when_a_log_does_not_give_it():
@@ -11,7 +11,7 @@ def test_only_checks_on_the_status_are_unavailable_when_a_log_does_not_give_it()
 
     def scores(name, **fields):
         wanted = WantedCall(name, fields)
-        called = [checks.called(turns, calls_in(turns), wanted, n).score for n in (None, 1)]
+        called = [checks.called(turns, wanted, n).score for n in (None, 1)]
         return [*called, checks.not_called(turns, wanted).score]
 
     assert scores("sh", status="completed") == scores("sh", status="failed") == [None, None, None]
