@@ -28,7 +28,9 @@ type service struct {
 }
 
 func (s *service) Describe(context.Context, *pb.DescribeRequest) (*pb.DescribeResponse, error) {
-	return s.agent.describe(), nil
+	described := s.agent.describe()
+	described.SharedStream = true
+	return described, nil
 }
 
 func (s *service) Setup(stream pb.AgentService_SetupServer) error {

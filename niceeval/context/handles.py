@@ -102,11 +102,15 @@ class Handle:
         return self.score is not None and self._assertion.outcome == "passed"
 
     def _settle(self, finding: Finding) -> Self:
-        assertion = self._assertion
-        assertion.outcome = "unavailable"
-        assertion.score = None if finding.score is None else float(finding.score)
-        assertion.detail, assertion.unverified = finding.detail, finding.unverified
-        assertion.expected, assertion.actual = finding.expected, finding.actual
+        # One update, since pydantic takes longer over six assignments than most checks take.
+        vars(self._assertion).update(
+            outcome="unavailable",
+            score=None if finding.score is None else float(finding.score),
+            detail=finding.detail,
+            unverified=finding.unverified,
+            expected=finding.expected,
+            actual=finding.actual,
+        )
         return self._apply_threshold(None)
 
     def _apply_threshold(self, threshold: float | None) -> Self:

@@ -39,6 +39,7 @@ class Secrets:
         self._recent: dict[str, bytes] = {}
         self._added: set[str] = set()
         self._longest_first: list[str] = []
+        self._starts: set[bytes] = set()
         self.revision = 0
         """Grows whenever a secret is added that was not known."""
         self.add_for_run(values)
@@ -61,7 +62,7 @@ class Secrets:
 
     def may_be_in(self, data: bytes) -> bool:
         """Whether JSON might hold a secret. This quick test spares most attempts the walk that masks."""
-        if any(start in data for start in {*self._kept.values(), *self._recent.values()}):
+        if any(map(data.__contains__, self._starts)):
             return True
         if b"://" not in data and _CUT.encode() not in data:
             return False
@@ -101,6 +102,7 @@ class Secrets:
 
     def _sort(self) -> None:
         self._longest_first = sorted([*self._kept, *self._recent], key=len, reverse=True)
+        self._starts = {*self._kept.values(), *self._recent.values()}
 
     def _mask_pieces(self, text: str) -> str:
         """Masks what is left of a secret in text that was shortened before it could be masked whole."""

@@ -83,8 +83,12 @@ class RunStore:
             if parent != made:
                 os.makedirs(parent, exist_ok=True)
                 made = parent
-            with open(path, "wb") as file:
-                file.write(data)
+            # A file object would make twice as many system calls.
+            file = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o666)
+            try:
+                _write_all(file, data)
+            finally:
+                os.close(file)
 
     def set_aside(self, folder: str, least: int = 1) -> None:
         """Moves what the folder holds into `try<n>/`, for the first free n from `least`."""
@@ -100,24 +104,20 @@ class RunStore:
             shutil.copytree(source, self.folder / folder, symlinks=True, dirs_exist_ok=True)
 
     def append(self, result: AttemptResult) -> None:
-        line = memoryview(to_json(result, by_alias=True) + b"\n")
-        written = 0
+        line = to_json(result, by_alias=True) + b"\n"
         try:
-            while written < len(line):
-                written += os.write(self._lines, line[written:])
+            _write_all(self._lines, line)
         except OSError:
             os.ftruncate(self._lines, self._size)
             raise
-        self._size += written
+        self._size += len(line)
 
     def note_tries(self, key: tuple[str, str, int], tries: int) -> None:
         """Adds to the journal how many tries an attempt has begun."""
         if self._journal is None:
             self._journal = os.open(self.folder / JOURNAL_FILE, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o666)
         # The line break comes first, so that a torn line does not swallow this one.
-        line = b"\n" + to_json([*key, tries])
-        while line:
-            line = line[os.write(self._journal, line) :]
+        _write_all(self._journal, b"\n" + to_json([*key, tries]))
 
     def drop_journal(self) -> None:
         (self.folder / JOURNAL_FILE).unlink(missing_ok=True)
@@ -128,3 +128,9 @@ class RunStore:
         with contextlib.suppress(OSError):
             os.fsync(self._lines)
         os.close(self._lines)
+
+
+def _write_all(file: int, data: bytes) -> None:
+    rest = memoryview(data)
+    while rest:
+        rest = rest[os.write(file, rest) :]

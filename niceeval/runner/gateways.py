@@ -57,6 +57,8 @@ class AttemptGateways:
     otherwise to the attempt.
     """
 
+    queues = False
+
     def __init__(
         self, job: Job, recorder: Recorder, workspace: Workspace | None, pool: Callable[[], Pool]
     ) -> None:

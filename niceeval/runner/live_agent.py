@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import asyncio
 from collections.abc import Callable, Sequence
-from contextlib import AsyncExitStack
+from contextlib import AsyncExitStack, nullcontext
 
 from niceeval.client import Lease
 from niceeval.model import Attachment, AttemptError, Exchange, Transcript
@@ -40,7 +40,7 @@ class LiveAgent:
                     stack.enter_context(self._deadline.exempt())
                 headers: dict[str, str] = {}
                 for offer in self._offers:
-                    with self._deadline.paused():
+                    with self._deadline.paused() if offer.queues else nullcontext():
                         headers |= await stack.enter_async_context(offer.turn(turn))
                 if self._workspace:
                     await stack.enter_async_context(self._workspace.turn())

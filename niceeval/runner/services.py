@@ -21,11 +21,14 @@ from niceeval.telemetry import AttemptTraces, TraceHub
 class Offer(Protocol):
     """One service, as it is opened for one attempt."""
 
+    queues: bool
+    """Whether a turn may have to wait for the service. That wait is off the attempt's clock."""
+
     def announce(self, start: AttemptStart) -> AttemptStart:
         """Adds to the adapter's Setup where the service can be reached."""
 
     def turn(self, turn: Exchange) -> AbstractAsyncContextManager[dict[str, str]]:
-        """Brackets a turn, and yields headers to send with it. Entering is off the attempt's clock."""
+        """Brackets a turn, and yields headers to send with it."""
 
 
 class Service(Protocol):
@@ -63,6 +66,8 @@ class _Traces:
 
 
 class _TraceOffer:
+    queues = True
+
     def __init__(self, traces: AttemptTraces) -> None:
         self._traces = traces
 

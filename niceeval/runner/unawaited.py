@@ -101,7 +101,8 @@ def _watch_callbacks(loop: asyncio.AbstractEventLoop) -> None:
     def timer(when: float, callback: Callable[..., Any], *args: Any, **options: Any) -> asyncio.TimerHandle:
         handle = call_at(when, callback, *args, **options)
         is_sleep = bool(args) and isinstance(args[0], asyncio.Future)
-        if (running := running_eval.get()) and not is_sleep:
+        is_timeout = isinstance(getattr(callback, "__self__", None), asyncio.Timeout)
+        if (running := running_eval.get()) and not (is_sleep or is_timeout):
             call = partial(callback, *args)
             running.callbacks.append((call, lambda: not handle.cancelled() and when > loop.time()))
         return handle
