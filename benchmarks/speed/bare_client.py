@@ -1,4 +1,4 @@
-"""The floor: starts the same adapter and makes each attempt's three calls, checking and storing nothing."""
+"""Starts the same adapter and makes each attempt's three ordinary calls, checking and storing nothing."""
 
 import asyncio
 import os
@@ -18,6 +18,7 @@ from niceeval.protocol.v1.agent_pb2_grpc import AgentServiceStub
 
 CASES, WIDTH = int(os.environ["BENCH_CASES"]), int(os.environ["BENCH_WIDTH"])
 PER_CONNECTION = 30
+ADAPTER = os.environ.get("BENCH_ADAPTER") or [sys.executable, str(Path(__file__).parent / "suite/adapter.py")]
 
 
 async def work(stub: AgentServiceStub, numbers: Iterator[int]) -> None:
@@ -44,7 +45,5 @@ async def main(socket: Path) -> None:
 
 with tempfile.TemporaryDirectory() as folder:
     env = os.environ | {"NICEEVAL_LISTEN": f"unix:{folder}/socket", "NICEEVAL_LAUNCHED": "1"}
-    with subprocess.Popen(
-        [sys.executable, Path(__file__).parent / "suite/adapter.py"], env=env, stdin=subprocess.PIPE
-    ):
+    with subprocess.Popen(ADAPTER, env=env, stdin=subprocess.PIPE):
         asyncio.run(main(Path(folder, "socket")))
