@@ -87,7 +87,7 @@ def import_python(engine, name):
     with tarfile.open(fileobj=buffer, mode="a", dereference=True) as archive:
         for path in (python, *re.findall(r"/\S+", linked)):
             archive.add(path)
-        for path in Path(library).rglob("*.py"):
+        for path in (*Path(library).rglob("*.py"), *Path(library).glob("lib-dynload/*.so")):
             archive.add(path)
     engine.api.import_image_from_data(buffer.getvalue(), *name.split(":"))
 

@@ -5,17 +5,40 @@ import re
 import signal
 from collections import Counter
 
-from tests.system.faults.scenario import WIDTH
-
 TURN_COST = 0.5
+KEY = "made-up-5b1e07c9a4d2"
 OUTCOMES = {"✓": "passed", "✗": "failed", "!": "errored"}
 # These break what is in flight and no more. A drained replica may also refuse what was on its way.
-BRIEF = {"kill adapter", "terminate adapter", "reset connections", "close connections", "kill sandbox"}
-LASTING = {"fill sandbox disk", "freeze adapter for good"}
+BRIEF = {
+    "kill adapter",
+    "kill adapter mid-request",
+    "terminate adapter",
+    "reset connections",
+    "close connections",
+    "close connections mid-request",
+    "stall connections, then close them",
+    "kill sandbox",
+    "kill model mid-reply",
+    "reset model mid-reply",
+    "reset model before its reply",
+    "end model's reply early",
+    "kill model's client mid-request",
+    "kill tunnel mid-request",
+    "kill service",
+    "kill service mid-command",
+    "freeze service",
+    "freeze service for good",
+    "make services unhealthy",
+}
+LASTING = {"fill sandbox disk"}
 
 
 def is_settled(line):
     return line.get("errorKind") != "interrupted" and not line.get("retryDue")
+
+
+def has_key(file):
+    return KEY.encode() in file.read_bytes()
 
 
 class Life:
@@ -27,6 +50,8 @@ class Life:
         text = (self.folder / "attempts.jsonl").read_text() if self.folder else ""
         self.lines = [json.loads(line) for line in text.split("\n")[:-1]]
         self.settled = {line["id"]: line for line in self.lines if is_settled(line)}
+        self.leaks = [file.name for file in results.rglob("*") if file.is_file() and has_key(file)]
+        self.leaks += ["its output"] if KEY in output else []
         self.summary = None
         if self.folder and (self.folder / "summary.json").exists():
             self.summary = json.loads((self.folder / "summary.json").read_text())
@@ -39,7 +64,8 @@ class Life:
         )
 
 
-def broken(scenario, lives, notes, results):
+def broken(scenario, lives, notes, bills, results):
+    """`bills` is the model's journal. Without a gateway, each turn that began is a bill."""
     if not lives[-1].finished:
         yield f"a life without faults did not finish the run:\n{lives[-1].output}"
         return
@@ -47,11 +73,16 @@ def broken(scenario, lives, notes, results):
         yield f"there are {len(runs)} runs"
     yield from nothing_is_lost(lives)
     yield from nothing_counts_twice(scenario, lives[-1])
-    yield from nothing_is_repeated(lives, notes)
+    yield from nothing_is_repeated(scenario, lives, notes)
     yield from verdicts_are_true(lives[-1], notes)
-    yield from spend_is_true(lives, notes)
-    yield from errors_have_causes(lives)
+    if not scenario.gateway:
+        bills = [note | {"cost": TURN_COST} for note in notes if note["what"] == "began"]
+    yield from spend_is_true(lives, bills)
+    yield from (f"life {life.number} left the key in {life.leaks}" for life in lives if life.leaks)
+    yield from errors_have_causes(scenario, lives)
     yield from exits_are_true(lives)
+    if any(note["shared"] == bool(scenario.replicas) for note in notes if note["what"] == "setup"):
+        yield "a launched adapter's calls must be on the shared stream, and an endpoint's must not"
 
 
 def nothing_is_lost(lives):
@@ -76,7 +107,7 @@ def nothing_counts_twice(scenario, last):
         yield f"the summary's cost is {last.summary['estimatedCostUSD']}, not {cost}"
 
 
-def nothing_is_repeated(lives, notes):
+def nothing_is_repeated(scenario, lives, notes):
     turns = Counter((note["eval"], note["life"], note["turn"]) for note in notes if note["what"] == "began")
     for (name, life, turn), times in turns.items():
         if times > 1:
@@ -87,7 +118,7 @@ def nothing_is_repeated(lives, notes):
         dropped = {name for name, number, _ in turns if number == life.number} - {
             line["id"] for line in life.lines
         }
-        if len(dropped) > WIDTH:
+        if len(dropped) > scenario.width:
             yield f"life {life.number} lost more than was in flight: {sorted(dropped)}"
 
 
@@ -106,7 +137,7 @@ def verdicts_are_true(last, notes):
             yield f"{name} {line['outcome']} without the evidence of two whole turns"
 
 
-def spend_is_true(lives, notes):
+def spend_is_true(lives, bills):
     """A stored cost is all that the stored tries began, or else is marked as a lower bound."""
     stored_by = {
         (line["id"], life.number)
@@ -115,25 +146,23 @@ def spend_is_true(lives, notes):
         # Such a try began no turn here, and a resumed runner lists it for the life before.
         if not line.get("retryDue")
     }
-    began = Counter(
-        note["eval"]
-        for note in notes
-        if note["what"] == "began" and (note["eval"], note["life"]) in stored_by
-    )
-    # A lower bound may also hold what a killed try had reported.
-    ever = Counter(note["eval"] for note in notes if note["what"] == "began")
     for name, line in lives[-1].settled.items():
-        cost, owed = line["estimatedCostUSD"], began[name] * TURN_COST
-        too_much = (cost or 0) > ever[name] * TURN_COST
-        if cost == 0 or too_much or (line.get("costComplete", True) and (cost or 0) != owed):
+        own = [bill for bill in bills if bill["eval"] == name]
+        owed = sum(bill["cost"] for bill in own if (name, bill["life"]) in stored_by)
+        # A lower bound may also hold what a killed try had reported.
+        ever = sum(bill["cost"] for bill in own)
+        cost = line["estimatedCostUSD"]
+        if cost == 0 or (cost or 0) > ever or (line.get("costComplete", True) and (cost or 0) != owed):
             yield f"{name} began turns worth ${owed}, and its cost is stored as {cost}"
+        if own and line.get("costComplete", True) and cost != ever:
+            yield f"{name} cost ${ever} over all its tries, and {cost} is stored as complete"
 
 
-def errors_have_causes(lives):
+def errors_have_causes(scenario, lives):
     for before, life in zip([None, *lives], lives, strict=False):
         new = [line for name, line in life.settled.items() if not before or name not in before.settled]
         errors = [line["error"] for line in new if line["outcome"] == "errored"]
-        allowed = WIDTH * sum(kind in BRIEF for kind in life.faults)
+        allowed = scenario.width * sum(kind in BRIEF for kind in life.faults)
         if len(errors) > allowed and not life.hurried and LASTING.isdisjoint(life.faults):
             yield f"life {life.number} met {life.faults}, and errored {len(errors)} attempts: {errors}"
         for text in (life.output, *errors):

@@ -7,14 +7,14 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from tests.support.system import missing, need
-
 
 def isolated(*more):
     """The start of a command that runs the rest with only loopback, and with mounts of its own."""
+    from tests.support.system import missing, need  # pytest, which a trial's own process does without
+
     unshare = [need("unshare"), "--net", "--mount", *more, *(["--map-root-user"] if os.geteuid() else [])]
     if subprocess.run([*unshare, "true"], capture_output=True).returncode:
-        missing("this machine does not allow network and mount namespaces")
+        missing("this machine does not allow these namespaces")
     return [*unshare, "sh", "-c", '"$0" link set lo up && exec "$@"', need("ip")]
 
 
@@ -33,10 +33,10 @@ def send(pid, number):
         os.kill(pid, number)
 
 
-def end_neighbours(pid):
+def end_neighbours(pid, kind="net"):
     """Only for a namespace that the caller made, where all that runs is the caller's."""
-    assert os.readlink(f"/proc/{pid}/ns/net") != os.readlink(f"/proc/{_outsider(pid)}/ns/net")
-    while found := neighbours(pid):
+    assert os.readlink(f"/proc/{pid}/ns/{kind}") != os.readlink(f"/proc/{_outsider(pid)}/ns/{kind}")
+    while found := neighbours(pid, kind):
         for other in found:
             send(other, signal.SIGKILL)
         time.sleep(0.05)

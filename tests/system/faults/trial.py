@@ -1,6 +1,6 @@
 """One seed: a run that meets its faults and is resumed until it is done.
 
-`run_trial` starts this module in namespaces of its own, where it mounts small disks.
+`seeds.run_trial` starts this module in namespaces of its own, where it mounts small disks.
 """
 
 import json
@@ -9,51 +9,43 @@ import shutil
 import signal
 import subprocess
 import sys
-import tempfile
 import time
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
-from tests.support.system import REPO
 from tests.system.faults import invariants
-from tests.system.faults.invariants import Life
-from tests.system.faults.namespaces import end_neighbours, isolated, neighbours, send
-from tests.system.faults.replicas import Replica
-from tests.system.faults.scenario import WIDTH, Scenario
+from tests.system.faults.invariants import KEY, Life
+from tests.system.faults.namespaces import end_neighbours, neighbours, send
+from tests.system.faults.scenario import Scenario
+from tests.system.faults.servers import Model, Replica
+from tests.system.faults.wire import Wire
 
 HANG_SECONDS = 200
 SETTLE_SECONDS = 60
+# All of a seed's processes share this namespace. A sandbox may leave each of the others.
+OURS = "time"
+# Only a timeout ends these.
+ENDLESS = {"freeze adapter for good", "stall connections for good", "stall model for good"}
+MODEL_ORDERS = {
+    "kill model mid-reply": "die",
+    "reset model mid-reply": "reset",
+    "reset model before its reply": "hang up",
+    "end model's reply early": "end early",
+    "have model refuse": "refuse",
+}
 
 
 class Hang(Exception):
     pass
 
 
-def run_trial(seed, engine=None, keep=None):
-    """Its report. A scenario with Docker needs `engine`. If it breaks, its files are copied into `keep`."""
-    assert engine or Scenario.of(seed).sandbox != "docker"
-    with tempfile.TemporaryDirectory(prefix="faults-", dir="/tmp") as folder:
-        command = [*isolated(), sys.executable, "-m", "tests.system.faults.trial", str(seed), folder]
-        env = {"PATH": os.environ["PATH"], "LANG": "C.UTF-8", "DOCKER_HOST": engine.host if engine else ""}
-        env["PYTHONPATH"] = f"{REPO}:{REPO / 'sdk_python'}"
-        done = subprocess.run(command, cwd=REPO, env=env, capture_output=True, text=True)
-        assert done.returncode == 0, f"seed {seed}:\n{done.stderr}"
-        report = json.loads(done.stdout)
-        if engine and Scenario.of(seed).sandbox == "docker" and not settles(lambda: not engine.containers()):
-            report["broken"].append(f"containers are left: {[each['Names'] for each in engine.containers()]}")
-            for each in engine.containers():
-                engine.api.remove_container(each, force=True)
-        if keep and report["broken"]:
-            shutil.copytree(folder, Path(keep, f"seed-{seed}"), dirs_exist_ok=True)
-        return report
-
-
-def settles(condition, seconds=SETTLE_SECONDS):
+def settles(condition, seconds=SETTLE_SECONDS, pause=0.01):
     deadline = time.monotonic() + seconds
     while not condition():
         if time.monotonic() > deadline:
             return False
-        time.sleep(0.01)
+        time.sleep(pause)
     return True
 
 
@@ -63,9 +55,12 @@ class Trial:
         self.root = shutil.copytree(Path(__file__).with_name("suite"), folder / "suite")
         self.results, self.tmp, self.journal = self.root / ".niceeval", folder / "tmp", folder / "journal"
         self.journal.touch()
+        self.signs = folder / "signs"
+        self.signs.mkdir()
+        size = "size=48m" if scenario.load else "size=4m"
         for disk in (self.results, self.tmp):
             disk.mkdir()
-            subprocess.run(["mount", "-t", "tmpfs", "-o", "size=4m", "none", disk], check=True)
+            subprocess.run(["mount", "-t", "tmpfs", "-o", size, "none", disk], check=True)
         self.env = os.environ | {
             "HOME": str(folder),
             "TMPDIR": str(self.tmp),
@@ -73,18 +68,30 @@ class Trial:
             "FAULTS_JOURNAL": str(self.journal),
             "FAULTS_SANDBOX": scenario.sandbox,
             "FAULTS_CASES": str(scenario.cases),
+            "FAULTS_LOAD": scenario.load,
+            "FAULTS_GATEWAY": scenario.gateway,
+            # Not a name that niceeval masks by itself.
+            "FAULTS_PASSPHRASE": KEY,
+            "FAULTS_SIGNS": str(self.signs),
         }
-        log = (folder / "replicas.log").open("a")
+        log = (folder / "servers.log").open("a")
+        self.model = Model(folder, self.env, log) if scenario.gateway else None
+        self.env["FAULTS_MODEL"] = self.model.url if self.model else ""
         self.replicas = [Replica(n, self.root / "agent.py", self.env, log) for n in range(scenario.replicas)]
+        self.servers = [*self.replicas, *([self.model] if self.model else [])]
+        self.wires = [each.wire for each in self.replicas]
         self.env["FAULTS_REPLICAS"] = " ".join(each.address for each in self.replicas)
+        if scenario.needs_docker:
+            from tests.system.faults.containers import Containers  # slow to import
+
+            self.containers = Containers(self.signs)
         self.waiting = list(scenario.faults)
         self.lives = []
         self.struck = set()
+        self.stream_hits = []
+        """The faults that hit a shared stream, or its adapter, while attempts were on it."""
         self.abandoned = set()
         """Replicas that are not started again until the runner is."""
-
-    def notes(self):
-        return [json.loads(line) for line in self.journal.read_text().split("\n")[:-1]]
 
     def run(self):
         """A life that meets no fault must finish the run."""
@@ -92,18 +99,24 @@ class Trial:
             self.live()
 
     def live(self):
-        for replica in self.replicas:
-            self.wait(lambda replica=replica: replica.revive() or replica.listens(), "a replica to start")
+        for server in self.servers:
+            self.wait(lambda server=server: server.revive() or server.listens(), "a server to start")
         number, faults = len(self.lives) + 1, []
-        hurried = any(fault.kind == "freeze adapter for good" for fault in self.waiting)
-        flags = ["--max-concurrency", str(WIDTH), "--timeout", "2" if hurried else "100"]
+        hurried = any(fault.kind in ENDLESS for fault in self.waiting)
+        env = self.env | {"FAULTS_LIFE": str(number)}
+        if not self.replicas and any("connections" in fault.kind for fault in self.waiting):
+            env["FAULTS_WIRE"] = wire = str(self.folder / f"wire{number}")
+            self.wires = [Wire(wire, f"{wire}.far")]
+        # Without this right, the runner cannot join a container's network.
+        limited = ["setpriv", "--bounding-set", "-sys_admin"] if self.scenario.tunnel else []
+        flags = ["--max-concurrency", str(self.scenario.width), "--timeout", "2" if hurried else "100"]
         flags += ["--resume"] if any(self.results.glob("*/run.json")) else []
         output = self.folder / f"life{number}.log"
         with output.open("w") as file:
             self.runner = subprocess.Popen(
-                [sys.executable, "-m", "niceeval", "exp", *flags],
+                [*limited, sys.executable, "-m", "niceeval", "exp", *flags],
                 cwd=self.root,
-                env=self.env | {"FAULTS_LIFE": str(number)},
+                env=env,
                 stdin=subprocess.DEVNULL,
                 stdout=file,
                 stderr=file,
@@ -115,8 +128,8 @@ class Trial:
             time.sleep(fault.chance * 0.02)
             if not self.ended() and self.strike(fault):
                 faults.append(self.waiting.pop(0).kind)
-            if "kill" in fault.kind and "runner" in fault.kind:
-                self.runner.wait()
+                if "kill" in fault.kind and "runner" in fault.kind:
+                    self.runner.wait()
         self.mend()
         self.lives.append(
             Life(number, faults, hurried, self.runner.returncode, output.read_text(), self.results)
@@ -125,10 +138,13 @@ class Trial:
     def ended(self):
         return self.runner.poll() is not None
 
+    def revive(self):
+        for server in self.servers:
+            if server.process.pid not in self.abandoned:
+                server.revive()
+
     def is_due(self):
-        for replica in self.replicas:
-            if replica.process.pid not in self.abandoned:
-                replica.revive()
+        self.revive()
         return self.waiting and self.journal.read_bytes().count(b'"lease"') >= self.waiting[0].after
 
     def wait(self, condition, what):
@@ -138,7 +154,9 @@ class Trial:
 
     def strike(self, fault):
         """Returns False if there is nothing to hit yet."""
-        runner, pause = self.runner.pid, 0.1 + fault.chance / 2
+        if fault.kind.endswith(" mid-request"):
+            return self.strike_mid_request(replace(fault, kind=fault.kind.removesuffix(" mid-request")))
+        runner, pause = self.runner.pid, fault.pause
         match fault.kind:
             case "kill runner":
                 send(runner, signal.SIGKILL)
@@ -150,8 +168,6 @@ class Trial:
                 self.signal_twice(runner, signal.SIGSTOP, pause, signal.SIGCONT)
             case "freeze runner, then kill it":
                 self.signal_twice(runner, signal.SIGSTOP, pause, signal.SIGKILL)
-            case "reset connections" | "close connections":
-                pick(self.replicas, fault).cut(reset=fault.kind.startswith("reset"))
             case "fill results disk" | "fill sandbox disk":
                 fill(self.results if "results" in fault.kind else self.tmp, fault)
             case "fill results disk briefly":
@@ -160,19 +176,32 @@ class Trial:
                 (self.results / ".filler").unlink(missing_ok=True)
             case "kill sandbox":
                 return self.kill_sandbox(fault)
+            case "kill tunnel":
+                # A sandbox has two, and the held request is on one of them.
+                return self.containers.kill_all("tunnel")
+            case kind if "connections" in kind:
+                return self.strike_connections(fault)
+            case kind if "model" in kind:
+                return self.strike_model(fault)
+            case kind if "service" in kind:
+                return self.strike_service(fault)
             case _:
-                return self.strike_adapter(fault, pause)
+                return self.strike_adapter(fault)
         return True
 
-    def strike_adapter(self, fault, pause):
-        if not (
-            adapter := pick(
-                [pid for pid, line in neighbours(os.getpid()).items() if "agent.py" in line], fault
-            )
-        ):
+    def strike_mid_request(self, fault):
+        """The model holds a reply back until the fault has struck, however slow the machine is."""
+        (hold := Path(f"{self.model.order}.hold")).touch()
+        struck = self.order("hold", 1) and self.strike(fault)
+        hold.unlink()
+        return struck
+
+    def strike_adapter(self, fault):
+        if not (adapter := fault.pick([pid for pid, line in processes().items() if "agent.py" in line])):
             return False
+        self.count_stream_hit(fault)
         if fault.kind == "freeze adapter":
-            self.signal_twice(adapter, signal.SIGSTOP, pause, signal.SIGCONT)
+            self.signal_twice(adapter, signal.SIGSTOP, fault.pause, signal.SIGCONT)
         elif fault.kind == "freeze adapter for good":
             send(adapter, signal.SIGSTOP)
         else:
@@ -181,17 +210,73 @@ class Trial:
             send(adapter, signal.SIGKILL if fault.kind == "kill adapter" else signal.SIGTERM)
         return True
 
+    def strike_connections(self, fault):
+        """The adapter's process lives on."""
+        if not (wire := fault.pick([each for each in self.wires if each.is_used()])):
+            return False
+        self.count_stream_hit(fault)
+        if fault.kind.startswith("stall"):
+            wire.stall()
+            time.sleep(fault.pause)
+        if fault.kind == "stall connections":
+            wire.resume()
+        elif fault.kind != "stall connections for good":
+            wire.cut(reset=fault.kind.startswith("reset"))
+        return True
+
+    def count_stream_hit(self, fault):
+        notes = read(self.journal)
+        ended = {note["lease"] for note in notes if note["what"] == "teardown"}
+        adapters = {note["pid"] for note in notes if note.get("shared") and note["lease"] not in ended}
+        if any(Path(f"/proc/{pid}").exists() for pid in adapters):
+            self.stream_hits.append(fault.kind)
+
+    def strike_model(self, fault):
+        if fault.kind == "kill model's client":
+            clients = [pid for pid, line in processes().items() if line.startswith("busybox wget")]
+            for pid in clients:
+                send(pid, signal.SIGKILL)
+            return bool(clients)
+        if fault.kind.startswith("stall"):
+            return self.order("", 9999 if fault.kind in ENDLESS else fault.pause)
+        return self.order(MODEL_ORDERS[fault.kind], fault.chance * 0.05)
+
+    def order(self, what, seconds):
+        """Has the model's next reply stall halfway and then do `what`. Returns False if none comes."""
+        order, draft = self.model.order, self.folder / "draft"
+        draft.write_text(json.dumps([what, seconds]))
+        draft.rename(order)
+        self.wait(lambda: self.revive() or self.ended() or not order.exists(), "a request to the model")
+        with suppress(FileNotFoundError):
+            order.unlink()
+            return False
+        return True
+
+    def strike_service(self, fault):
+        match fault.kind:
+            case "kill service":
+                return self.containers.kill("store", fault)
+            case "kill service mid-command":
+                return self.containers.kill_busy_service(fault)
+            case "freeze service" | "freeze service for good":
+                return self.containers.freeze_service(fault, None if "good" in fault.kind else fault.pause)
+        (self.signs / "sick").touch()
+        self.wait(lambda: self.revive() or self.ended() or self.containers.any_unhealthy(), "a health check")
+        (self.signs / "sick").unlink()
+        # Even if none was seen, one may have failed between two looks.
+        return True
+
     def kill_sandbox(self, fault):
         """Kills all that runs in one of them."""
-        if self.scenario.sandbox == "docker":
-            return kill_container(fault)
+        if self.scenario.needs_docker:
+            return self.containers.kill("main", fault)
         members = {}
-        for pid in neighbours(os.getpid()):
+        for pid in processes():
             with suppress(OSError):
                 for variable in Path(f"/proc/{pid}/environ").read_bytes().split(b"\0"):
                     if variable.startswith(b"NICEEVAL_SANDBOX="):
                         members.setdefault(variable, []).append(pid)
-        for pid in pick(list(members.values()), fault) or ():
+        for pid in fault.pick(list(members.values())) or ():
             send(pid, signal.SIGKILL)
         return bool(members)
 
@@ -204,18 +289,19 @@ class Trial:
         """What a user would do before resuming. A launched adapter that is frozen is niceeval's to end."""
         for disk in (self.results, self.tmp):
             (disk / ".filler").unlink(missing_ok=True)
+        for wire in self.wires:
+            wire.resume()
         for replica in self.replicas:
             replica.process.send_signal(signal.SIGCONT)
             if replica.process.pid in self.struck:
                 self.wait(lambda replica=replica: replica.process.poll() is not None, "a replica to drain")
 
     def leftovers(self):
-        replicas = {each.process.pid for each in self.replicas if each.process.poll() is None}
-        processes = [line for pid, line in neighbours(os.getpid()).items() if pid not in replicas]
-        notes = [note for note in self.notes() if note["pid"] in replicas]
+        servers = {each.process.pid for each in self.servers if each.process.poll() is None}
+        notes = [note for note in read(self.journal) if note["pid"] in servers]
         leases = [{note["lease"] for note in notes if note["what"] == what} for what in ("setup", "teardown")]
         return [
-            *processes,
+            *(line for pid, line in processes().items() if pid not in servers),
             *map(str, self.tmp.iterdir()),
             *(f"lease {each}" for each in leases[0] - leases[1]),
         ]
@@ -226,22 +312,21 @@ class Trial:
         except Hang as hang:
             return [str(hang)]
         # Waiting lets the agents' notes be complete, too.
-        left = [] if settles(lambda: not self.leftovers()) else [f"these are left: {self.leftovers()}"]
-        return [*invariants.broken(self.scenario, self.lives, self.notes(), self.results), *left]
+        left = (
+            []
+            if settles(lambda: not self.leftovers(), pause=0.1)
+            else [f"these are left: {self.leftovers()}"]
+        )
+        notes, bills = read(self.journal), read(self.model.journal) if self.model else []
+        return [*invariants.broken(self.scenario, self.lives, notes, bills, self.results), *left]
 
 
-def pick(choices, fault):
-    return choices[int(fault.chance * 1000) % len(choices)] if choices else None
+def processes():
+    return neighbours(os.getpid(), OURS)
 
 
-def kill_container(fault):
-    import docker
-
-    with docker.APIClient(os.environ["DOCKER_HOST"]) as api, suppress(docker.errors.APIError):
-        if container := pick(api.containers(), fault):
-            api.kill(container)
-            return True
-    return False
+def read(journal):
+    return [json.loads(line) for line in journal.read_text().split("\n")[:-1]]
 
 
 def fill(disk, fault):
@@ -254,17 +339,20 @@ def fill(disk, fault):
 
 
 def main(seed, folder):
+    # A shell's background job ignores SIGINT, and the runner would inherit that.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     trial = Trial(Scenario.of(seed), folder)
     try:
         broken = trial.check()
     finally:
-        end_neighbours(os.getpid())
+        end_neighbours(os.getpid(), OURS)
     if broken:
         shutil.copytree(trial.results, folder / "results")
     last = trial.lives[-1].settled.values() if trial.lives else ()
     report = {
         "broken": broken,
         "faults": [kind for life in trial.lives for kind in life.faults],
+        "stream_hits": trial.stream_hits,
         "lives": len(trial.lives),
         "outcomes": [line["outcome"] for line in last],
     }

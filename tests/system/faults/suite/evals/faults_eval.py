@@ -2,6 +2,7 @@ import json
 import os
 
 from niceeval import define_eval
+from niceeval.expect import equals
 
 SANDBOX = bool(os.environ["FAULTS_SANDBOX"])
 MISDEEDS = ["none", "file" if SANDBOX else "call", "none", "tokens"]
@@ -9,6 +10,8 @@ CASES = [
     {"id": f"{MISDEEDS[n % 4]}-{n}", "misdeed": MISDEEDS[n % 4]}
     for n in range(int(os.environ["FAULTS_CASES"]))
 ]
+# The sign tells the trial when to strike. A command that is cut short finds nothing.
+SEARCH = "touch /signs/$(hostname); sleep 0.3; grep -h forbidden /data/*; rm -f /signs/$(hostname)"
 
 
 @define_eval(cases=CASES)
@@ -21,3 +24,5 @@ async def behaves(t, case):
     if SANDBOX:
         t.sandbox.file_changed("turn1")
         t.sandbox.not_in_diff("forbidden")
+    if os.environ["FAULTS_SANDBOX"] == "compose":
+        t.check((await t.sandbox.service("store").shell(SEARCH)).stdout, equals(""))
