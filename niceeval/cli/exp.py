@@ -42,7 +42,25 @@ def command(
         str | None, typer.Option(metavar="I/N", help="Run one share of the evals, for `niceeval merge`.")
     ] = None,
     limit: Annotated[int | None, typer.Option(min=1, help="Run a sample of this many evals.")] = None,
-    seed: Annotated[int | None, typer.Option(help="Choose another sample for --limit.")] = None,
+    seed: Annotated[
+        int | None, typer.Option(help="Choose another sample for --limit or --until-decided.")
+    ] = None,
+    until_decided: Annotated[
+        bool,
+        typer.Option(
+            "--until-decided", help="Run A,B in pairs, and stop once B is proven worse, better or alike."
+        ),
+    ] = False,
+    margin: Annotated[
+        float | None,
+        typer.Option(help="The change in pass rate that counts as alike: 0.05, or 5 points, by default."),
+    ] = None,
+    against: Annotated[
+        str | None,
+        typer.Option(
+            metavar="BASELINE", help="As --until-decided, with a stored run or a summary file as A."
+        ),
+    ] = None,
     model: Annotated[
         str | None, typer.Option(metavar="NAME", help="Use this model in each experiment.")
     ] = None,
@@ -89,6 +107,7 @@ def command(
     """Run experiments.
 
     Exits 0 if each reached its pass rate, 1 if not, 2 if nothing ran, and 3 if there is no full verdict.
+    With --until-decided or --against, 1 means that B is worse, as for `compare`.
     """
     given = dict(locals())
     for name in ("resume_run", "flag", "watch", "watch_path"):

@@ -7,7 +7,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypedDict
 
-from pydantic import AfterValidator, Field, PositiveFloat, PositiveInt, ValidationError
+from pydantic import AfterValidator, BeforeValidator, Field, PositiveFloat, PositiveInt, ValidationError
 
 from niceeval.model import Options, Settings, UsageError
 from niceeval.model.shards import Shard
@@ -21,6 +21,10 @@ def _split_at_commas(values: Sequence[str]) -> list[str]:
             "An experiment, a tag or an address is empty. Is a variable unset, or a comma astray?"
         )
     return parts
+
+
+def _path_as_text(value: object) -> object:
+    return fspath(value) if isinstance(value, PathLike) else value
 
 
 _CommaList = Annotated[Names, AfterValidator(_split_at_commas)]
@@ -45,6 +49,9 @@ class RunOptions(Options):
     shard: Annotated[str, AfterValidator(lambda text: str(Shard.parse(text)))] | None = None
     limit: PositiveInt | None = None
     seed: int = 0
+    until_decided: bool = False
+    margin: float | None = None
+    against: Annotated[str, BeforeValidator(_path_as_text), Field(min_length=1)] | None = None
     model: Annotated[str, Field(min_length=1)] | None = None
     flags: Annotated[JsonObject | None, AfterValidator(lambda flags: flags or None)] = None
     pdb: bool = False
@@ -79,6 +86,9 @@ class RunKeywords(TypedDict, total=False):
     shard: str | None
     limit: int | None
     seed: int
+    until_decided: bool
+    margin: float | None
+    against: str | PathLike[str] | None
     model: str | None
     flags: Mapping[str, Any] | None
     pdb: bool
@@ -99,6 +109,8 @@ def check_options(**given: Any) -> RunOptions:
     fields = {_FIELDS.get(name, name): value for name, value in given.items() if value is not None}
     if given.get("tag") and given.get("tags"):
         raise UsageError("tag= and tags= are the same option. Give one.")
+    if "against" in fields:
+        fields["until_decided"] = True
     try:
         options = RunOptions.model_validate(fields)
     except ValidationError as invalid:
@@ -109,8 +121,9 @@ def check_options(**given: Any) -> RunOptions:
         raise UsageError("--failed repeats failures, which --resume and --cached would keep. Give it alone.")
     if options.failed and options.shard:
         raise UsageError("--failed cannot be sharded, since each machine has its own results. Give it alone.")
-    if options.seed and not options.limit:
-        raise UsageError("--seed chooses the sample of --limit. Give both.")
+    if options.seed and not (options.limit or options.until_decided):
+        raise UsageError("--seed chooses the sample of --limit or --until-decided. Give both.")
+    _check_until_decided(options)
     if options.verbose and options.quiet:
         raise UsageError("--verbose and --quiet contradict each other. Give one.")
     if options.executor == "ray" and (options.pdb or options.verbose):
@@ -119,3 +132,21 @@ def check_options(**given: Any) -> RunOptions:
         # The first miss is then the plan's first, and nothing is paid for behind the prompt.
         return options.model_copy(update={"max_concurrency": 1})
     return options
+
+
+def _check_until_decided(options: RunOptions) -> None:
+    if options.margin is not None and not options.until_decided:
+        raise UsageError("--margin is for --until-decided or --against. Give one of them too.")
+    if options.margin is not None and not 0 <= options.margin < 1:
+        raise UsageError(
+            f"--margin is a share from 0 to below 1, not {options.margin:g}. For 5 points, give 0.05."
+        )
+    flag = "--against" if options.against else "--until-decided"
+    if options.until_decided and options.shard:
+        raise UsageError(f"{flag} cannot be sharded, since one process counts the pairs. Use --executor ray.")
+    if options.until_decided and options.failed:
+        raise UsageError(
+            f"{flag} needs evals drawn at random, and --failed picks failures. Give one of them."
+        )
+    if options.against and options.resume:
+        raise UsageError("--resume keeps the baseline that the run began with. Leave out --against.")

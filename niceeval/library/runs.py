@@ -19,6 +19,7 @@ from niceeval.results.layout import RESULTS_DIR
 from niceeval.results.secrets import Secrets
 from niceeval.runner.cache import Cache
 from niceeval.runner.debugger import Debugger
+from niceeval.runner.decision import contest_of, new_contest
 from niceeval.runner.dry import describe_agents, forecast
 from niceeval.runner.executor import Executor, LocalExecutor
 from niceeval.runner.fingerprints import Fingerprints, code_digest
@@ -31,6 +32,7 @@ from niceeval.runner.run_writer import RunWriter
 from niceeval.runner.schedule import Scheduler
 from niceeval.runner.selection import spell_out
 from niceeval.runner.shards import describe_whole, share_of
+from niceeval.runner.until_decided import UntilDecided
 from niceeval.terminal.figures import one_line
 from niceeval.terminal.lines import Line
 from niceeval.terminal.printer import Terminal
@@ -45,11 +47,13 @@ def run_experiments(suite: Suite, options: RunOptions, interrupts: Interrupts) -
     whole = None
     if resumed:
         plan, fingerprints = resumed_plan(suite, resumed, spell_out(suite, options.settings))
+        contest = contest_of(resumed)
     else:
         plan = make_plan(suite, spell_out(suite, options.settings))
         plan = only_failures(plan, results) if options.failed else plan
         if plan.settings.shard:
             plan, whole = share_of(plan), describe_whole(plan)
+        plan, contest = new_contest(plan, results)
         fingerprints = Fingerprints(plan)
     check_refusals(plan)
     cache = Cache(plan, results, fingerprints) if plan.settings.cached else None
@@ -65,7 +69,8 @@ def run_experiments(suite: Suite, options: RunOptions, interrupts: Interrupts) -
         else:
             writer = new_run(plan, fingerprints, secrets, news, whole)
         writer.watch(fingerprints.files)
-        work = Scheduler(plan, JournaledExecutor(executor, writer), writer, fingerprints, cache)
+        parts = plan, JournaledExecutor(executor, writer), writer, fingerprints, cache
+        work = UntilDecided(*parts, contest) if contest else Scheduler(*parts)
         summary = run_work(work, writer, suite.root, interrupts, debugger_for(options, writer, news))
         return report_end(summary, writer, news, files)
 
@@ -145,4 +150,5 @@ def _print_forecast(plan: Plan, executor: Executor, cache: Cache | None, resumed
             lines.append(Line(f"  {'run  ' if will_run else 'reuse'} {name}", "", one_line(why or usual)))
             to_run, kept = to_run + will_run, kept + (not will_run)
     total = f"{count(to_run, 'attempt')} would run" + (f", and {kept:,} would not." if kept else ".")
+    total += " With --until-decided, that is the most." * plan.settings.until_decided
     Terminal().lines([*lines, Line(total)])

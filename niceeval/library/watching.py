@@ -59,6 +59,7 @@ def watch(options: RunOptions, paths: Sequence[Path], interrupts: Interrupts) ->
     """Watches the current folder's suite and `paths`. Returns the exit code of the verdict at the end."""
     refused = {"--resume": options.resume, "--dry": options.dry, "--shard": options.shard}
     refused["--executor ray"] = options.executor == "ray"
+    refused["--against" if options.against else "--until-decided"] = options.until_decided
     if flag := next((flag for flag, given in refused.items() if given), None):
         raise UsageError(f"--watch does not work with {flag}. Leave one of them out.")
     with closing(asyncio.new_event_loop()) as loop:

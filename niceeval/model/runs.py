@@ -10,6 +10,7 @@ from pydantic import Field
 from niceeval.model.adapters import Identity
 from niceeval.model.base import Record
 from niceeval.model.outcomes import rare
+from niceeval.model.sampling import DEFAULT_MARGIN, Decision, Sampling
 from niceeval.model.shards import WholePlan
 from niceeval.model.text import show
 
@@ -45,6 +46,8 @@ class ExperimentInfo(Record):
     max_error_rate: float = 0.0
     budget: float | None = None
     evals: list[str] = Field(default_factory=list)
+    left_out: list[str] | None = rare()
+    """The evals that `--until-decided` did not need, so that the run is a sample. `evals` lacks them."""
     lost: int = rare(0)
     """Attempts that began, and whose spend was never stored."""
 
@@ -76,6 +79,17 @@ class Settings(Record):
     """Flags to add to each experiment's own, or to use in their place."""
     watch_rerun: bool = rare(False)
     """It is a later run of a watch, which holds only the evals that an edit affected."""
+    until_decided: bool = rare(False)
+    """It stops once its comparison is decided, and that gives its exit code."""
+    margin: float | None = rare()
+    against: str | None = rare()
+    """The stored baseline of `until_decided`, as `RUN:EXPERIMENT`."""
+
+    @property
+    def sampling(self) -> Sampling | None:
+        """How the run draws its evals, if it is `until_decided`."""
+        margin = DEFAULT_MARGIN if self.margin is None else self.margin
+        return Sampling(seed=self.seed, margin=margin) if self.until_decided else None
 
     @property
     def overrides(self) -> list[str]:
@@ -120,6 +134,8 @@ class RunInfo(Record):
     """The ids of the shards that `niceeval merge` made this run of."""
     whole: WholePlan | None = rare()
     """For a shard, the run that it is a part of."""
+    decision: Decision | None = rare()
+    """What `--until-decided` concluded, once the run has ended."""
     settings: Settings = Field(default_factory=Settings)
     git: GitState | None = None
     adapters: dict[str, Identity] = Field(default_factory=dict)

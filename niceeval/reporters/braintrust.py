@@ -156,8 +156,9 @@ class _Upload:
 
 
 def _marks(run: RunInfo) -> dict[str, list[str]]:
-    """The arguments that make the run an overridden or a partial one, if any do."""
+    """The arguments that make the run an overridden or a partial one, or a sample, if any do."""
     marks = {"overrides": run.settings.overrides, "selection": run.settings.selection}
+    marks["sample"] = ["--until-decided"] * run.settings.until_decided
     return {name: arguments for name, arguments in marks.items() if arguments}
 
 

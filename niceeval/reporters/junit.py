@@ -7,8 +7,10 @@ from collections.abc import Iterator
 from junitparser import Error, Failure, JUnitXml, Skipped, TestCase, TestSuite
 
 from niceeval.model import AttemptResult
+from niceeval.model.sampling import Decision
 from niceeval.model.text import printable, shorten
 from niceeval.results import ExperimentSummary, Summary
+from niceeval.terminal.decision import sample_of
 from niceeval.terminal.figures import number
 from niceeval.terminal.lines import figures_of, misses_of, reasons, title_of
 
@@ -23,11 +25,17 @@ def junit_xml(summary: Summary) -> bytes:
         for name, arguments in (("overridden", summary.overrides), ("partial", summary.selection)):
             if arguments:
                 suite.add_property(name, printable(" ".join(arguments)))
+        if sample := sample_of(experiment):
+            suite.add_property("sample", sample)
         suite.add_testcases(list(_cases(summary, experiment)))
         report.add_testsuite(suite)
     if summary.problems and not summary.unstarted:
         suite = TestSuite("niceeval")
         suite.add_testcase(_without_verdict(TestCase("run", "niceeval"), "\n".join(summary.problems), "run"))
+        report.add_testsuite(suite)
+    if summary.decision:
+        suite = TestSuite("until-decided")
+        suite.add_testcase(_decided(summary.decision, summary.exit_code))
         report.add_testsuite(suite)
     report.update_statistics()  # type: ignore[no-untyped-call]
     return b'<?xml version="1.0" encoding="utf-8"?>\n' + bytes(report.tostring())  # type: ignore[no-untyped-call]
@@ -44,6 +52,14 @@ def _cases(summary: Summary, experiment: ExperimentSummary) -> Iterator[TestCase
     why = shorten(" ".join(["The attempt never started.", *summary.problems]), 500)
     for name, attempt in experiment.unstarted_attempts:
         yield _without_verdict(case(name, attempt, 0), why, "unstarted")
+
+
+def _decided(decision: Decision, exit_code: int) -> TestCase:
+    case, text = TestCase("decision", "niceeval"), printable(decision.text)
+    case.system_out = text
+    if exit_code == 1:
+        case.result = [Failure(shorten(text, 500), "worse")]
+    return _without_verdict(case, text, "decision") if exit_code > 1 else case
 
 
 def _filled(case: TestCase, result: AttemptResult, strict: bool) -> TestCase:

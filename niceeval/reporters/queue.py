@@ -12,7 +12,7 @@ from collections.abc import Awaitable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, Self
 
-from niceeval.model import AttemptResult, RunInfo
+from niceeval.model import AttemptResult, ExperimentInfo, RunInfo
 from niceeval.results import Summary
 from niceeval.results.summary import summarize
 
@@ -80,10 +80,8 @@ class _UserReporter:
 
     def on_run_start(self, info: RunInfo) -> Awaitable[None] | None:
         self._info = copy.deepcopy(info)
-        if (evals := self._evals) is not None:
-            for experiment in self._info.plan:
-                experiment.evals = [name for name in experiment.evals if name in evals]
-            self._info.plan = [experiment for experiment in self._info.plan if experiment.evals]
+        if self._evals is not None:
+            self._info.plan = self._own_plan(self._info)
         return self._tell("on_run_start", self._info)
 
     def on_attempt_complete(self, result: AttemptResult) -> Awaitable[None] | None:
@@ -92,8 +90,16 @@ class _UserReporter:
 
     def on_run_complete(self, summary: Summary, info: RunInfo) -> Awaitable[None] | None:
         if self._evals is not None:
-            summary = summarize(info.model_copy(update={"plan": self._info.plan}), summary.results)
+            summary = summarize(info.model_copy(update={"plan": self._own_plan(info)}), summary.results)
         return self._tell("on_run_complete", summary)
+
+    def _own_plan(self, info: RunInfo) -> list[ExperimentInfo]:
+        """The plan with only this reporter's evals."""
+        mine = self._evals or ()
+        own = ([name for name in each.evals if name in mine] for each in info.plan)
+        return [
+            each.model_copy(update={"evals": ids}) for each, ids in zip(info.plan, own, strict=True) if ids
+        ]
 
     def _tell(self, method: str, news: object) -> Awaitable[None] | None:
         callback = getattr(self._reporter, method, None)

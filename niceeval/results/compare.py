@@ -9,16 +9,18 @@ from niceeval.model.shards import MISSING_SHARDS
 from niceeval.model.text import count
 from niceeval.results.comparison import Change, Comparison, GateResult, Verdict
 from niceeval.results.comparison_notes import notes_on
-from niceeval.results.estimators import difference_interval
 from niceeval.results.floors import Floors, check_floors
 from niceeval.results.gate_checks import check_gate
 from niceeval.results.gates import parse_gates
 from niceeval.results.measures import cost_of, duration_of, score_of, soft_scores_among, tokens_of
 from niceeval.results.pairing import Pairing, Side, side_info
 from niceeval.results.regressions import check_regressions
+from niceeval.results.sampled import pair_up
 
 MAX_UNPAIRED = 0.2
 """The share of evals that errors may take out of a comparison."""
+
+_ANYTIME = "The intervals are anytime-valid, and so wider, since --until-decided chose when to stop."
 
 
 def compare(
@@ -35,7 +37,8 @@ def compare(
     The verdict is "incomplete" if B lacks some of A's evals, if errors take out over a fifth of the shared
     ones, or if errored attempts could hide a drop. An attempt that ran out of time counts as failed.
     B is "worse", whatever the other evals did, if it misses an eval's own `pass_rate` that A met, or if one
-    eval's repeats fell by more than chance explains.
+    eval's repeats fell by more than chance explains. If a side ran with `--until-decided`, the intervals
+    are anytime-valid, and the evals that it left out are not missing.
 
     Args:
         a: The baseline.
@@ -54,9 +57,9 @@ def compare(
         )
     if max_regressed is not None and max_regressed < 0:
         raise UsageError(f"--max-regressed is a number of evals, from 0, not {max_regressed}.")
-    evals = Pairing(a, b)
+    evals = pair_up(a, b, max_drop)
     checked = [check_gate(gate, evals) for gate in parse_gates(gates)]
-    pass_rate, flips, edited = evals.pass_rate(evals.paired), evals.flips(evals.paired), evals.edited()
+    pass_rate, flips, edited = evals.pass_rate(), evals.flips(evals.paired), evals.edited()
     floors = check_floors(a.experiment, evals.in_a, b.experiment, evals.in_b)
     regressions = check_regressions(evals, max_drop, max_regressed)
     removed = dict.fromkeys(evals.removed() if allow_removed else ())
@@ -66,11 +69,11 @@ def compare(
     failures = [*_failures(floors, checked), *regressions.failures]
     fell = not gaps and _fell(pass_rate, max_drop)
     if not fell:  # An open question elsewhere does not undo a drop that is proven.
-        gaps += regressions.gaps
+        gaps += [*regressions.gaps, *evals.open_questions()]
         gaps += (
             f"too little evidence for the gate {each.gate}" for each in checked if each.outcome == "undecided"
         )
-    verdict, conclusion = _conclude(pass_rate, max_drop, gaps, regressions.could_fail)
+    verdict, conclusion = _conclude(evals, pass_rate, max_drop, gaps, regressions.could_fail)
     if failures:
         conclusion = " ".join([*failures, conclusion] if gaps or verdict == "worse" else failures)
         verdict = "worse"
@@ -83,6 +86,7 @@ def compare(
         b=side_info(b),
         max_drop=max_drop,
         max_regressed=max_regressed,
+        margin=evals.margin,
         verdict=verdict,
         conclusion=conclusion,
         exit_code=1 if failures or fell else 3 if gaps else 0,
@@ -107,7 +111,7 @@ def compare(
         only_b=evals.only_b,
         unpaired=[key for key in evals.shared if key not in evals.paired],
         gaps=gaps,
-        notes=[*notes_on(a, b, floors), *regressions.notes],
+        notes=[*notes_on(a, b, floors), *regressions.notes, *[_ANYTIME] * (evals.margin is not None)],
     )
 
 
@@ -127,7 +131,7 @@ def _gaps(
         yield "the two sides have no eval in common"
     elif shared - paired > MAX_UNPAIRED * shared:
         yield f"errors or unstarted attempts leave {paired:,} of {count(shared, 'eval')} to compare"
-    elif not _fell(pass_rate, max_drop) and _fell(evals.pass_rate(evals.at_worst), max_drop):
+    elif not _fell(pass_rate, max_drop) and evals.could_have_fallen(max_drop):
         yield "the attempts that errored could hide a drop"
     if floors.unknown:
         yield f"errors could hide that B misses the own pass rate of {count(len(floors.unknown), 'eval')}"
@@ -145,7 +149,7 @@ def _fell(pass_rate: Change | None, by: float) -> bool:
 
 
 def _conclude(
-    pass_rate: Change | None, max_drop: float, gaps: list[str], by_eval: bool
+    evals: Pairing, pass_rate: Change | None, max_drop: float, gaps: list[str], by_eval: bool
 ) -> tuple[Verdict, str]:
     """The verdict on the pass rate. `by_eval` says that single evals could have failed the comparison."""
     if gaps or not pass_rate or not pass_rate.interval:
@@ -159,7 +163,9 @@ def _conclude(
         return "worse", f"B is worse than A, {by}{allowance}."
     if low > 0:
         return "better", f"B is better than A, {by}."
-    if not by_eval and difference_interval([-1.0] * pass_rate.evals).high >= -max_drop:
+    if evals.margin and evals.within_margin():
+        return "within_margin", f"B is within {_points(evals.margin)} of A."
+    if not by_eval and not evals.could_prove_fall(pass_rate.evals, max_drop):
         return "too_little_data", (
             f"Too little data to tell: with {count(pass_rate.evals, 'eval')}, "
             "not even a fall from 100% to 0% would fail this comparison. Add evals."

@@ -8,9 +8,10 @@ from typing import Literal
 from pydantic import Field
 
 from niceeval.model import Record
+from niceeval.model.outcomes import rare
 from niceeval.results.estimators import Interval
 
-Verdict = Literal["better", "worse", "no_clear_difference", "too_little_data", "incomplete"]
+Verdict = Literal["better", "worse", "within_margin", "no_clear_difference", "too_little_data", "incomplete"]
 
 
 class SideInfo(Record):
@@ -68,8 +69,10 @@ class Comparison(Record):
     b: SideInfo
     max_drop: float
     max_regressed: int | None = None
+    margin: float | None = rare()
+    """The margin of a side that ran with `--until-decided`. If there is one, intervals are anytime-valid."""
     verdict: Verdict
-    """"better", "worse", "no_clear_difference", "too_little_data" or "incomplete"."""
+    """"better", "worse", "within_margin", "no_clear_difference", "too_little_data" or "incomplete"."""
     conclusion: str
     """The verdict and its reason, in words."""
     exit_code: int

@@ -17,6 +17,8 @@ def notes_on(a: Side, b: Side, floors: Floors) -> list[str]:
         notes.append("A and B are the same results. To compare two runs, name one as RUN:EXPERIMENT.")
     for name, side, other in (("A", a, b), ("B", b, a)):
         notes += (f"{name}'s run: {notice}" for notice in side.notices)
+        if left_out := side.experiment.left_out:
+            notes.append(f"{name} is a sample: --until-decided left out {count(len(left_out), 'eval')}.")
         if side.summary.shard:
             notes.append(f"{name} is only shard {side.summary.shard}.")
         if timed_out := side_info(side).timed_out:

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterator
+from functools import partial
 from math import copysign
 from typing import Literal
 
 from niceeval.model import AttemptResult
 from niceeval.model.text import count
 from niceeval.results.comparison import Change, GateResult
-from niceeval.results.estimators import mean, mean_interval
+from niceeval.results.estimators import mean
 from niceeval.results.gate_figures import Figure, find_figure
 from niceeval.results.gates import Gate
 from niceeval.results.measures import known
@@ -29,7 +30,8 @@ def check_gate(gate: Gate, evals: Pairing) -> GateResult:
     """Decides a gate. Where B lacks a value, the gate passes only if it would with the worst one possible."""
     figure = find_figure(gate.name, [*evals.results_a, *evals.results_b])
     seen = evals.means(figure.value)
-    change, outcome = change_of(seen), _decide(gate, seen)
+    decide = partial(_decide, gate, evals)
+    change, outcome = change_of(seen, evals.interval), decide(seen)
     values = _Values(figure, evals)
     worst, best = (values.filled(low=low) for low in (gate.at_least, not gate.at_least))
 
@@ -39,7 +41,7 @@ def check_gate(gate: Gate, evals: Pairing) -> GateResult:
     figures = _describe(gate, figure, change) if change else "no eval has it on both sides"
     if outcome == "failed":
         return result(outcome, figures)
-    if values.missing and best and _decide(gate, best) == "failed":
+    if values.missing and best and decide(best) == "failed":
         return result(
             "failed", f"it is unknown in {count(values.missing, 'attempt')}, and fails even at best"
         )
@@ -51,7 +53,7 @@ def check_gate(gate: Gate, evals: Pairing) -> GateResult:
         )
     if outcome == "undecided":
         return result(outcome, f"{figures}, which spans the bound. Add evals or repeats, or widen the gate")
-    if worst is None or _decide(gate, worst) != "passed":
+    if worst is None or decide(worst) != "passed":
         return result("undecided", f"{figures}, but B's attempts that errored or lack it could fail the gate")
     return result("passed", figures)
 
@@ -66,7 +68,7 @@ class _Values:
         unstarted = Counter(key for key, _ in evals.b.experiment.unstarted_attempts)
         self._evals: list[tuple[float, list[AttemptResult | None]]] = []
         self.missing, self.missing_in_a = evals.b.experiment.lost if figure.spend else 0, 0
-        for key in evals.shared:
+        for key in evals.averaged:
             before = known(map(figure.value, in_a.get(key, ())))
             after: list[AttemptResult | None] = [*in_b[key], *[None] * unstarted[key]]
             self.missing_in_a += len(in_a.get(key, ())) - len(before)
@@ -92,13 +94,13 @@ class _Values:
             yield limit(each) if value is None else value
 
 
-def _decide(gate: Gate, means: _Means) -> _Outcome:
+def _decide(gate: Gate, evals: Pairing, means: _Means) -> _Outcome:
     """A relative bound is applied to each eval's own value in A, which is Fieller's test of a ratio."""
     if len(means) < MIN_EVALS:
         return "undecided"
     share = gate.bound * copysign(1, mean([before for before, _ in means]))
     beyond = [after - before - (share * before if gate.relative else gate.bound) for before, after in means]
-    interval = mean_interval([-each for each in beyond] if gate.at_least else beyond)
+    interval = evals.interval([-each for each in beyond] if gate.at_least else beyond)
     assert interval is not None
     slack = _ROUNDING * mean([abs(before) + abs(after) for before, after in means])
     return "failed" if interval.low > slack else "passed" if interval.high <= slack else "undecided"

@@ -27,6 +27,7 @@ class _Planned(Record):
     runs: int = 1
     early_exit: bool = False
     evals: list[str] = Field(default_factory=list)
+    left_out: list[str] | None = None
 
 
 class Outline(_Start):
@@ -83,8 +84,12 @@ def why_not_full(info: RunInfo, experiment: str) -> str | None:
         return f"is shard {info.settings.shard}"
     if info.settings.failed:
         return "repeats only failures"
-    planned = next(each.evals for each in info.plan if each.id == experiment)
-    if info.settings.selection and len(planned) != len(info.evals):
+    planned = next(each for each in info.plan if each.id == experiment)
+    if planned.left_out:
+        return (
+            f"is a sample of {len(planned.evals):,} in {len(planned.evals) + len(planned.left_out):,} evals"
+        )
+    if info.settings.selection and len(planned.evals) != len(info.evals):
         return "has only some of the evals"
     return None
 

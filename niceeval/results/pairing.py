@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
 from niceeval.model import AttemptResult
 from niceeval.results.comparison import Change, Flip, SideInfo
@@ -66,15 +66,22 @@ def side_info(side: Side) -> SideInfo:
 class Pairing:
     """The evals of two sides, matched by id. An attempt that ran out of time counts as failed."""
 
+    interval = staticmethod(mean_interval)
+    """The interval of a mean over evals, for figures other than the pass rate."""
+    margin: float | None = None
+    """The margin of `--until-decided`, if a side was run with that."""
+
     def __init__(self, a: Side, b: Side) -> None:
         self.a, self.b = a, b
-        self.results_a, self.results_b = _timeouts_as_failures(a), _timeouts_as_failures(b)
+        self.results_a, self.results_b = timeouts_as_failures(a.results), timeouts_as_failures(b.results)
         in_a, in_b = tallies(self.results_a), tallies(self.results_b)
         in_a |= {key: Tally() for key, _ in a.experiment.unstarted_attempts if key not in in_a}
         self.in_a, self.in_b = in_a, in_b
         self.only_a = [key for key in in_a if key not in in_b]
         self.only_b = [key for key in in_b if key not in in_a]
         self.shared = [key for key in in_a if key in in_b]
+        self.averaged = self.shared
+        """The shared evals that means are taken over."""
         judged = {key: (_judged(in_a[key]), _judged(in_b[key])) for key in self.shared}
         self.paired = {key: both for key, both in judged.items() if both[0].attempts and both[1].attempts}
         """The evals that both sides passed or failed at least once, without their errored attempts."""
@@ -88,8 +95,25 @@ class Pairing:
         early_a, early_b = self.a.experiment.early_exit, self.b.experiment.early_exit
         return [(left.share(early_a), right.share(early_b)) for left, right in pairs.values()]
 
-    def pass_rate(self, pairs: TallyPairs) -> Change | None:
-        return change_of(self.rates(pairs), difference_interval)
+    def pass_rate(self) -> Change | None:
+        return change_of(self.rates(self.paired), difference_interval)
+
+    def could_have_fallen(self, by: float) -> bool:
+        """Whether a fall in pass rate of more than `by` would be proven, with all errors at their worst."""
+        changes = [after - before for before, after in self.rates(self.at_worst)]
+        return difference_interval(changes).high < -by
+
+    def could_prove_fall(self, evals: int, by: float) -> bool:
+        """Whether so many evals, had they all broken, would prove a fall of more than `by`."""
+        return difference_interval([-1.0] * evals).high < -by
+
+    def within_margin(self) -> bool:
+        """Whether the pass rates are proven to be within the `margin` of each other."""
+        return False
+
+    def open_questions(self) -> Iterator[str]:
+        """Each reason for no verdict that lies in how the evals were chosen."""
+        return iter(())
 
     def flips(self, pairs: TallyPairs) -> list[Flip]:
         return [
@@ -100,7 +124,7 @@ class Pairing:
 
     def measured(self, measure: Measure) -> Change | None:
         """The change in a figure, over the paired evals that have it on both sides."""
-        return change_of(self.means(measure))
+        return change_of(self.means(measure), self.interval)
 
     def means(self, measure: Measure) -> list[tuple[float, float]]:
         """A figure's mean in A and in B, for each paired eval that has it on both sides."""
@@ -116,7 +140,7 @@ class Pairing:
             for name in in_a:
                 if (before := known(in_a[name])) and (after := known(in_b.get(name, ()))):
                     values.setdefault(name, []).append((mean(before), mean(after)))
-        return {name: change for name, each in values.items() if (change := change_of(each))}
+        return {name: change for name, each in values.items() if (change := change_of(each, self.interval))}
 
     def edited(self) -> list[str]:
         """The evals whose code or case differs between the sides."""
@@ -157,11 +181,11 @@ def change_of(
     return Change(a=a, b=b, difference=b - a, interval=interval(differences), evals=len(values))
 
 
-def _timeouts_as_failures(side: Side) -> list[AttemptResult]:
+def timeouts_as_failures(results: Iterable[AttemptResult]) -> list[AttemptResult]:
     """Leaving timeouts out would favour an agent that never finishes what it cannot solve."""
     return [
         each.model_copy(update={"outcome": "failed"}) if each.error_kind == "timeout" else each
-        for each in side.results
+        for each in results
     ]
 
 

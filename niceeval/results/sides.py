@@ -42,13 +42,18 @@ def find_sides(results: Results, a: str, b: str) -> tuple[Side, Side]:
         ResultsError: A name matches nothing or is ambiguous, or a newer run that it may mean is unreadable.
     """
     first, second = _find(results, a), _find(results, b)
-    return _side(a, first, second), _side(b, second, first)
+    return _side(a, first, second.choices), _side(b, second, first.choices)
 
 
-def _side(name: str, found: _Found, other: _Found) -> Side:
+def find_baseline(results: Results, name: str, experiment: str) -> Side:
+    """Finds a side by name, as `find_sides` does, for an experiment that has yet to run."""
+    return _side(name, _find(results, name), [experiment])
+
+
+def _side(name: str, found: _Found, others: list[str]) -> Side:
     choices = found.choices
-    if len(choices) > 1 and len(other.choices) == 1 and other.choices[0] in choices:
-        choices = other.choices
+    if len(choices) > 1 and len(others) == 1 and others[0] in choices:
+        choices = others
     if len(choices) > 1:
         raise ResultsError(
             f"{name} has several experiments: {', '.join(choices)}. Name one, as {name}:{choices[0]}."

@@ -11,6 +11,7 @@ from pydantic import Field
 from niceeval.model import AttemptResult, ExperimentInfo, Record, RunInfo, Usage
 from niceeval.model.outcomes import rare
 from niceeval.model.runs import FORMAT, FORMAT_VERSION
+from niceeval.model.sampling import Decision, Sampling
 from niceeval.model.text import count
 from niceeval.model.usage import add_costs, add_usage
 from niceeval.results.statistics import Statistics, describe, shares
@@ -66,6 +67,8 @@ class ExperimentSummary(Totals):
     """Each reason why there is no full verdict."""
     unstarted_attempts: list[tuple[str, int]] = Field(default_factory=list)
     """The eval id and number of each attempt that never started."""
+    left_out: list[str] | None = rare()
+    """The evals that `--until-decided` did not need. With any, the figures are those of a sample."""
 
 
 class Summary(Totals):
@@ -79,7 +82,8 @@ class Summary(Totals):
     completed_at: datetime | None = None
     duration_ms: int | None = None
     exit_code: int = 0
-    """130 if interrupted; else 3 if there is no full verdict; else 1 if a pass rate fell short; else 0."""
+    """130 if interrupted; else 3 if there is no full verdict; else 1 if a pass rate fell short; else 0.
+    With `--until-decided`, the `decision` takes the place of the pass rates."""
     strict: bool = False
     shard: str | None = rare()
     """Such as "2/8", if the run is one shard. The verdict is then of that share alone."""
@@ -87,6 +91,10 @@ class Summary(Totals):
     """The arguments that left evals out of the run, if any did."""
     overrides: list[str] | None = rare()
     """The arguments that changed the experiments' model or flags, if any did."""
+    sampling: Sampling | None = rare()
+    """How the evals were drawn, if the run was made with `--until-decided`."""
+    decision: Decision | None = rare()
+    """What `--until-decided` concluded and saved."""
     problems: list[str] = Field(default_factory=list)
     warnings: list[str] = Field(default_factory=list)
     experiments: list[ExperimentSummary] = Field(default_factory=list)
@@ -121,6 +129,8 @@ def summarize(info: RunInfo, attempts: Iterable[AttemptResult]) -> Summary:
         shard=info.settings.shard,
         selection=info.settings.selection or None,
         overrides=info.settings.overrides or None,
+        sampling=info.settings.sampling,
+        decision=info.decision,
         problems=info.problems,
         warnings=[*info.warnings, lost] if totals.lost else info.warnings,
         experiments=experiments,
@@ -200,16 +210,21 @@ def _experiment(
         early_exit=plan.early_exit,
         statistics=statistics,
         required_pass_rate=plan.pass_rate,
-        eval_pass_rates={key: floors[key] for key in plan.evals if key in floors} or None,
+        eval_pass_rates={key: floors[key] for key in (*plan.evals, *(plan.left_out or ())) if key in floors}
+        or None,
         shortfalls=shortfalls,
         gaps=gaps,
         unstarted_attempts=unstarted,
+        left_out=plan.left_out,
     )
 
 
 def _exit_code(info: RunInfo, experiments: list[ExperimentSummary]) -> int:
     if info.interrupted:
         return 130
+    if info.settings.until_decided:
+        whole = not info.problems and not any(item.unstarted for item in experiments)
+        return info.decision.exit_code if info.decision and whole else 3
     if info.problems or any(item.gaps for item in experiments):
         return 3
     return 1 if any(item.shortfalls for item in experiments) else 0

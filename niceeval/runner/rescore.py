@@ -15,6 +15,7 @@ from niceeval.results.layout import ARTIFACTS_DIR
 from niceeval.results.redact import redact, redact_attempt
 from niceeval.runner.attempt import run_attempt
 from niceeval.runner.deadline import Deadline, interrupted
+from niceeval.runner.decision import contest_of
 from niceeval.runner.live import Shared
 from niceeval.runner.notifier import Notifier
 from niceeval.runner.plan import Job, PlannedExperiment, known_secrets, make_plan
@@ -33,6 +34,7 @@ class Rescore:
         self._suite = suite
         self._source = _recording(results, run)
         self._runs = [run] if self._source is run else [self._source, run]
+        self._contest = contest_of(self._source)
         today = list(_todays_experiments(suite, self._source))
         self._secrets = known_secrets(suite, today)
         self._deadlines: set[Deadline] = set()
@@ -90,6 +92,9 @@ class Rescore:
             await asyncio.gather(*(self._work(attempts) for _ in range(self._suite.config.max_concurrency)))
         finally:
             await self._shared.close()
+        if self._contest:
+            self._contest.store_baseline(self.writer)
+            self._contest.conclude(self.writer)
 
     def interrupt(self) -> None:
         for deadline in self._deadlines:

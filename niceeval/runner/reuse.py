@@ -111,7 +111,10 @@ def _results_by_eval(run: Run, began: datetime) -> Iterator[tuple[tuple[str, str
 
 
 def run_to_resume(results: Results, name: str | None, experiments: list[str]) -> Run:
-    """The run of that name, else the newest unfinished one of these experiments, else the newest of all."""
+    """The run of that name, else the newest unfinished one of these experiments, else the newest of all.
+
+    A sample counts as unfinished only while it is the newest, so that an old one is not paid for by surprise.
+    """
     if name is not None:
         if (run := results.run(name)).info.rescored_from:
             raise UsageError(f"Run {run.id} is a rescore, which cannot be resumed. Run `niceeval rescore`.")
@@ -124,7 +127,8 @@ def run_to_resume(results: Results, name: str | None, experiments: list[str]) ->
             return results.run(run_id)  # Says why it cannot be read.
         if not outline.rescored_from:
             fits = not experiments or any(under(one, each.id) for one in experiments for each in outline.plan)
-            if fits and outline.unfinished:
+            sample = any(each.left_out for each in outline.plan) and not any(fit for fit, _ in finished)
+            if fits and (outline.unfinished or sample):
                 return results.run(run_id)
             finished.append((fits, run_id))
     if not finished:
@@ -140,7 +144,8 @@ def resumed_plan(suite: Suite, run: Run, given: Settings) -> tuple[Plan, Fingerp
     if run.info.code_digest != code_digest():
         raise UsageError(f"{refusal} niceeval itself has changed. Start a new run, or install the old one.")
     changes = {name: value for name, value in given if value != getattr(Settings(), name)}
-    planned = {each.id: set(each.evals) for each in run.info.plan}
+    changes |= _changes_to_sampling(run, changes)
+    planned = {each.id: {*each.evals, *(each.left_out or ())} for each in run.info.plan}
     if all(any(under(one, name) for name in planned) for one in given.experiments):
         changes.pop("experiments", None)  # They only chose the run.
     plan = make_plan(suite, run.info.settings.model_copy(update=changes))
@@ -161,7 +166,23 @@ def resumed_plan(suite: Suite, run: Run, given: Settings) -> tuple[Plan, Fingerp
             f"{refusal} files that its adapter or evals use have changed: {shorten(', '.join(edited), 300)}. "
             f"{_START_AGAIN} If such a file bears on no result, name it in {IGNORE_FILE}."
         )
-    run.info.settings = plan.settings
+    run.info.settings, run.info.decision = plan.settings, None
     for stored, experiment in zip(run.info.plan, plan.experiments, strict=True):
         stored.budget = experiment.info.budget
+        if stored.left_out:
+            stored.evals, stored.left_out = experiment.info.evals, None
     return plan, fingerprints
+
+
+def _changes_to_sampling(run: Run, changes: dict[str, object]) -> dict[str, object]:
+    """A run that stopped short of its decision goes on to that. One that reached it goes on to the end."""
+    info = run.info
+    if not info.settings.until_decided:
+        if "until_decided" in changes:
+            raise UsageError(f"Run {run.id} was not made with --until-decided. Resume it without that.")
+        return {}
+    if changes.get("seed", info.settings.seed) != info.settings.seed:
+        raise UsageError(f"Run {run.id} drew its evals with --seed {info.settings.seed}. Leave out --seed.")
+    if "until_decided" in changes or not info.decision or info.interrupted or info.problems:
+        return {}
+    return {"until_decided": False, "margin": None, "against": None}

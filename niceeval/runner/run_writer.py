@@ -211,6 +211,9 @@ class RunWriter:
         if self._files and not result.reused_from:
             self._files.notice(result)
 
+    def store_file(self, name: str, content: Summary) -> None:
+        self._write(partial(self._store.write, name, content))
+
     def store_logs(self, logs: Mapping[str, str]) -> None:
         files = {name: text.encode(errors="replace") for name, text in logs.items()}
         if files and self._resumed:

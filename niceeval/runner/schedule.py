@@ -11,6 +11,7 @@ from contextlib import suppress
 from niceeval.client import AdapterDown, Busy
 from niceeval.llm.throttle import Throttle
 from niceeval.model import AdapterSpec, AttemptResult, Identity
+from niceeval.results import Run
 from niceeval.results.lost import with_earlier_spend
 from niceeval.runner.budget import Budget
 from niceeval.runner.cache import Cache
@@ -90,11 +91,16 @@ class Scheduler:
         workers = min(
             at_adapter, self._plan.max_concurrency, experiment.definition.max_concurrency or attempts
         )
-        if self._cache:
-            for job, (source, result) in self._cache.find(experiment, identity)[0].items():
-                if job.key not in self._writer.results:
-                    self._writer.adopt(result, source)
+        for job, (source, result) in self._reusable(experiment, identity).items():
+            if job.key not in self._writer.results:
+                self._writer.adopt(result, source)
         await self._feed(experiment, min(workers, attempts))
+
+    def _reusable(
+        self, experiment: PlannedExperiment, identity: Identity
+    ) -> dict[Job, tuple[Run, AttemptResult]]:
+        """The results of earlier runs to take over before any attempt starts."""
+        return self._cache.find(experiment, identity)[0] if self._cache else {}
 
     async def _feed(self, experiment: PlannedExperiment, workers: int) -> None:
         """Gives an experiment's chains to its workers. A subclass may choose which go, and when."""

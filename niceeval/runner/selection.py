@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import hashlib
 import os
 from collections.abc import Iterable, Sequence
 from fnmatch import fnmatchcase
 from pathlib import Path
 
 from niceeval.model import Settings, UsageError
+from niceeval.model.sampling import drawn_order
 from niceeval.project import Eval, Suite
 from niceeval.project.discovery import under
 from niceeval.project.walking import walk
@@ -31,9 +31,8 @@ def sample(evals: list[Eval], limit: int | None, seed: int) -> list[Eval]:
     """At most `limit` evals, in their order. A larger sample with the same seed holds the smaller one."""
     if limit is None:
         return evals
-    ranked = sorted(evals, key=lambda item: hashlib.sha256(ascii((seed, item.id)).encode()).digest())
-    chosen = set(ranked[:limit])
-    return [item for item in evals if item in chosen]
+    chosen = set(drawn_order((item.id for item in evals), seed)[:limit])
+    return [item for item in evals if item.id in chosen]
 
 
 def spell_out(suite: Suite, settings: Settings) -> Settings:

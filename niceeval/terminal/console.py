@@ -56,7 +56,8 @@ class ConsoleReporter:
         aside = f"{self._outcomes.total():,} done before" if earlier else ""
         aside = f"rescoring {info.rescored_from}" if info.rescored_from else aside
         which += f", shard {info.settings.shard}" if info.settings.shard else ""
-        self._terminal.lines([Line(f"{which}: {count(self._planned, 'attempt')}", "bold", aside)])
+        most = "at most " * (info.settings.until_decided and not info.rescored_from)
+        self._terminal.lines([Line(f"{which}: {most}{count(self._planned, 'attempt')}", "bold", aside)])
         if self._terminal.is_interactive:
             from rich.live import Live
 

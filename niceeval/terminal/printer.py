@@ -12,6 +12,7 @@ from rich.text import Text
 
 from niceeval.model.text import count, shorten
 from niceeval.results import Summary
+from niceeval.terminal.decision import sample_of, savings_text
 from niceeval.terminal.figures import duration, one_line
 from niceeval.terminal.lines import Line, indented
 from niceeval.terminal.table import closing_table
@@ -74,9 +75,13 @@ def _verdict(summary: Summary) -> Iterator[Line]:
     for problem in summary.problems:
         yield from indented(problem, 0, "red")
     for experiment in summary.experiments:
-        for miss in experiment.gaps or experiment.shortfalls:
+        # A run that is to decide a comparison is not held to its pass rates.
+        for miss in experiment.gaps or (() if summary.sampling else experiment.shortfalls):
             yield from indented(f"{experiment.id}: {miss}.", 0, "yellow" if experiment.gaps else "red")
     yield from marks_of(summary)
+    if decision := summary.decision:
+        yield Line(one_line(decision.text), "bold")
+        yield Line(savings_text(summary, decision))
     word, style = {
         0: ("Passed", "bold green"),
         1: ("Failed", "bold red"),
@@ -92,6 +97,9 @@ def marks_of(summary: Summary) -> Iterator[Line]:
         yield Line(one_line(f"An overridden run: {shorten(' '.join(summary.overrides), 300)}"), "yellow")
     if chosen := [each for each in summary.selection or () if not each.startswith("--shard ")]:
         yield Line(one_line(f"A partial run: {shorten(' '.join(chosen), 300)}"), "yellow")
+    for experiment in summary.experiments:
+        if sample := sample_of(experiment):
+            yield Line(one_line(f"{experiment.id} is a sample: {sample}. --resume runs them."), "yellow")
     if summary.shard:
         yield Line(
             f"This is only shard {one_line(summary.shard)}. `niceeval merge` gives the verdict.", "yellow"

@@ -58,6 +58,7 @@ class Experiment(results.ExperimentSummary):
     statistics: BriefStatistics
     unstarted_attempts: list[tuple[str, int]] = Field(exclude=True)
     eval_pass_rates: dict[str, float] | None = Field(default=None, exclude=True)
+    left_out: list[str] | None = Field(default=None, exclude=True)
     description: str
     total_tokens: int | None
     mark: str | None

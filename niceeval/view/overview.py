@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from niceeval.model import Assertion, AttemptResult, ExperimentInfo, RunInfo
-from niceeval.model.text import shorten
-from niceeval.results import ExperimentSummary, Run, Side
+from niceeval.model.text import count, shorten
+from niceeval.results import ExperimentSummary, Run, Side, Summary
 from niceeval.results.outline import was_cut_short
 from niceeval.results.statistics import Tally, tallies
 from niceeval.view.documents import BriefStatistics, Cell, Experiment, RunHead
@@ -38,12 +38,18 @@ def overview_of(run: Run) -> Overview:
     head = RunHead.model_construct(
         **figures,
         id=run.id,
-        notices=[*run.notices, *summary.problems],
+        notices=[*run.notices, *summary.problems, *_decision(summary)],
         git=info.git,
         rescored_from=info.rescored_from,
     )
     cells = [_cells(Side(summary, plan.id), plan.evals) for plan in info.plan]
     return Overview(head, cells, {each.id: each.eval_digest for each in summary.results if each.eval_digest})
+
+
+def _decision(summary: Summary) -> list[str]:
+    if not (decision := summary.decision):
+        return []
+    return [f"{decision.text} --until-decided saved {count(decision.saved_attempts, 'attempt')}."]
 
 
 def _experiment(summary: ExperimentSummary, plan: ExperimentInfo, info: RunInfo) -> Experiment:

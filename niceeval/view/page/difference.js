@@ -6,7 +6,13 @@ import { badge, notice, tone } from "./status.js";
 import { table } from "./widgets.js";
 
 /** @type {Record<string, string>} */
-const STATUSES = { better: "passed", worse: "failed", incomplete: "errored", too_little_data: "unavailable" };
+const STATUSES = {
+  better: "passed",
+  within_margin: "passed",
+  worse: "failed",
+  incomplete: "errored",
+  too_little_data: "unavailable",
+};
 
 const COLUMNS = ["A", "B", "B − A", "95% interval"];
 
