@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from niceeval.model import AttemptResult, Settings, Spend, UsageError
@@ -11,7 +12,9 @@ from niceeval.model.text import count
 from niceeval.results import Results, Run, Side, Summary, compare, layout, read_summary
 from niceeval.results.compare import MAX_UNPAIRED
 from niceeval.results.estimators import mean
+from niceeval.results.floors import check_floors
 from niceeval.results.measures import known
+from niceeval.results.pairing import Pairing
 from niceeval.results.sampled import only, shares_of
 from niceeval.results.sides import find_baseline
 from niceeval.results.summary import summarize
@@ -43,18 +46,15 @@ class Contest:
     def conclude(self, writer: RunWriter) -> None:
         """Compares the sides as `niceeval compare` does, and stores the decision with the run."""
         summary = summarize(writer.info, writer.results.values())
-        if not {self.candidate, self.candidate if self.stored else self.baseline} <= {
-            each.id for each in summary.experiments
-        }:
+        if len(summary.experiments) < (1 if self.stored else 2):
             writer.problem("One side has no eval left, so there is nothing to decide.")
             return
         b = Side(summary, self.candidate)
         planned = {*shares_of(b), *(b.experiment.left_out or ())}
-        found = compare(only(self.stored, planned) if self.stored else Side(summary, self.baseline), b)
-        if found.edited:
-            writer.warn(
-                f"{count(len(found.edited), 'eval')} changed since the baseline, such as {found.edited[0]}."
-            )
+        a = only(self.stored, planned) if self.stored else Side(summary, self.baseline)
+        found = compare(a, b)
+        for warning in _warnings(a, b):
+            writer.warn(warning)
         saved_attempts, saved_usd = _savings(summary)
         writer.info.decision = Decision(
             baseline=self.baseline,
@@ -93,9 +93,8 @@ def new_contest(plan: Plan, results: Results) -> tuple[Plan, Contest | None]:
     stored = find_baseline(results, settings.against, b)
     _check_baseline(stored, settings, b, own)
     name = f"{stored.summary.run_id}:{stored.experiment.id}"
-    return replace(plan, settings=settings.model_copy(update={"against": name})), Contest(
-        name, b, sampling, stored
-    )
+    pinned = replace(plan, settings=settings.model_copy(update={"against": name}))
+    return pinned, Contest(name, b, sampling, stored)
 
 
 def contest_of(run: Run) -> Contest | None:
@@ -139,24 +138,41 @@ def _check_lacks_none(b: str, in_b: set[str], a: str, in_a: set[str], advice: st
         )
 
 
+def _warnings(a: Side, b: Side) -> Iterator[str]:
+    """What the user should know of a comparison, though it does not change the exit code."""
+    evals = Pairing(a, b)
+    if edited := evals.edited():
+        yield f"{count(len(edited), 'eval')} changed since the baseline, such as {edited[0]}."
+    if missed := check_floors(a.experiment, evals.in_a, b.experiment, evals.in_b).never_met:
+        yield (
+            f"B misses the own pass rate of {count(len(missed), 'eval')}, such as {missed[0]}. "
+            "A did not meet it either, so that does not make B worse."
+        )
+
+
 def _savings(summary: Summary) -> tuple[int, float | None]:
-    """The attempts that were left out, and their cost at the mean of each experiment's others."""
+    """The attempts that were left out, and what they would have cost, if that is known."""
     attempts, costs = 0, []
     for each in summary.experiments:
         if saved := len(each.left_out or ()) * (1 if each.early_exit else each.runs):
-            ran = [_whole_cost(result) for result in summary.results if result.experiment == each.id]
-            priced = known(ran)
             attempts += saved
-            # The few attempts that have a price may not be like the rest.
-            costs.append(saved * mean(priced) if priced and len(priced) >= 0.8 * len(ran) else None)
+            usual = _mean_cost(Side(summary, each.id))
+            costs.append(None if usual is None else saved * usual)
     return attempts, None if None in costs else sum(known(costs))
+
+
+def _mean_cost(side: Side) -> float | None:
+    """The mean cost of the attempts at drawn evals, errors apart. None unless each one's is complete."""
+    always = side.experiment.eval_pass_rates or {}
+    drawn = (each for each in side.results if each.id not in always and each.outcome != "errored")
+    costs = [_whole_cost(each) for each in drawn]
+    return None if None in costs or not costs else mean(known(costs))
 
 
 def _whole_cost(result: AttemptResult) -> float | None:
     # What a log says that it cost is not spent by a run.
     own = Spend(cost=0) if result.agent == str(NO_AGENT) else result.spend
-    if own.cost is None or not (
-        own.cost_complete and result.judge_cost_complete and result.user_cost_complete
-    ):
+    complete = own.cost_complete and result.judge_cost_complete and result.user_cost_complete
+    if not complete or (own.cost is None and result.outcome != "skipped"):
         return None
-    return own.cost + (result.judge_cost_usd or 0) + (result.user_cost_usd or 0)
+    return (own.cost or 0) + (result.judge_cost_usd or 0) + (result.user_cost_usd or 0)

@@ -64,6 +64,10 @@ class UntilDecided(Scheduler):
 
     async def run(self) -> None:
         self._contest.store_baseline(self._writer)
+        if self._plan.suite.config.gates:
+            self._writer.warn(
+                "The config's gates are no part of the decision. `niceeval compare` checks them."
+            )
         try:
             await super().run()
         finally:

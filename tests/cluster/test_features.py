@@ -1,6 +1,8 @@
 import pytest
 
 from tests.gateway.test_runs import KEY, make
+from tests.runner.test_until_decided import EVEN
+from tests.runner.test_until_decided import make as two_agents
 
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(600)]
 
@@ -49,3 +51,14 @@ def test_a_worker_hosts_the_gateway_and_keeps_what_was_prepared(net, tmp_path):
     assert (tmp_path / "log").read_text() == "."
     assert "Deleted 1 prepared sandbox" in suite.run("clean", "--prepared", code=0).output
     assert not [*net.home.rglob("snapshots/*")]
+
+
+def test_a_comparison_stops_once_it_is_decided(net):
+    suite = net.suite("decided")
+    two_agents(suite.root, new={"fail": EVEN})
+
+    suite.on_ray("old,new", "--until-decided", code=1)
+
+    summary = suite.latest.summary
+    assert (summary.decision.verdict, summary.unstarted, summary.errored) == ("worse", 0, 0)
+    assert summary.decision.saved_attempts > summary.finished

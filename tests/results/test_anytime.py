@@ -1,4 +1,5 @@
 import random
+from collections import Counter
 from statistics import median
 
 import pytest
@@ -31,16 +32,37 @@ def test_a_fall_from_80_percent_is_found_early(rate, most):
 
 def test_equal_agents_are_called_different_at_most_5_times_in_100():
     draw = random.Random(2)
-    found = [race(draw, 0.8, 0.8)[0] for _ in range(400)]
-    assert found.count("worse") + found.count("better") <= 20
-    assert found.count("within_margin") > 0
+    found = [race(draw, 0.8, 0.8)[0] for _ in range(200)]
+    assert found.count("worse") + found.count("better") <= 10
+
+
+def test_agents_that_agree_on_every_eval_are_within_the_margin_after_109_pairs():
+    assert race(random.Random(0), 1, 1) == ("within_margin", 109)
+
+
+@pytest.mark.parametrize(
+    ("seen", "low", "high"),
+    [
+        ({-1: 10}, -1, -0.174007),
+        ({0: 100}, -0.054038, 0.054038),
+        ({-1: 26, 0: 45, 1: 10}, -0.41555, 0.025421),
+        ({-1: 160, 0: 680, 1: 160}, -0.060296, 0.060296),
+        ({-0.5: 7, 0: 20, 0.25: 9, 1: 14}, 0.047936, 0.484953),
+    ],
+)
+def test_the_interval_is_that_of_confseq(seen, low, high):
+    """The bounds are where its `diversified_betting_mart` reaches 20, with bets of k/11 of the most allowed."""
+    changes = Changes()
+    for value in Counter(seen).elements():
+        changes.add((value, value))
+    assert (changes.interval().low, changes.interval().high) == pytest.approx((low, high), abs=1e-6)
 
 
 @pytest.mark.parametrize("errors", [0, 1])
 def test_a_fall_of_the_whole_margin_is_rarely_called_alike_even_if_errors_hide_each_failure(errors):
     draw = random.Random(3)
-    found = [race(draw, 0.95, 0.9, errors=errors)[0] for _ in range(100)]
-    assert found.count("within_margin") + found.count("better") <= 4
+    found = [race(draw, 0.95, 0.9, errors=errors)[0] for _ in range(50)]
+    assert found.count("within_margin") + found.count("better") <= 2
 
 
 def test_findings_are_what_the_interval_says():

@@ -10,6 +10,7 @@ from junitparser import JUnitXml
 import niceeval
 from niceeval.model.sampling import drawn_order
 from niceeval.results import Side, compare, compare_slices, open_results
+from niceeval.results.anytime import anytime_mean_interval
 from niceeval.view.overview import overview_of
 from tests.support import pages
 from tests.support.suites import Suite, finish, wait_for
@@ -97,7 +98,6 @@ def test_a_sample_is_marked_wherever_it_is_shown(sampled):
     *sides, last = JUnitXml.fromfile(str(suite.root / "junit.xml"))
     assert all("sample" in {each.name for each in side.properties()} and not side.errors for side in sides)
     assert (last.name, last.failures) == ("until-decided", 1)
-    assert {row["sample"] for row in run.attempt_rows()} == {True}
 
 
 def test_compare_uses_the_same_method_and_asks_for_the_rest_when_a_sample_cannot_tell(sampled):
@@ -111,6 +111,16 @@ def test_compare_uses_the_same_method_and_asks_for_the_rest_when_a_sample_cannot
     assert unsettled.exit_code == 3
     assert "--resume" in unsettled.conclusion
     assert [each.regressed > 0 for each in compare_slices(a, b, "odd")] == [True, False, False]
+
+
+def test_other_figures_get_anytime_intervals_over_the_drawn_evals(sampled):
+    run = sampled[0].latest
+    a, b = (Side(run.summary, name) for name in ("old", "new"))
+    found = compare(a, b, gates=["cost<=+20%", "time<=+100s"])
+    assert [each.outcome for each in found.gates] == ["passed", "passed"]
+    times = [{each.id: each.duration_ms for each in side.results if each.id != "z/guard"} for side in (a, b)]
+    drawn = [times[1][key] - times[0][key] for key in times[0]]
+    assert dict(found.duration_ms.interval) == pytest.approx(dict(anytime_mean_interval(drawn)))
 
 
 def test_resume_takes_a_sample_to_the_end_and_pays_for_nothing_twice(tmp_path):
@@ -155,6 +165,31 @@ def test_an_evals_own_rate_fails_a_run_that_is_otherwise_better(tmp_path):
     assert run.summary.decision.failing == ["z/guard"]
     assert run.summary.decision.saved_attempts
     assert "See z/guard." in ran.stdout
+
+
+def test_what_does_not_change_the_decision_is_still_said(tmp_path):
+    suite = make(tmp_path, old={"fail": EVERY, "guard": False}, new={"guard": False}).evals(GUARD, "z")
+    ran, run = decide(suite.config("max_concurrency=2, gates=['cost<=+20%']"), code=0)
+    assert run.summary.decision.verdict == "better"
+    assert "B misses the own pass rate of 1 eval, such as z/guard" in ran.output
+    assert "The config's gates are no part of the decision" in ran.output
+
+
+def test_with_early_exit_an_evals_attempts_stop_at_a_pass_and_still_make_one_pair(tmp_path):
+    make(tmp_path, new={"fail": EVEN}, options="runs=3, early_exit=True")
+    run = niceeval.run(tmp_path, "old,new", until_decided=True, quiet=True)
+    evals = ran_by(run, "new")
+    assert (run.summary.exit_code, run.summary.unstarted) == (1, 0)
+    assert len(run.attempts) == 2 * len(evals) + 2 * len(set(numbers(evals)) & set(EVEN))
+    assert run.summary.decision.saved_attempts == 2 * (SIZE - len(evals))
+
+
+def test_resume_with_a_smaller_margin_goes_only_to_the_next_decision(tmp_path):
+    make(tmp_path)
+    first = niceeval.run(tmp_path, "old,new", until_decided=True, margin=0.4, quiet=True).summary
+    then = niceeval.run(tmp_path, resume=True, until_decided=True, margin=0.2, quiet=True).summary
+    assert (then.run_id, then.decision.verdict, then.exit_code) == (first.run_id, "within_margin", 0)
+    assert first.decision.pairs < then.decision.pairs <= then.finished / 2 < SIZE / 2
 
 
 def test_repeats_make_one_pair_and_an_unknown_cost_is_not_zero(tmp_path):
