@@ -78,6 +78,8 @@ interface RunHead {
   shard?: string;
   selection?: string[];
   overrides?: string[];
+  sampling?: Sampling;
+  decision?: Decision;
   problems: string[];
   warnings: string[];
   experiments: Experiment[];
@@ -92,6 +94,21 @@ interface Usage {
   cacheReadTokens: number | null;
   cacheWriteTokens: number | null;
   requests: number | null;
+}
+interface Sampling {
+  seed: number;
+  margin: number;
+}
+interface Decision {
+  baseline: string;
+  candidate: string;
+  verdict: string;
+  conclusion: string;
+  exitCode: number;
+  pairs: number;
+  failing: string[];
+  savedAttempts: number;
+  savedUSD: number | null;
 }
 interface Experiment {
   passed: number;
@@ -219,6 +236,8 @@ interface RunContent {
   shard?: string;
   selection?: string[];
   overrides?: string[];
+  sampling?: Sampling;
+  decision?: Decision;
   problems: string[];
   warnings: string[];
   experiments: Experiment[];
@@ -660,7 +679,8 @@ interface Comparison {
   b: SideInfo;
   maxDrop: number;
   maxRegressed: number | null;
-  verdict: "better" | "worse" | "no_clear_difference" | "too_little_data" | "incomplete";
+  margin?: number;
+  verdict: "better" | "worse" | "within_margin" | "no_clear_difference" | "too_little_data" | "incomplete";
   conclusion: string;
   exitCode: number;
   pairs: number;

@@ -51,7 +51,7 @@ def test_agents_that_agree_on_every_eval_are_within_the_margin_after_109_pairs()
     ],
 )
 def test_the_interval_is_that_of_confseq(seen, low, high):
-    """The bounds are where its `diversified_betting_mart` reaches 20, with bets of k/11 of the most allowed."""
+    """The bounds are where its `diversified_betting_mart` reaches 20, betting k/11 of the most allowed."""
     changes = Changes()
     for value in Counter(seen).elements():
         changes.add((value, value))
