@@ -8,7 +8,7 @@ from tests.runner.test_until_decided import decide, make
 def test_a_sample_is_marked_and_compared_as_the_run_compared_it(view, tmp_path):
     _, run = decide(make(tmp_path), "--margin", 0.3, code=0)
     viewer = view()
-    main = viewer.go(f"run/{run.id}")
+    main = viewer.go()
     expect(main).to_contain_text(run.summary.decision.text)
     expect(main).to_contain_text("a sample of")
     main = viewer.go("compare")
