@@ -61,7 +61,9 @@ def table_lines(table: Table, labels: int) -> Iterator[Line]:
 
 
 def table_markdown(table: Table) -> str:
-    rows = [f"| {' | '.join(escape_markdown(shorten(cell, 60)) for cell in row)} |" for row in table]
+    """A table whose first column is a user's text, as Markdown."""
+    names = [escape_markdown(shorten(row[0], 60)).replace("|", r"\|") for row in table]
+    rows = [f"| {' | '.join([name, *row[1:]])} |" for name, row in zip(names, table, strict=True)]
     return "\n".join(["", rows[0], "|" + "---|" * len(table[0]), *rows[1:], "", _conclusion(table)])
 
 
