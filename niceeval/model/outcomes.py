@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import operator
 from datetime import datetime
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any, Literal
 
 from pydantic import Field
@@ -18,12 +18,20 @@ ErrorKind = Literal["adapter", "sandbox", "timeout", "interrupted", "eval", "evi
 """`eval`: the eval's own code went wrong. `evidence`: an assertion was unavailable.
 `user`: a simulated user gave no usable answer."""
 
-_ANY_FIELDS: set[str] = set()
+_shared_set = lru_cache(maxsize=1024)(set[str])
 
 
 def rare(default: Any = None) -> Any:
     """A field that is stored only when it holds something, which keeps a line of results short."""
     return Field(default=default, exclude_if=partial(operator.eq, default))
+
+
+def compact(*records: Record | None) -> None:
+    """Makes records share pydantic's note of which fields were given, which can outweigh the fields."""
+    for record in records:
+        if record is not None:
+            given = _shared_set(frozenset(record.__pydantic_fields_set__))
+            object.__setattr__(record, "__pydantic_fields_set__", given)
 
 
 class Assertion(Record):
@@ -138,9 +146,8 @@ class AttemptResult(Record):
     """The run that paid for this result."""
 
     def compact(self) -> None:
-        """Halves the result's memory, by dropping pydantic's record of which fields were given."""
-        for record in (self, *self.assertions):
-            object.__setattr__(record, "__pydantic_fields_set__", _ANY_FIELDS)
+        """Halves the result's memory, by sharing pydantic's record of which fields were given."""
+        compact(self, self.usage, *self.assertions)
 
     @property
     def key(self) -> tuple[str, str, int]:

@@ -8,7 +8,7 @@ import inspect
 import os
 from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property, lru_cache, partial
 from pathlib import Path
 from types import ModuleType
@@ -33,10 +33,11 @@ class Eval:
 
     id: str
     file: str
-    definition: EvalDefinition
+    # Both hold every case of the dataset, which would make the repr of a plan grow with its square.
+    definition: EvalDefinition = field(repr=False)
     arguments: tuple[Any, ...]
     """The case, if there is one."""
-    options: EvalOptions
+    options: EvalOptions = field(repr=False)
     """Those of the definition, as they come out for this case."""
 
     def fresh_arguments(self) -> tuple[Any, ...]:

@@ -2,15 +2,20 @@
 
 from __future__ import annotations
 
+import shutil
 from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable
+from itertools import chain
 from os import PathLike
 from pathlib import Path
-
-from pydantic_core import to_json
+from tempfile import SpooledTemporaryFile
 
 from niceeval.model.callers import caller
+from niceeval.results.pieces import indented_summary_json
 from niceeval.results.reporter import Reporter
 from niceeval.results.summary import Summary
+
+_IN_MEMORY = 8 << 20
 
 
 class FileReporter(Reporter, ABC):
@@ -22,9 +27,18 @@ class FileReporter(Reporter, ABC):
 
     def on_run_complete(self, summary: Summary) -> None:
         """Writes the file, and creates its folder if needed."""
-        content = self.render(summary)
-        self.path.parent.mkdir(parents=True, exist_ok=True)
-        self.path.write_bytes(content)
+        # It is made whole first, so that an error leaves an earlier file as it was.
+        with SpooledTemporaryFile(_IN_MEMORY) as content:
+            for piece in self._pieces(summary):
+                content.write(piece)
+            content.seek(0)
+            self.path.parent.mkdir(parents=True, exist_ok=True)
+            with self.path.open("wb") as file:
+                shutil.copyfileobj(content, file)
+
+    def _pieces(self, summary: Summary) -> Iterable[bytes]:
+        in_pieces = _IN_PIECES.get(type(self).render)
+        return in_pieces(summary) if in_pieces else [self.render(summary)]
 
     @abstractmethod
     def render(self, summary: Summary) -> bytes:
@@ -36,7 +50,7 @@ class Json(FileReporter):
 
     def render(self, summary: Summary) -> bytes:
         """Returns `summary` as indented JSON."""
-        return to_json(summary, by_alias=True, indent=2, inf_nan_mode="null") + b"\n"
+        return b"".join(_json(summary))
 
 
 class JUnit(FileReporter):
@@ -44,6 +58,18 @@ class JUnit(FileReporter):
 
     def render(self, summary: Summary) -> bytes:
         """Returns `summary` as JUnit XML. An attempt that errored or never started is an error."""
-        from niceeval.reporters.junit import junit_xml
+        return b"".join(_junit(summary))
 
-        return junit_xml(summary)
+
+def _json(summary: Summary) -> Iterable[bytes]:
+    return chain(indented_summary_json(summary), [b"\n"])
+
+
+def _junit(summary: Summary) -> Iterable[bytes]:
+    from niceeval.reporters.junit import junit_pieces
+
+    return junit_pieces(summary)
+
+
+# By method, so that a subclass with a `render` of its own is asked for the whole.
+_IN_PIECES: dict[object, Callable[[Summary], Iterable[bytes]]] = {Json.render: _json, JUnit.render: _junit}

@@ -47,7 +47,7 @@ def workflow_commands(summary: Summary, info: RunInfo, folder: str) -> Iterator[
     definitions = {item.id: f"{item.file}:{item.line}" for item in info.evals}
     for outcome, level in (("failed", "error"), ("errored", "warning")):
         by_line: dict[str, list[_Miss]] = {}
-        for result in summary.results:
+        for result in summary.results if getattr(summary, outcome) else ():
             for miss in _misses(result, info, definitions) if result.outcome == outcome else ():
                 by_line.setdefault(miss.location, []).append(miss)
         groups = sorted(by_line.values(), key=len, reverse=True)

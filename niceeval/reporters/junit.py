@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from typing import Any
 
 from junitparser import Error, Failure, JUnitXml, Skipped, TestCase, TestSuite
 
@@ -10,14 +11,51 @@ from niceeval.model import AttemptResult
 from niceeval.model.sampling import Decision
 from niceeval.model.text import printable, shorten
 from niceeval.results import ExperimentSummary, Summary
+from niceeval.results.pieces import batches
 from niceeval.terminal.decision import sample_of
 from niceeval.terminal.figures import number
 from niceeval.terminal.lines import figures_of, misses_of, reasons, title_of
 
+_FIGURES = ("tests", "errors", "failures", "skipped", "time")
 
-def junit_xml(summary: Summary) -> bytes:
-    """Returns `summary` as UTF-8 XML, with a suite for each experiment and a case for each attempt."""
-    report = JUnitXml(printable(summary.suite))
+
+class _Report:
+    """A report that holds its cases as text, which takes a fraction of the memory of their elements."""
+
+    def __init__(self, name: str) -> None:
+        self._root = JUnitXml(name)
+        self._root.update_statistics()  # type: ignore[no-untyped-call]
+        self._suites: list[bytes] = []
+
+    def add(self, suite: TestSuite, cases: Iterable[TestCase]) -> None:
+        suite.update_statistics()  # type: ignore[no-untyped-call]
+        texts = []
+        for batch in batches(cases):
+            (part := TestSuite()).add_testcases(batch)
+            texts.append(_text(part).partition(b">")[2].removesuffix(b"</testsuite>"))
+            for whole in (suite, self._root):
+                for name in _FIGURES:
+                    setattr(whole, name, round(getattr(whole, name) + getattr(part, name), 3))
+        self._suites += [_opened(suite), *texts, b"</testsuite>"]
+
+    def pieces(self) -> Iterator[bytes]:
+        yield b'<?xml version="1.0" encoding="utf-8"?>\n'
+        yield from (_opened(self._root), *self._suites, b"</testsuites>")
+
+
+def _text(element: Any) -> bytes:
+    return bytes(element.tostring())
+
+
+def _opened(element: TestSuite | JUnitXml) -> bytes:
+    """The element's text without its end tag."""
+    text = _text(element)
+    return text[:-2].rstrip() + b">" if text.endswith(b"/>") else text.rpartition(b"</")[0]
+
+
+def junit_pieces(summary: Summary) -> Iterator[bytes]:
+    """Yields `summary` as UTF-8 XML, with a suite for each experiment and a case for each attempt."""
+    report = _Report(printable(summary.suite))
     for experiment in summary.experiments:
         suite = TestSuite(printable(experiment.id))
         suite.timestamp = summary.started_at.isoformat(timespec="seconds")
@@ -27,18 +65,13 @@ def junit_xml(summary: Summary) -> bytes:
                 suite.add_property(name, printable(" ".join(arguments)))
         if sample := sample_of(experiment):
             suite.add_property("sample", sample)
-        suite.add_testcases(list(_cases(summary, experiment)))
-        report.add_testsuite(suite)
+        report.add(suite, _cases(summary, experiment))
     if summary.problems and not summary.unstarted:
-        suite = TestSuite("niceeval")
-        suite.add_testcase(_without_verdict(TestCase("run", "niceeval"), "\n".join(summary.problems), "run"))
-        report.add_testsuite(suite)
+        case = _without_verdict(TestCase("run", "niceeval"), "\n".join(summary.problems), "run")
+        report.add(TestSuite("niceeval"), [case])
     if summary.decision:
-        suite = TestSuite("until-decided")
-        suite.add_testcase(_decided(summary.decision, summary.exit_code))
-        report.add_testsuite(suite)
-    report.update_statistics()  # type: ignore[no-untyped-call]
-    return b'<?xml version="1.0" encoding="utf-8"?>\n' + bytes(report.tostring())  # type: ignore[no-untyped-call]
+        report.add(TestSuite("until-decided"), [_decided(summary.decision, summary.exit_code)])
+    return report.pieces()
 
 
 def _cases(summary: Summary, experiment: ExperimentSummary) -> Iterator[TestCase]:

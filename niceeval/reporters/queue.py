@@ -10,10 +10,12 @@ import time
 from collections import deque
 from collections.abc import Awaitable, Collection, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any, Self
+from typing import Any, Self, cast
 
 from niceeval.model import AttemptResult, ExperimentInfo, RunInfo
+from niceeval.reporters.files import Json, JUnit
 from niceeval.results import Summary
+from niceeval.results.reporter import Reporter
 from niceeval.results.summary import summarize
 
 PATIENCE_SECONDS = 120
@@ -76,13 +78,11 @@ class _UserReporter:
     def __init__(self, reporter: object, evals: Collection[str] | None) -> None:
         self._reporter = reporter
         self._evals = evals
-        self._info: RunInfo
 
     def on_run_start(self, info: RunInfo) -> Awaitable[None] | None:
-        self._info = copy.deepcopy(info)
         if self._evals is not None:
-            self._info.plan = self._own_plan(self._info)
-        return self._tell("on_run_start", self._info)
+            info = info.model_copy(update={"plan": self._own_plan(info)})
+        return self._tell("on_run_start", info)
 
     def on_attempt_complete(self, result: AttemptResult) -> Awaitable[None] | None:
         mine = self._evals is None or result.id in self._evals
@@ -103,7 +103,11 @@ class _UserReporter:
 
     def _tell(self, method: str, news: object) -> Awaitable[None] | None:
         callback = getattr(self._reporter, method, None)
-        return callback(copy.deepcopy(news)) if callback else None
+        if not callback or getattr(callback, "__func__", None) is getattr(Reporter, method):
+            return None
+        # A copy of a large run is costly, and these two change nothing.
+        shown = news if type(self._reporter) in (Json, JUnit) else copy.deepcopy(news)
+        return cast(Awaitable[None] | None, callback(shown))
 
 
 class Broadcast:

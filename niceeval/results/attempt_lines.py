@@ -40,4 +40,5 @@ def _parse(line: bytes) -> AttemptResult | None:
         attempt = AttemptResult.model_validate_json(line)
     except ValidationError:
         return None
+    attempt.compact()
     return attempt if is_plausible(attempt) else None

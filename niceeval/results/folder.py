@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
+from urllib.parse import unquote
 
 from niceeval.model import AttemptResult
 from niceeval.results import layout
 from niceeval.results.labels import LabelRow, Labels
-from niceeval.results.outline import start_order
+from niceeval.results.outline import Outline, read_outline, start_order
 from niceeval.results.reader import ResultsError, Run
 from niceeval.results.rows import AssertionRow, AttemptRow, MetricRow
 
@@ -122,8 +125,16 @@ class Results:
             if found := _attempts_named(run, rest):
                 return run, found
             raise ResultsError(f"Run {run.id} has no attempt {rest}. `niceeval show {run.id}` lists them.")
-        for run in self:
-            if _may_plan(run, name) and (found := _attempts_named(run, name)):
+        for folder in (self.folder / run_id for run_id in self.run_ids()):
+            outline = read_outline(folder)
+            if outline and not _may_plan(outline, name):
+                continue
+            try:
+                run = Run(folder)
+            except ResultsError as error:
+                self.unreadable[folder.name] = str(error)
+                continue
+            if found := _attempts_named(run, name):
                 return run, found
         return self.run(name), None
 
@@ -146,9 +157,19 @@ def _is_run(folder: Path) -> bool:
     return has_attempts or os.path.lexists(folder / layout.RUN_FILE)
 
 
-def _may_plan(run: Run, name: str) -> bool:
-    """Whether the name holds the id of one of the run's evals. If not, its attempts need not be read."""
-    return any(key in name for plan in run.info.plan for key in plan.evals) or "%" in name
+def _may_plan(outline: Outline, name: str) -> bool:
+    """Whether the name can mean an attempt that the run planned. If not, the run need not be opened."""
+    # It may be the attempt's folder, in which ids are escaped.
+    folder = name
+    with suppress(UnicodeError):
+        folder = "/".join(unquote(part, errors="surrogatepass") * (part != "%") for part in name.split("/"))
+    for plan in outline.plan:
+        ids = {name, *(each.removeprefix(f"{plan.id}/") for each in (name, folder))}
+        numbered = (re.fullmatch(r"(.*)/a([0-9]{1,9})", each, re.DOTALL) for each in ids)
+        ids |= {found[1] for found in numbered if found and int(found[2]) <= plan.runs}
+        if not ids.isdisjoint(plan.evals):
+            return True
+    return False
 
 
 def _attempts_named(run: Run, name: str) -> list[AttemptResult]:

@@ -69,6 +69,11 @@ def score_names_among(results: Iterable[AttemptResult]) -> Callable[[Assertion],
     return name_of
 
 
+def bears_on_scores(item: Assertion) -> bool:
+    """Whether `soft_scores_among` reads the assertion."""
+    return _is_averaged(item) or _judge_line(item) is not None
+
+
 def _is_averaged(item: Assertion) -> bool:
     return item.severity == "soft" or item.judge_call is not None or (item.call or "").startswith("score(")
 

@@ -6,6 +6,7 @@ import os
 from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import TypeVar
 
 from pydantic import AwareDatetime, Field
 from pydantic_core import from_json
@@ -14,7 +15,11 @@ from niceeval.model import Identity, Record, RunInfo, Settings
 from niceeval.results import layout
 from niceeval.results.summary import ExperimentSummary
 
+R = TypeVar("R", bound=Record)
+
 _HEAD_BYTES = 4096
+_SOME_EVALS = "has only some of the evals"
+_EVALS = b',"evals":[{'
 
 
 class _Start(Record):
@@ -53,8 +58,18 @@ class Outline(_Start):
 
 def read_outline(folder: Path) -> Outline | None:
     """The outline of the run in `folder`, or None if it cannot be read."""
+    return read_without_evals(folder, Outline)
+
+
+def read_without_evals(folder: Path, kind: type[R]) -> R | None:
+    """Reads `run.json` up to its list of the suite's evals, which is last and can be nearly all of it."""
     with suppress(OSError, ValueError):
-        return Outline.model_validate_json(_read(folder))
+        data = _read(folder)
+        # A cut at any other list of that name leaves no valid JSON.
+        if (cut := data.find(_EVALS)) > 0 and data.endswith(b"}]}"):
+            with suppress(ValueError):
+                return kind.model_validate_json(data[:cut] + b"}")
+        return kind.model_validate_json(data)
     return None
 
 
@@ -70,6 +85,18 @@ def start_order(folder: Path) -> tuple[datetime, bool, str]:
     with suppress(OSError):
         return datetime.fromtimestamp(folder.stat().st_mtime, UTC), False, folder.name
     return datetime.now(UTC), False, folder.name
+
+
+def is_plainly_partial(folder: Path, experiment: str) -> bool:
+    """Whether `why_not_full` has a reason, as far as that shows without opening the run."""
+    info = read_without_evals(folder, RunInfo)
+    if not info or not (planned := next((each for each in info.plan if each.id == experiment), None)):
+        return False
+    if (why := why_not_full(info, experiment)) != _SOME_EVALS:
+        return why is not None
+    with suppress(OSError, ValueError, LookupError, TypeError):
+        return len(from_json(_read(folder))["evals"]) != len(planned.evals)
+    return False
 
 
 def why_not_full(info: RunInfo, experiment: str) -> str | None:
@@ -90,7 +117,7 @@ def why_not_full(info: RunInfo, experiment: str) -> str | None:
             f"is a sample of {len(planned.evals):,} in {len(planned.evals) + len(planned.left_out):,} evals"
         )
     if info.settings.selection and len(planned.evals) != len(info.evals):
-        return "has only some of the evals"
+        return _SOME_EVALS
     return None
 
 

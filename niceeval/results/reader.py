@@ -13,6 +13,7 @@ from typing import Any, TypeVar
 from pydantic import TypeAdapter
 
 from niceeval.model import AttemptResult, Evidence, ExperimentInfo, RunInfo
+from niceeval.model.outcomes import compact
 from niceeval.model.runs import FORMAT, FORMAT_VERSION
 from niceeval.model.text import count
 from niceeval.results import layout, rows
@@ -21,6 +22,7 @@ from niceeval.results.files import FolderReader, read_json
 from niceeval.results.files import ResultsError as ResultsError
 from niceeval.results.journal import Key, lost_attempts, read_journal
 from niceeval.results.lost import add_lost_spend
+from niceeval.results.outline import read_without_evals
 from niceeval.results.store import is_running
 from niceeval.results.summary import ExperimentSummary, Summary, summarize
 from niceeval.results.validate import flaw_in_run, flaw_in_summary
@@ -77,6 +79,12 @@ def _checked(info: RunInfo, path: Path) -> RunInfo:
     return info
 
 
+def without_evals(info: RunInfo) -> RunInfo:
+    """A copy that lists no evals, neither the suite's nor the planned ones."""
+    plan = [each.model_copy(update={"evals": []}) for each in info.plan]
+    return info.model_copy(update={"evals": [], "plan": plan})
+
+
 class Run:
     """One stored run. Its attempts and their evidence are read when first asked for.
 
@@ -89,7 +97,7 @@ class Run:
         self.id = folder.name
         self._files = FolderReader(folder, "the run")
         path = self._files.confined(folder / layout.RUN_FILE)
-        self.info = _checked(_read_versioned(path, RunInfo), path)
+        self.info = _checked(self._read_info(path), path)
         self._damage: list[str] = []
         self._lost: list[Key] = []
         self._lines = AttemptLines()
@@ -197,6 +205,11 @@ class Run:
         found = folder.glob("*") if os.path.isdir(folder) else ()
         return sorted(path for path in found if os.path.isfile(path) and self._files.holds(path))
 
+    def _read_info(self, path: Path) -> RunInfo:
+        info = _read_versioned(path, RunInfo)
+        compact(*info.evals)
+        return info
+
     def _find_lost(self, summary: Summary) -> list[Key]:
         begun = read_journal(self.folder)
         lost = dict.fromkeys(lost_attempts(begun, summary.results))
@@ -221,3 +234,21 @@ class Run:
         if unreadable := self._lines.unreadable:
             self._damage.append(f"Lines of {layout.ATTEMPTS_FILE} that cannot be read: {unreadable}.")
         return self._lines.attempts
+
+
+class RunWithoutEvals(Run):
+    """A run whose `info.evals` may be empty, so that it opens quickly. Do not rely on its verdict."""
+
+    def _read_info(self, path: Path) -> RunInfo:
+        info = read_without_evals(self.folder, RunInfo)
+        stated = info and {"format", "format_version"} <= info.model_fields_set
+        if info and stated and (info.format, info.format_version) == (FORMAT, FORMAT_VERSION):
+            return info
+        return super()._read_info(path)
+
+
+def open_for_evidence(folder: Path) -> Run:
+    """Opens a run only to read evidence. It holds none of the lists that grow with the suite."""
+    run = RunWithoutEvals(folder)
+    run.info = without_evals(run.info)
+    return run

@@ -6,7 +6,7 @@ import os
 from dataclasses import dataclass, field
 
 from niceeval.results.folder import Results
-from niceeval.results.outline import read_outline, was_cut_short, why_not_full
+from niceeval.results.outline import is_plainly_partial, read_outline, was_cut_short, why_not_full
 from niceeval.results.pairing import Side
 from niceeval.results.reader import ResultsError, Run, read_summary
 from niceeval.results.summary import Summary
@@ -86,6 +86,8 @@ def _newest_full(results: Results, experiment: str) -> _Found | None:
     newest: tuple[Run, str] | None = None
     for run_id in results.run_ids():
         if (outline := read_outline(results.folder / run_id)) and not outline.has(experiment):
+            continue
+        if newest and is_plainly_partial(results.folder / run_id, experiment):
             continue
         try:
             run = Run(results.folder / run_id)

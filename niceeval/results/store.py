@@ -8,7 +8,7 @@ import itertools
 import os
 import secrets
 import shutil
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from pydantic import BaseModel
@@ -31,11 +31,12 @@ def is_running(folder: Path) -> bool:
     return False
 
 
-def replace_file(path: Path, data: bytes) -> None:
+def replace_file(path: Path, data: bytes | Iterable[bytes]) -> None:
     """Writes a file atomically: readers see the old content or the new, never a part."""
     partial = path.with_name(f".{path.name}.{os.getpid()}")
     try:
-        partial.write_bytes(data)
+        with partial.open("wb") as file:
+            file.writelines([data] if isinstance(data, bytes) else data)
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
@@ -71,6 +72,11 @@ class RunStore:
         folder = results / f"{time:%Y%m%dT%H%M%S}{time.microsecond // 1000:03}Z-{secrets.token_hex(3)}"
         folder.mkdir()
         return cls(folder)
+
+    @property
+    def size(self) -> int:
+        """The length of `attempts.jsonl` in bytes."""
+        return self._size
 
     def write(self, name: str, content: BaseModel | Mapping[str, object]) -> None:
         replace_file(self.folder / name, to_json(content, by_alias=True, inf_nan_mode="null"))

@@ -134,8 +134,7 @@ def summarize(info: RunInfo, attempts: Iterable[AttemptResult]) -> Summary:
         problems=info.problems,
         warnings=[*info.warnings, lost] if totals.lost else info.warnings,
         experiments=experiments,
-        results=results,
-    )
+    ).model_copy(update={"results": results})  # Not validated, since some may stand for results on disk.
 
 
 def _in_plan_order(

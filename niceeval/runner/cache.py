@@ -12,6 +12,7 @@ from niceeval.model import AttemptResult, Identity
 from niceeval.model.file_digests import file_digest
 from niceeval.results import Results, ResultsError, Run, layout
 from niceeval.results.outline import Outline, read_outline
+from niceeval.results.reader import RunWithoutEvals, open_for_evidence
 from niceeval.results.validate import is_plausible
 from niceeval.runner.fingerprints import Fingerprints, code_digest
 from niceeval.runner.plan import Job, Key, Plan, PlannedExperiment
@@ -42,12 +43,15 @@ class Cache:
         wanted = {job.key: job for job in jobs if prints[job]}
         reasons = {job: "its case has no stable form" for job in jobs if not prints[job]}
         found: dict[Job, tuple[Run, AttemptResult]] = {}
-        name, open_run = experiment.info.id, cache(Run)
+        name, open_run = experiment.info.id, cache(open_for_evidence)
         for folder in self._folders:
             if not wanted:
                 break
             outline = read_outline(folder)
-            if outline and (outline.rescored_from or name not in outline.adapters):
+            planned = next((each for each in outline.plan if each.id == name), None) if outline else None
+            evals = set(planned.evals if planned else ())
+            useful = not evals.isdisjoint(key[1] for key in wanted)
+            if outline and (outline.rescored_from or name not in outline.adapters or not useful):
                 continue
             try:
                 if outline is None:
@@ -58,7 +62,7 @@ class Cache:
                     if objection
                     else _read(folder, outline, {prints[job] for job in wanted.values()})
                 )
-                for key in () if whole else _missing(open_run(folder), outline):
+                for key in () if whole else _missing(RunWithoutEvals(folder), outline):
                     if job := wanted.pop(key, None):
                         reasons[job] = f"run {folder.name} has lost its result"
                 for key, result in stored.items():
@@ -74,8 +78,6 @@ class Cache:
             except ResultsError:
                 reasons |= dict.fromkeys(wanted.values(), f"run {folder.name} cannot be read")
                 break
-            planned = next((each for each in outline.plan if each.id == name), None)
-            evals = set(planned.evals if planned else ())
             for job in wanted.values():
                 ran = planned and job.eval.id in evals and job.attempt <= planned.runs
                 if ran and (objection or not outline.unfinished):
@@ -126,6 +128,7 @@ def _read(
                     whole = False
                     continue
                 if is_plausible(result):
+                    result.compact()
                     found[result.key] = result
                 else:
                     whole = False

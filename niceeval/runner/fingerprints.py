@@ -50,7 +50,7 @@ class Fingerprints:
         self._root = plan.suite.root
         self._dotenv = _dotenv_settings(self._root)
         self._code = Sources(plan.suite).digests
-        self._shared: dict[tuple[PlannedExperiment, Eval], str] = {}
+        self._shared: dict[PlannedExperiment, dict[Eval, str]] = {}
         self._cases: dict[Eval, str | None] = {}
         self.experiments: dict[str, str] = {}
         """The part that all evals of an experiment share, by its id."""
@@ -62,14 +62,15 @@ class Fingerprints:
             )
             # The provider is kept, so that no other can get its id.
             alike: dict[tuple[EvalDefinition, int], tuple[str, object]] = {}
+            shared = self._shared[experiment] = {}
             for item in experiment.evals:
                 sandbox = experiment.sandbox_for(item)
                 if (kind := (item.definition, id(sandbox))) not in alike:
                     alike[kind] = _hash(common, self._of_eval(experiment, item)), sandbox
-                self._shared[key := (experiment, item)] = alike[kind][0]
+                shared[item] = alike[kind][0]
                 if item not in self._cases:
                     self._cases[item] = case_digest(item.arguments[0]) if item.arguments else ""
-                whole.update(ascii((item.id, self._shared[key], self._cases[item])).encode())
+                whole.update(ascii((item.id, shared[item], self._cases[item])).encode())
         self.plan = whole.hexdigest()[:32]
 
     def of(
@@ -78,7 +79,7 @@ class Fingerprints:
         """The fingerprint of an eval's result, or None if that must never be reused."""
         if not version or (case := self._cases[item]) is None:
             return None
-        return _hash(self._shared[experiment, item], case, agent, version, code_digest())
+        return _hash(self._shared[experiment][item], case, agent, version, code_digest())
 
     def _of_experiment(self, experiment: PlannedExperiment) -> str:
         """Leaves out addresses, timeouts, concurrency and the number of runs, which change no result."""

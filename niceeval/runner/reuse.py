@@ -14,6 +14,7 @@ from niceeval.project.discovery import under
 from niceeval.project.walking import IGNORE_FILE
 from niceeval.results import Results, ResultsError, Run, layout
 from niceeval.results.outline import read_outline
+from niceeval.results.reader import RunWithoutEvals
 from niceeval.results.redact import redact
 from niceeval.runner.fingerprints import Fingerprints, code_digest
 from niceeval.runner.plan import Plan, known_secrets, make_plan
@@ -73,7 +74,7 @@ def _newest_results(plan: Plan, results: Results) -> dict[tuple[str, str], _Last
             keys = wanted.intersection((each.id, name) for each in outline.plan for name in each.evals)
             if all(key in newest and newest[key].time >= ended for key in keys):
                 continue
-            run = Run(folder)
+            run = RunWithoutEvals(folder)
         except (ResultsError, OSError):
             continue
         # A rescore is as old as the run that it grades, and comes before that run.

@@ -5,7 +5,7 @@ from __future__ import annotations
 import subprocess
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import partial
 from pathlib import Path
 from typing import Any, Protocol
@@ -18,14 +18,15 @@ from niceeval.project import Suite
 from niceeval.project.edits import eval_digests
 from niceeval.project.walking import IGNORE_FILE
 from niceeval.results import Run, Summary, layout
-from niceeval.results.cases import masked_cases, storable
+from niceeval.results.cases import storable
 from niceeval.results.flights import Flight, FlightFiles, Header, read_flight
 from niceeval.results.journal import lost_attempts, read_journal, tries_of
+from niceeval.results.kept import KeptResults
 from niceeval.results.lost import awaiting_retry, lost_try, unstored_flight, with_earlier_spend
+from niceeval.results.pieces import PackedEvals, cases_json, pack_cases, run_json, summary_json
 from niceeval.results.redact import redact
 from niceeval.results.secrets import Secrets
-from niceeval.results.store import RunStore
-from niceeval.results.summary import summarize
+from niceeval.results.store import RunStore, replace_file
 from niceeval.runner.plan import Key
 from niceeval.runner.watched_files import WatchedFiles
 from niceeval.version import __version__
@@ -61,7 +62,7 @@ class RunWriter:
     ) -> None:
         self.info = info
         self.listener = listener
-        self.results = {result.key: result for result in earlier}
+        self.results = KeptResults(store.folder / layout.ATTEMPTS_FILE, earlier)
         self.broken = False
         """Something could not be stored, so nothing more should be paid for."""
         self.folder = store.folder
@@ -72,33 +73,31 @@ class RunWriter:
         self._began = time.monotonic() - (info.duration_ms or 0) / 1000
         planned = {name for each in info.plan for name in each.evals}
         self._eval_digests = eval_digests(suite, planned & suite.evals.keys())
-        self._begun = {result.key: tries_of(result) for result in earlier}
+        self._begun: dict[Key, int] = {}  # Tries, where a result does not tell them yet.
         self._files: WatchedFiles | None = None
-        self._cases: dict[str, Any] = {}
+        self._cases: list[bytes] = []
         self._sources: dict[str, str] = {}
         self._unstored: list[Callable[[], None]] = []
         info.completed_at, info.duration_ms, info.interrupted, info.problems = None, None, False, []
-        store.write(layout.RUN_FILE, info)
+        self._store_info()
         listener.run_started(info.model_copy(), earlier)
 
     @classmethod
     def create(cls, suite: Suite, secrets: Secrets, listener: Listener, **fields: Any) -> RunWriter:
         """Starts a new run, with `fields` in its RunInfo."""
-        evals = [item.info() for item in suite.evals.values()]
+        evals = PackedEvals((item.info() for item in suite.evals.values()), secrets)
         folder = suite.root / layout.RESULTS_DIR
         try:
             store = RunStore.create(folder)
-            facts = {
-                "version": __version__,
-                "suite": suite.name,
-                "git": _git_state(suite.root),
-                "evals": evals,
-            }
+            facts = {"version": __version__, "suite": suite.name, "git": _git_state(suite.root)}
             info = redact(RunInfo(id=store.folder.name, started_at=now(), **facts, **fields), secrets)
+            info = info.model_copy(update={"evals": evals})
             writer = cls(store, info, secrets, listener, [], suite)
             writer._sources = suite.sources
-            items = (suite.evals[name] for each in fields["plan"] for name in each.evals)
-            writer._cases = {item.id: storable(item.arguments[0]) for item in items if item.arguments}
+            items = {name: suite.evals[name] for each in fields["plan"] for name in each.evals}.values()
+            writer._cases = pack_cases(
+                (item.id, storable(item.arguments[0])) for item in items if item.arguments
+            )
             writer._store_sources()
             return writer
         except OSError as error:
@@ -139,7 +138,7 @@ class RunWriter:
 
     def begin_try(self, key: Key) -> bool:
         """Notes a try before it spends anything. If that fails, the try must not begin."""
-        tries = self._begun.get(key, 0) + 1
+        tries = self._tries(key) + 1
         if noted := self._try(partial(self._store.note_tries, key, tries)):
             self._begun[key] = tries
         return noted
@@ -152,16 +151,16 @@ class RunWriter:
 
     def store_progress(self, key: Key, lines: bytes, anew: bool) -> None:
         """Adds masked lines to the record of a try in flight or, if `anew`, replaces it."""
-        self._flights.add(Header(key=key, tries=self._begun[key]), lines, anew=anew)
+        self._flights.add(Header(key=key, tries=self._tries(key)), lines, anew=anew)
 
     def flight(self, key: Key) -> Flight | None:
         """What the record holds of the attempt's latest try."""
         flight = read_flight(self.folder, key)
-        return flight if flight and flight.tries == self._begun[key] else None
+        return flight if flight and flight.tries == self._tries(key) else None
 
     def identify(self, experiment: str, identity: Identity) -> None:
         self.info.adapters = self.info.adapters | {experiment: redact(identity, self.secrets)}
-        self._write(partial(self._store.write, layout.RUN_FILE, self.info))
+        self._write(self._store_info)
 
     def store_evidence(
         self, result: AttemptResult, files: Mapping[str, bytes], alone: AttemptResult | None = None
@@ -200,13 +199,17 @@ class RunWriter:
 
     def record(self, result: AttemptResult) -> None:
         def append() -> None:
+            start = self._store.size
             self._store.append(result)
+            self.results.stored(result, start, self._store.size)
             self._flights.drop(result.key)
             self.listener.attempt_completed(result)
 
         result.eval_digest = self._eval_digests.get(result.id)
         result.compact()
-        self.results[result.key] = result
+        self.results.add(result)
+        if self._begun.get(result.key) == tries_of(result):
+            del self._begun[result.key]
         self._write(append)
         if self._files and not result.reused_from:
             self._files.notice(result)
@@ -240,7 +243,8 @@ class RunWriter:
         unstored, self._unstored = self._unstored, []
         for write in unstored:
             self._write(write)
-        lost = Counter(key[0] for key in lost_attempts(self._begun, self.results.values()))
+        ended = (self.results[key] for key in self._begun if key in self.results)
+        lost = Counter(key[0] for key in lost_attempts(self._begun, ended))
         for plan in info.plan:
             plan.lost += lost[plan.id]
         if not lost and not self._unstored:
@@ -254,17 +258,27 @@ class RunWriter:
         problems = info.problems
         # Adapters have named their secrets by now.
         self._store_sources()
-        summary = summarize(info, self.results.values())
-        for name, content in ((layout.RUN_FILE, info), (layout.SUMMARY_FILE, summary)):
-            self._try(partial(self._store.write, name, content))
+        self._eval_digests.clear()  # The summary needs the room.
+        summary = self.results.summary(info)
+        self._try(self._store_info)
+        self._try(partial(self._store_pieces, layout.SUMMARY_FILE, summary_json(summary)))
         self._store.close()
-        return summary if info.problems is problems else summarize(info, self.results.values())
+        return summary if info.problems is problems else self.results.summary(info)
+
+    def _tries(self, key: Key) -> int:
+        return self._begun[key] if key in self._begun else tries_of(self.results.get(key))
+
+    def _store_info(self) -> None:
+        self._store_pieces(layout.RUN_FILE, run_json(self.info))
+
+    def _store_pieces(self, name: str, pieces: Iterable[bytes]) -> None:
+        replace_file(self.folder / name, pieces)
 
     def _store_sources(self) -> None:
         if masked := {name: self.secrets.mask(text) for name, text in self._sources.items()}:
             self._try(partial(self._store.write, layout.SOURCES_FILE, masked))
         if self._cases:
-            self._try(partial(self._store.write, layout.CASES_FILE, masked_cases(self._cases, self.secrets)))
+            self._try(partial(self._store_pieces, layout.CASES_FILE, cases_json(self._cases, self.secrets)))
 
     def _write(self, write: Callable[[], None]) -> None:
         # Writes keep their order, so that no attempt is listed before its evidence is there.

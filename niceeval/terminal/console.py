@@ -13,6 +13,7 @@ from rich.text import Text
 from niceeval.model import AttemptResult, RunInfo
 from niceeval.model.text import count
 from niceeval.results import Summary
+from niceeval.results.kept import figures_of
 from niceeval.terminal.figures import dollars, duration, one_line
 from niceeval.terminal.lines import COLOURS, Line, headline, indented, name_of, reasons
 from niceeval.terminal.printer import Terminal
@@ -100,7 +101,8 @@ class ConsoleReporter:
         if self._live:
             self._live.stop()
         self._terminal.summary(summary)
-        missed = next((each for each in summary.results if each.outcome in ("failed", "errored")), None)
+        results = figures_of(summary.results)
+        missed = next((each for each in results if each.outcome in ("failed", "errored")), None)
         if summary.exit_code == 130 and not self._info.rescored_from:
             self._terminal.lines([Line("Finish it with: niceeval exp --resume", "dim")])
         elif missed:

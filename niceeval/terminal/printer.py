@@ -12,6 +12,7 @@ from rich.text import Text
 
 from niceeval.model.text import count, shorten
 from niceeval.results import Summary
+from niceeval.results.kept import figures_of
 from niceeval.terminal.decision import sample_of, savings_text
 from niceeval.terminal.figures import duration, one_line
 from niceeval.terminal.lines import Line, indented
@@ -64,7 +65,7 @@ class Terminal(Console):
 
 def _verdict(summary: Summary) -> Iterator[Line]:
     yield Line()
-    unverified = sum(each.unverified for result in summary.results for each in result.assertions)
+    unverified = sum(each.unverified for result in figures_of(summary.results) for each in result.assertions)
     if unverified:
         yield Line(
             f"{count(unverified, 'assertion')} unverified: the adapter does not vouch for its events.",

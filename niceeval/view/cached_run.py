@@ -4,17 +4,23 @@ from __future__ import annotations
 
 import contextlib
 import os
+import threading
 from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
 from niceeval.results import ResultsError, Run, layout
 from niceeval.results.files import FolderReader
+from niceeval.results.reader import without_evals
 from niceeval.results.store import is_running
 from niceeval.view.attempt import Attempts
+from niceeval.view.documents import RunHead
+from niceeval.view.marks import mark_of
 from niceeval.view.overview import Overview, overview_of
 
-_RUNS_IN_MEMORY = 6
+# Runs stay open up to so many attempts and evals together. The last two always do, for a comparison.
+_ROOM = 50_000
+_LEAST_SIZE = 1000
 
 
 class Stamp(NamedTuple):
@@ -38,26 +44,80 @@ def _file_stamp(path: Path) -> tuple[int, int] | None:
     return None
 
 
-class CachedRun:
-    """A run whose plan and overview stay in memory. Raises ResultsError if it cannot be opened."""
+class _Opened:
+    """The large parts of a run."""
 
-    def __init__(self, folder: Path, earlier: CachedRun | None = None) -> None:
+    def __init__(self, run: Run) -> None:
+        self.attempts = Attempts(run)
+        planned = sum(len(each.evals) * each.runs for each in run.info.plan)
+        self.size = max(planned + len(run.info.evals), _LEAST_SIZE)
+
+    @cached_property
+    def overview(self) -> Overview:
+        return overview_of(self.attempts.run)
+
+
+class OpenRuns:
+    """The runs that were used last, with their plans and attempts in memory."""
+
+    def __init__(self) -> None:
+        self._runs: dict[CachedRun, _Opened] = {}
+        self._lock = threading.Lock()
+
+    def get(self, stored: CachedRun, run: Run | None = None, *, keep: bool = True) -> _Opened:
+        """Opens the run unless it is open, or is given. Without `keep`, it pushes out no other."""
+        opened = self._runs.get(stored) or _Opened(run or Run(stored.folder))
+        with self._lock:
+            fits = sum(each.size for each in (opened, *self._runs.values())) <= _ROOM
+            if keep or fits or len(self._runs) < 2:
+                self._runs.pop(stored, None)
+                self._runs[stored] = opened
+            while len(self._runs) > 2 and sum(each.size for each in self._runs.values()) > _ROOM:
+                del self._runs[next(iter(self._runs))]
+        return opened
+
+    def close(self, stored: CachedRun) -> None:
+        with self._lock:
+            self._runs.pop(stored, None)
+
+
+class CachedRun:
+    """A run, of which only what is small stays in memory. Raises ResultsError if it cannot be opened."""
+
+    def __init__(self, folder: Path, open_runs: OpenRuns, earlier: CachedRun | None = None) -> None:
         """If the run has only grown since `earlier`, only its new attempts are read."""
         self.id = folder.name
         self.folder = FolderReader(folder.parent).confined(folder)
         self.change_stamp = change_stamp(folder)
+        self._open_runs = open_runs
         before, now = earlier and earlier.change_stamp, self.change_stamp
         grew = before and before.running and now.running and before.info == now.info
-        self._grown = [earlier.attempts.run.grown()] if earlier and grew else []
-        self.info = self.attempts.run.info
+        run = earlier.attempts.run.grown() if earlier and grew else Run(self.folder)
+        if earlier:
+            open_runs.close(earlier)
+        open_runs.get(self, run, keep=now.running)
+        info = run.info
+        self.info = without_evals(info)
+        """Its `run.json`, without the lists of evals."""
+        self.marks = [mark_of(info, plan.id, cut_short=False) for plan in info.plan]
+        """The mark of each experiment, going by the plan alone."""
+        self.listed = _shared(frozenset(each.id for each in info.evals))
+        """The ids of the suite's evals."""
+        self.planned = {plan.id: _shared(frozenset(plan.evals)) for plan in info.plan}
+        self._head: RunHead | None = None
 
-    def open(self) -> Run:
-        return self._grown.pop() if self._grown else Run(self.folder)
-
-    @cached_property
+    @property
     def overview(self) -> Overview:
-        """The run's figures and cells, worked out once."""
-        return overview_of(self.attempts.run)
+        """The run's figures and cells."""
+        overview = self._open_runs.get(self).overview
+        self._head = overview.head
+        return overview
+
+    @property
+    def head(self) -> RunHead:
+        """The run's figures, worked out once."""
+        self._head = self._head or self._open_runs.get(self, keep=False).overview.head
+        return self._head
 
     @cached_property
     def sources(self) -> dict[str, str]:
@@ -74,9 +134,10 @@ class CachedRun:
     @property
     def attempts(self) -> Attempts:
         """The run's attempts. They are large, so only those of the last few runs stay in memory."""
-        return _attempts(self)
+        return self._open_runs.get(self).attempts
 
 
-@lru_cache(maxsize=_RUNS_IN_MEMORY)
-def _attempts(stored: CachedRun) -> Attempts:
-    return Attempts(stored.open())
+@lru_cache(maxsize=64)
+def _shared(ids: frozenset[str]) -> frozenset[str]:
+    """The one copy of a set of ids, since most runs of a suite have the same."""
+    return ids

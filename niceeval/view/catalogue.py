@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Iterator
 from functools import lru_cache
 
@@ -18,11 +19,9 @@ _own_code = lru_cache(maxsize=1024)(own_code)
 def catalogue_document(runs: list[CachedRun]) -> Catalogue:
     """Lists the evals of `runs`, which come newest first. One that the newest lacks is marked removed."""
     evals: dict[str, CatalogueEntry] = {}
-    digests: dict[str, str] = {}
+    by_id = {run.id: run for run in runs}
     for run in runs:
-        digests = run.overview.digests | digests
-        with_cases = {name for plan in run.info.plan for name in plan.evals} if run.has_cases else set()
-        for info in run.info.evals:
+        for info in () if evals.keys() >= run.listed else run.attempts.run.info.evals:
             if info.id not in evals:
                 evals[info.id] = {
                     **eval_document(info),
@@ -32,27 +31,47 @@ def catalogue_document(runs: list[CachedRun]) -> Catalogue:
                     "removed": run is not runs[0],
                     "last": [],
                 }
-            if info.id in with_cases:
-                evals[info.id]["caseRun"] = evals[info.id]["caseRun"] or run.id
-    by_id = {run.id: run for run in runs}
-    for run, experiment, cell in _last_results(runs):
-        if entry := evals.get(cell.id):
-            differs = run.overview.digests.get(cell.id) not in (None, digests.get(cell.id))
-            edited = differs or _code_differs(entry, run, by_id[entry["run"]])
-            entry["last"].append(LastResult(run=run.id, experiment=experiment, cell=cell, edited=edited))
+        for name in run.listed & _planned(run) if run.has_cases else ():
+            evals[name]["caseRun"] = evals[name]["caseRun"] or run.id
+    last = [each for each in _last_results(runs) if each[2].id in evals]
+    digests = _newest_digests(runs, {cell.id for _, _, cell, digest in last if digest})
+    for run, experiment, cell, digest in last:
+        entry = evals[cell.id]
+        edited = digest not in (None, digests.get(cell.id)) or _code_differs(entry, run, by_id[entry["run"]])
+        entry["last"].append(LastResult(run=run.id, experiment=experiment, cell=cell, edited=edited))
     return {"evals": [*evals.values()]}
 
 
-def _last_results(runs: list[CachedRun]) -> Iterator[tuple[CachedRun, str, Cell]]:
-    """Yields each eval's last result in each experiment. A rescore is as old as the run that it replays."""
+def _planned(run: CachedRun) -> frozenset[str]:
+    return frozenset().union(*run.planned.values())
+
+
+def _newest_digests(runs: list[CachedRun], wanted: set[str]) -> dict[str, str]:
+    """The newest digest of each wanted eval. Only runs that may have one are read."""
+    found: dict[str, str] = {}
+    for run in runs:
+        if not wanted.isdisjoint(_planned(run)):
+            found = run.overview.digests | found
+            wanted = wanted - found.keys()
+    return found
+
+
+def _last_results(runs: list[CachedRun]) -> Iterator[tuple[CachedRun, str, Cell, str | None]]:
+    """Yields each eval's last result in each experiment, and its digest then.
+
+    A rescore is as old as the run that it replays. Only runs that may have such a result are read.
+    """
     age = {run.id: at for at, run in enumerate(runs)}
-    seen = set()
+    seen: dict[str, set[str]] = defaultdict(set)
     for run in sorted(runs, key=lambda run: age.get(run.info.rescored_from or run.id, len(runs))):
-        for plan, cells in zip(run.info.plan, run.overview.cells, strict=True):
+        if all(ids <= seen[experiment] for experiment, ids in run.planned.items()):
+            continue
+        overview = run.overview
+        for plan, cells in zip(run.info.plan, overview.cells, strict=True):
             for cell in cells:
-                if cell.outcomes.strip(UNSTARTED + NOT_NEEDED) and (cell.id, plan.id) not in seen:
-                    seen.add((cell.id, plan.id))
-                    yield run, plan.id, cell
+                if cell.outcomes.strip(UNSTARTED + NOT_NEEDED) and cell.id not in seen[plan.id]:
+                    seen[plan.id].add(cell.id)
+                    yield run, plan.id, cell, overview.digests.get(cell.id)
 
 
 def _code_differs(entry: CatalogueEntry, then: CachedRun, now: CachedRun) -> bool:

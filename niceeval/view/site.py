@@ -13,12 +13,11 @@ from niceeval.results import Results, ResultsError, Side, compare
 from niceeval.results.files import relative_message
 from niceeval.view.adapter_logs import adapters_document
 from niceeval.view.attempt import Attempts
-from niceeval.view.cached_run import CachedRun, change_stamp
+from niceeval.view.cached_run import CachedRun, OpenRuns, change_stamp
 from niceeval.view.cases import cases_document, fields_document, slices_document
 from niceeval.view.catalogue import catalogue_document
 from niceeval.view.documents import Index, RunContent, RunHistory, SideName
 from niceeval.view.live import Pulses, flight_document
-from niceeval.view.marks import mark_of
 from niceeval.view.review import LabelRequest
 from niceeval.view.sources import sources_document
 
@@ -35,6 +34,7 @@ class Site:
         self._results = results
         self._only = only
         self._pulses = Pulses(results, only)
+        self._open_runs = OpenRuns()
         self._known: dict[str, CachedRun] = {}
         self._last: _Snapshot | None = None
 
@@ -68,7 +68,7 @@ class Site:
                     runs[run_id] = (
                         known
                         if known and known.change_stamp == change_stamp(folder)
-                        else CachedRun(folder, known)
+                        else CachedRun(folder, self._open_runs, known)
                     )
                 except ResultsError as error:
                     unreadable[run_id] = relative_message(error, self._results)
@@ -117,14 +117,15 @@ class _Snapshot:
             case ["index"]:
                 return self._index()
             case ["history"]:
-                return RunHistory(runs=[run.overview.head for run in self._runs.values()])
+                return RunHistory(runs=[run.head for run in self._runs.values()])
             case ["catalogue"]:
                 return catalogue_document([*self._runs.values()])
             case ["run", run_id]:
                 run = self._run(run_id)
-                tags = {each.id: each.tags for each in run.info.evals if each.tags}
+                overview = run.overview
+                tags = {each.id: each.tags for each in run.attempts.run.info.evals if each.tags}
                 return RunContent.model_construct(
-                    **dict(run.overview.head), cells=run.overview.cells, tags=tags, has_cases=run.has_cases
+                    **dict(overview.head), cells=overview.cells, tags=tags, has_cases=run.has_cases
                 )
             case ["cases", run_id]:
                 return cases_document(self._run(run_id).attempts.run)
@@ -171,8 +172,8 @@ class _Snapshot:
     def _mark(self, run: CachedRun, place: int) -> str | None:
         """Marks a side, reading its attempts only if the run did not end well."""
         if run.info.completed_at is None or run.info.interrupted or run.info.problems:
-            return run.overview.head.experiments[place].mark
-        return mark_of(run.info, run.info.plan[place].id, cut_short=False)
+            return run.head.experiments[place].mark
+        return run.marks[place]
 
     def _sides(self) -> list[SideName]:
         return [(run.id, place) for run in self._runs.values() for place in range(len(run.info.plan))]
@@ -189,7 +190,7 @@ class _Snapshot:
 
     def _is_full(self, side: SideName) -> bool:
         run, place = self._runs[side[0]], side[1]
-        return not (self._mark(run, place) or run.overview.head.experiments[place].mark)
+        return not (self._mark(run, place) or run.head.experiments[place].mark)
 
     def _comparable(self, latest: list[SideName]) -> list[SideName]:
         sides = [*dict.fromkeys([*latest, *self._sides()])][:MAX_EXPORTED_SIDES]
@@ -199,7 +200,7 @@ class _Snapshot:
 
     def _finished(self, side: SideName) -> int:
         run_id, place = side
-        return self._runs[run_id].overview.head.experiments[place].finished
+        return self._runs[run_id].head.experiments[place].finished
 
     def _run(self, run_id: str) -> CachedRun:
         if run_id not in self._runs:

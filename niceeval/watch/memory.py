@@ -8,6 +8,7 @@ from pathlib import Path
 from niceeval.model import AttemptResult
 from niceeval.model.file_digests import file_digest
 from niceeval.results import Run
+from niceeval.results.reader import open_for_evidence
 from niceeval.runner.plan import Job, Key, Plan
 from niceeval.runner.reuse import is_settled
 from niceeval.watch.basis import Bases, Basis
@@ -59,6 +60,7 @@ class Memory:
         planned = {(each.info.id, item.id) for each in plan.experiments for item in each.evals}
         self._planned |= {key: bases.of[key] for key in planned}
         old, self.known = self.known, {key: it for key, it in self.known.items() if key[:2] not in planned}
+        run = open_for_evidence(run.folder)
         for result in filter(is_settled, results):
             key = result.key
             recording = old[key].recording if key in replayed else Recording(run, result, bases.code)
