@@ -25,6 +25,8 @@ HANG_SECONDS = 200
 SETTLE_SECONDS = 60
 # All of a seed's processes share this namespace. A sandbox may leave each of the others.
 OURS = "time"
+# The `niceeval` script, which also leaves a sign that Python itself has started.
+RUNNER = "import sys; from niceeval.cli import main; open(sys.argv.pop(1), 'w').close(); main()"
 # Only a timeout ends these.
 ENDLESS = {"freeze adapter for good", "stall connections for good", "stall model for good"}
 MODEL_ORDERS = {
@@ -55,6 +57,7 @@ class Trial:
         self.root = shutil.copytree(Path(__file__).with_name("suite"), folder / "suite")
         self.results, self.tmp, self.journal = self.root / ".niceeval", folder / "tmp", folder / "journal"
         self.journal.touch()
+        self.started = folder / "started"
         self.signs = folder / "signs"
         self.signs.mkdir()
         size = "size=48m" if scenario.load else "size=4m"
@@ -112,9 +115,10 @@ class Trial:
         flags = ["--max-concurrency", str(self.scenario.width), "--timeout", "2" if hurried else "100"]
         flags += ["--resume"] if any(self.results.glob("*/run.json")) else []
         output = self.folder / f"life{number}.log"
+        self.started.unlink(missing_ok=True)
         with output.open("w") as file:
             self.runner = subprocess.Popen(
-                [*limited, sys.executable, "-m", "niceeval", "exp", *flags],
+                [*limited, sys.executable, "-c", RUNNER, self.started, "exp", *flags],
                 cwd=self.root,
                 env=env,
                 stdin=subprocess.DEVNULL,
@@ -156,6 +160,9 @@ class Trial:
         """Returns False if there is nothing to hit yet."""
         if fault.kind.endswith(" mid-request"):
             return self.strike_mid_request(replace(fault, kind=fault.kind.removesuffix(" mid-request")))
+        if fault.kind.startswith("interrupt") and not self.started.exists():
+            # Python's own start answers SIGINT with a fatal error, before any program has a say.
+            return False
         runner, pause = self.runner.pid, fault.pause
         match fault.kind:
             case "kill runner":

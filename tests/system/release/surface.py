@@ -83,11 +83,13 @@ def python_surface():
 
 def command_surface():
     """The flags and arguments of every command."""
-    from niceeval.cli import COMMANDS, _app
+    from niceeval.cli.app import COMMANDS, app_for
     from niceeval.testing.__main__ import main
 
-    commands = {"niceeval": typer.main.get_command(_app([]))}
-    commands |= {f"niceeval {name}": typer.main.get_command(_app([name])).commands[name] for name in COMMANDS}
+    commands = {"niceeval": typer.main.get_command(app_for([]))}
+    commands |= {
+        f"niceeval {name}": typer.main.get_command(app_for([name])).commands[name] for name in COMMANDS
+    }
     testing = typer.Typer(add_completion=False)
     testing.command()(main)
     commands["python -m niceeval.testing"] = typer.main.get_command(testing)
