@@ -67,7 +67,7 @@ usage/negative:
   edits: [[_wire, "if not 0 <= count < math.inf:", "if False:"]]
   miss: "step 2 (send): usage must be finite and not negative"
 failure/exception:
-  edits: [[_wire, 'line("".join(stack.format()))', '""']]
+  edits: [[_wire, 'line(frames)', '""']]
   miss: "failure.stack: expected"
 failure/retryable:
   edits: [[_wire, "failed.retryable = True", "pass"]]

@@ -12,6 +12,8 @@ from tests.system.frameworks.example import EDGES, copy_example, niceeval
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(1800)]
 
 MEANT_TO_MISS = ("edges/wrong_key", "edges/no_tokens", "edges/cancelled")
+# These read every event, and the Codex SDK leaves some out.
+UNDECIDED = (("edges/codex", "edges/the_same_calls_twice"), ("edges/codex-coder", "features/built_in_tools"))
 
 
 @pytest.fixture(scope="module")
@@ -40,10 +42,20 @@ def test_the_evals_pass(suite, ran):
             [each for each in attempt.assertions if each.outcome != "passed"],
         )
         for attempt in run.attempts
-        if attempt.outcome != "passed" and attempt.id not in MEANT_TO_MISS
+        if attempt.outcome != "passed"
+        and attempt.id not in MEANT_TO_MISS
+        and (attempt.experiment, attempt.id) not in UNDECIDED
     ]
     assert (missed, run.summary.unstarted) == ([], 0), ran.output[-3000:]
     assert not any(each.unverified for attempt in run.attempts for each in attempt.assertions)
+
+
+def test_what_needs_all_of_codexs_events_is_unavailable_and_the_rest_passes(suite, ran):
+    found = [attempt for attempt in suite.latest.attempts if (attempt.experiment, attempt.id) in UNDECIDED]
+    assert len(found) == len(UNDECIDED)
+    for attempt in found:
+        assert attempt.error_kind == "evidence", attempt
+        assert {each.outcome for each in attempt.assertions} == {"passed", "unavailable"}
 
 
 def test_a_wrong_key_is_an_error_and_no_verdict(suite, ran):
