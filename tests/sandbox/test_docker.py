@@ -7,7 +7,9 @@ import json
 import os
 import subprocess
 import sys
+import time
 import uuid
+from http.client import HTTPConnection
 
 import pytest
 from aiohttp import web
@@ -31,6 +33,21 @@ async def test_the_images_own_user_home_and_workdir_are_used(engine):
 async def test_a_user_that_the_image_does_not_know_gets_a_home():
     async with open_workspace(docker(BUSYBOX, user="4321:4321")) as ws:
         assert (await ws.shell("touch a ~/b; stat -c %u a ~/b; echo ~")).stdout == "4321\n4321\n/home/agent\n"
+
+
+async def test_a_container_starts_though_the_runner_is_slow_to_read_the_engines_answer(monkeypatch):
+    getresponse = HTTPConnection.getresponse
+
+    def late(connection):
+        # Whatever a command prints at once then arrives together with the headers.
+        time.sleep(0.5)
+        return getresponse(connection)
+
+    with monkeypatch.context() as slowly:
+        slowly.setattr(HTTPConnection, "getresponse", late)
+        async with open_workspace(docker(BUSYBOX)) as ws:
+            slowly.undo()
+            assert (await ws.run("echo", "up")).stdout == "up\n"
 
 
 async def test_a_cancelled_root_command_is_ended_too():

@@ -28,7 +28,8 @@ _LOCAL_SOCKET = "http+docker://localhost"
 _SHELL = "{ $(command -v setsid) sh 2>&1 >&3 3>&- | cat >&2; } 3>&1 | cat"
 
 # The second `setsid` has to fork, which stands in for `&`: that would leave SIGINT ignored.
-_SERVE = f"""exec 2>/dev/null; at={PIPES_INSIDE}
+# It waits for a line before it prints: the `docker` package loses output that comes with the HTTP headers.
+_SERVE = f"""exec 2>/dev/null; at={PIPES_INSIDE}; read -r go
 command -v setsid >/dev/null && [ -p "$at/$1.1" ] && echo 1<>"$at/$1.1"
 echo "$(id -u):$(id -g)"
 while read -r n; do setsid setsid sh <"$at/$n.0" >"$at/$n.1" 2>"$at/$n.2"; echo "$n"; done
@@ -113,6 +114,7 @@ class ContainerShells:
         with self._named_pipes() as (name, (_, probe, _)), ExitStack() as undo:
             control = await self._exec(user, ["sh", "-c", _SERVE, "sh", name])
             undo.callback(control.close)
+            control.stdin.write(b"\n")
             ids = await control.stdout.readline()
             if not os.read(probe, 1):
                 raise OSError
