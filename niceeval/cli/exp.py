@@ -53,7 +53,7 @@ def command(
     ] = False,
     margin: Annotated[
         float | None,
-        typer.Option(help="The change in pass rate that counts as alike: 0.05, or 5 points, by default."),
+        typer.Option(help="Stop once B is proven this close to A: 0.05, or 5 points, by default."),
     ] = None,
     against: Annotated[
         str | None,

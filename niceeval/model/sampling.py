@@ -23,7 +23,7 @@ class Sampling(Record):
 
     seed: int = 0
     margin: float = DEFAULT_MARGIN
-    """The largest change in pass rate that counts as none."""
+    """The run stops once the change in pass rate is proven to be smaller than this."""
 
 
 class Decision(Record):

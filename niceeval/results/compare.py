@@ -37,8 +37,8 @@ def compare(
     The verdict is "incomplete" if B lacks some of A's evals, if errors take out over a fifth of the shared
     ones, or if errored attempts could hide a drop. An attempt that ran out of time counts as failed.
     B is "worse", whatever the other evals did, if it misses an eval's own `pass_rate` that A met, or if one
-    eval's repeats fell by more than chance explains. If a side ran with `--until-decided`, the intervals
-    are anytime-valid, and the evals that it left out are not missing.
+    eval's repeats fell by more than chance explains. If `--until-decided` left evals out of a side, the
+    intervals are anytime-valid, and the verdict is "incomplete" unless the sample settles it.
 
     Args:
         a: The baseline.
@@ -58,14 +58,29 @@ def compare(
     if max_regressed is not None and max_regressed < 0:
         raise UsageError(f"--max-regressed is a number of evals, from 0, not {max_regressed}.")
     evals = pair_up(a, b, max_drop)
+    return judge(a, b, evals, max_drop, gates, max_regressed, allow_removed)
+
+
+def judge(
+    a: Side,
+    b: Side,
+    evals: Pairing,
+    max_drop: float = 0.0,
+    gates: str | Sequence[str] = (),
+    max_regressed: int | None = None,
+    allow_removed: bool = False,
+) -> Comparison:
+    """The comparison of two sides whose evals are paired already."""
     checked = [check_gate(gate, evals) for gate in parse_gates(gates)]
     pass_rate, flips, edited = evals.pass_rate(), evals.flips(evals.paired), evals.edited()
     floors = check_floors(a.experiment, evals.in_a, b.experiment, evals.in_b)
     regressions = check_regressions(evals, max_drop, max_regressed)
     removed = dict.fromkeys(evals.removed() if allow_removed else ())
     lacking = [key for key in evals.only_a if key not in removed]
+    # A proof about the pass rate says nothing of a gate's figure.
+    needed = [key for key in lacking if checked or key not in evals.not_needed]
 
-    gaps = list(_gaps(evals, lacking, floors, pass_rate, max_drop))
+    gaps = list(_gaps(evals, needed, floors, pass_rate, max_drop))
     failures = [*_failures(floors, checked), *regressions.failures]
     fell = not gaps and _fell(pass_rate, max_drop)
     if not fell:  # An open question elsewhere does not undo a drop that is proven.
@@ -129,10 +144,10 @@ def _gaps(
             yield f"{name} was merged without all its shards"
     if not shared:
         yield "the two sides have no eval in common"
-    elif shared - paired > MAX_UNPAIRED * shared:
+    elif not evals.settled and shared - paired > MAX_UNPAIRED * shared:
         yield f"errors or unstarted attempts leave {paired:,} of {count(shared, 'eval')} to compare"
     elif not _fell(pass_rate, max_drop) and evals.could_have_fallen(max_drop):
-        yield "the attempts that errored could hide a drop"
+        yield evals.could_hide("a drop")
     if floors.unknown:
         yield f"errors could hide that B misses the own pass rate of {count(len(floors.unknown), 'eval')}"
 

@@ -70,7 +70,7 @@ class Comparison(Record):
     max_drop: float
     max_regressed: int | None = None
     margin: float | None = rare()
-    """The margin of a side that ran with `--until-decided`. If there is one, intervals are anytime-valid."""
+    """A sample's margin, or `max_drop` if that is less. If there is one, intervals are anytime-valid."""
     verdict: Verdict
     """"better", "worse", "within_margin", "no_clear_difference", "too_little_data" or "incomplete"."""
     conclusion: str

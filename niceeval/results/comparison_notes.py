@@ -15,7 +15,7 @@ def notes_on(a: Side, b: Side, floors: Floors) -> list[str]:
     notes = []
     if side_info(a) == side_info(b):
         notes.append("A and B are the same results. To compare two runs, name one as RUN:EXPERIMENT.")
-    for name, side, other in (("A", a, b), ("B", b, a)):
+    for name, side in (("A", a), ("B", b)):
         notes += (f"{name}'s run: {notice}" for notice in side.notices)
         if left_out := side.experiment.left_out:
             notes.append(f"{name} is a sample: --until-decided left out {count(len(left_out), 'eval')}.")
@@ -29,6 +29,16 @@ def notes_on(a: Side, b: Side, floors: Floors) -> list[str]:
             notes.append(f"{name} never started {count(unstarted, 'attempt')}.")
         if reused := side.experiment.statistics.reused:
             notes.append(f"{name} reuses {count(reused, 'attempt')} from an earlier run.")
+    notes += unequal_terms(a, b)
+    if missed := len(floors.never_met):
+        notes.append(f"B misses the own pass rate of {count(missed, 'eval')}, which A lacks or misses too.")
+    return notes
+
+
+def unequal_terms(a: Side, b: Side) -> list[str]:
+    """The ways in which the sides were not judged alike."""
+    notes = []
+    for name, side, other in (("A", a, b), ("B", b, a)):
         if side.experiment.early_exit and (runs := side.experiment.runs) > (
             other.experiment.runs if other.experiment.early_exit else 1
         ):
@@ -41,6 +51,4 @@ def notes_on(a: Side, b: Side, floors: Floors) -> list[str]:
         notes.append(
             f"The simulated user was {user_a} in A and {user_b} in B, which may explain a difference."
         )
-    if missed := len(floors.never_met):
-        notes.append(f"B misses the own pass rate of {count(missed, 'eval')}, which A lacks or misses too.")
     return notes

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 
 from niceeval.model import AttemptResult
 from niceeval.results.comparison import Change, Flip, SideInfo
@@ -69,7 +69,11 @@ class Pairing:
     interval = staticmethod(mean_interval)
     """The interval of a mean over evals, for figures other than the pass rate."""
     margin: float | None = None
-    """The margin of `--until-decided`, if a side was run with that."""
+    """The margin of `--until-decided`, if a side is a sample."""
+    settled = False
+    """The verdict on the pass rate is proven with all missing evidence at its worst."""
+    not_needed: Collection[str] = ()
+    """The evals without which that proof holds."""
 
     def __init__(self, a: Side, b: Side) -> None:
         self.a, self.b = a, b
@@ -106,6 +110,20 @@ class Pairing:
     def could_prove_fall(self, evals: int, by: float) -> bool:
         """Whether so many evals, had they all broken, would prove a fall of more than `by`."""
         return difference_interval([-1.0] * evals).high < -by
+
+    def most_regressed(self) -> int:
+        """How many evals did worse in B, with all missing evidence at its worst."""
+        return sum(after < before for before, after in self.rates(self.at_worst))
+
+    def missing(self) -> list[str]:
+        """What became of the attempts that are counted at their worst, such as "errored"."""
+        errored = any(each.outcome == "errored" for each in (*self.results_a, *self.results_b))
+        unstarted = any(side.experiment.unstarted_attempts for side in (self.a, self.b))
+        return ["errored"] * errored + ["never started"] * unstarted
+
+    def could_hide(self, what: str) -> str:
+        """Says that missing evidence could hide something, and which."""
+        return f"the attempts that {' or '.join(self.missing())} could hide {what}"
 
     def within_margin(self) -> bool:
         """Whether the pass rates are proven to be within the `margin` of each other."""

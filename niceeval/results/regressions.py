@@ -63,15 +63,12 @@ def check_regressions(evals: Pairing, max_drop: float, max_regressed: int | None
 
 
 def _counted(evals: Pairing, most: int) -> Regressions:
-    worse, at_worst = (
-        sum(after < before for before, after in evals.rates(pairs))
-        for pairs in (evals.paired, evals.at_worst)
-    )
+    worse = sum(after < before for before, after in evals.rates(evals.paired))
     found = Regressions(could_fail=len(evals.paired) > most)
     if worse > most:
         found.failures.append(f"In B, {count(worse, 'eval')} regressed, and --max-regressed allows {most:,}.")
-    elif at_worst > most:
-        found.gaps.append(f"errors could hide that more than {count(most, 'eval')} regressed")
+    elif evals.most_regressed() > most:
+        found.gaps.append(evals.could_hide(f"that more than {count(most, 'eval')} regressed"))
     return found
 
 

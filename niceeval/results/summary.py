@@ -222,8 +222,7 @@ def _exit_code(info: RunInfo, experiments: list[ExperimentSummary]) -> int:
     if info.interrupted:
         return 130
     if info.settings.until_decided:
-        whole = not info.problems and not any(item.unstarted for item in experiments)
-        return info.decision.exit_code if info.decision and whole else 3
+        return info.decision.exit_code if info.decision and not info.problems else 3
     if info.problems or any(item.gaps for item in experiments):
         return 3
     return 1 if any(item.shortfalls for item in experiments) else 0

@@ -9,13 +9,16 @@ from niceeval.model import AttemptResult, Settings, Spend, UsageError
 from niceeval.model.adapters import NO_AGENT
 from niceeval.model.sampling import Decision, Sampling
 from niceeval.model.text import count
-from niceeval.results import Results, Run, Side, Summary, compare, layout, read_summary
-from niceeval.results.compare import MAX_UNPAIRED
+from niceeval.results import Results, Run, Side, Summary, layout, read_summary
+from niceeval.results.compare import MAX_UNPAIRED, judge
+from niceeval.results.comparison import Comparison
+from niceeval.results.comparison_notes import unequal_terms
 from niceeval.results.estimators import mean
 from niceeval.results.floors import check_floors
 from niceeval.results.measures import known
 from niceeval.results.pairing import Pairing
-from niceeval.results.sampled import only, shares_of
+from niceeval.results.regressions import check_regressions
+from niceeval.results.sampled import deciding_pairs, only, shares_of
 from niceeval.results.sides import find_baseline
 from niceeval.results.summary import summarize
 from niceeval.runner.plan import Plan
@@ -44,7 +47,7 @@ class Contest:
             writer.store_file(layout.BASELINE_FILE, self.stored.summary)
 
     def conclude(self, writer: RunWriter) -> None:
-        """Compares the sides as `niceeval compare` does, and stores the decision with the run."""
+        """Compares the sides on the pairs that decide it, and stores the decision with the run."""
         summary = summarize(writer.info, writer.results.values())
         if len(summary.experiments) < (1 if self.stored else 2):
             writer.problem("One side has no eval left, so there is nothing to decide.")
@@ -52,8 +55,8 @@ class Contest:
         b = Side(summary, self.candidate)
         planned = {*shares_of(b), *(b.experiment.left_out or ())}
         a = only(self.stored, planned) if self.stored else Side(summary, self.baseline)
-        found = compare(a, b)
-        for warning in _warnings(a, b):
+        found = judge(a, b, deciding_pairs(a, b, self.sampling))
+        for warning in _warnings(a, b, found):
             writer.warn(warning)
         saved_attempts, saved_usd = _savings(summary)
         writer.info.decision = Decision(
@@ -138,9 +141,16 @@ def _check_lacks_none(b: str, in_b: set[str], a: str, in_a: set[str], advice: st
         )
 
 
-def _warnings(a: Side, b: Side) -> Iterator[str]:
+def _warnings(a: Side, b: Side, found: Comparison) -> Iterator[str]:
     """What the user should know of a comparison, though it does not change the exit code."""
+    yield from (f"A's run: {notice}" for notice in a.notices)
+    yield from unequal_terms(a, b)
     evals = Pairing(a, b)
+    if fell := [key for key in check_regressions(evals, 0, None).collapsed if key not in found.collapsed]:
+        yield (
+            f"Over all that ran, {count(len(fell), 'eval')} fell by more than chance explains, such as "
+            f"{fell[0]}. The verdict rests on the deciding pairs alone."
+        )
     if edited := evals.edited():
         yield f"{count(len(edited), 'eval')} changed since the baseline, such as {edited[0]}."
     if missed := check_floors(a.experiment, evals.in_a, b.experiment, evals.in_b).never_met:

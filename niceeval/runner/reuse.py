@@ -185,5 +185,8 @@ def _changes_to_sampling(run: Run, changes: dict[str, object]) -> dict[str, obje
     if changes.get("seed", info.settings.seed) != info.settings.seed:
         raise UsageError(f"Run {run.id} drew its evals with --seed {info.settings.seed}. Leave out --seed.")
     if "until_decided" in changes or not info.decision or info.interrupted or info.problems:
+        if not info.settings.against and changes.get("experiments") == info.settings.experiments[::-1]:
+            a, b = info.settings.experiments
+            raise UsageError(f"Run {run.id} has {a} as its baseline. Give {a},{b}, or start a new run.")
         return {}
     return {"until_decided": False, "margin": None, "against": None}

@@ -188,8 +188,7 @@ class Scheduler:
 
     async def _dispatch(self, job: Job, *, again: bool) -> Try | None:
         name, budgets, listener = job.experiment.info.id, self._budgets[job.experiment], self._writer.listener
-        while self._may_start(job.experiment) and not all(budget.has_room(name) for budget in budgets):
-            await self._attempt_ended.wait()
+        await self._wait_for_money(job)
         for budget in budgets:
             budget.reserve(name)
         try:
@@ -216,6 +215,12 @@ class Scheduler:
                 self._attempt_ended.set()
                 self._attempt_ended = asyncio.Event()
 
+    async def _wait_for_money(self, job: Job) -> None:
+        """Returns once the job's budgets have room for it, or it may not start at all."""
+        name, budgets = job.experiment.info.id, self._budgets[job.experiment]
+        while self._may_start(job.experiment) and not all(budget.has_room(name) for budget in budgets):
+            await self._attempt_ended.wait()
+
     def _slow_down(self, job: Job, delay: float) -> None:
         throttle = self._throttle(job)
         if throttle.limited_for > MAX_LIMITED:
@@ -234,7 +239,7 @@ class Scheduler:
             return False
         for budget in self._budgets[experiment]:
             if refusal := budget.refusal():
-                self._writer.problem(f"{refusal} No more attempts were started.")
+                self._cut_short(f"{refusal} No more attempts were started.")
                 return False
         return True
 
@@ -243,7 +248,11 @@ class Scheduler:
         self._down.add(experiment)
         alike = [each.info.id for each in self._plan.experiments if each.agent == experiment.agent]
         files = dict.fromkeys(self._plan.suite.experiment_files[name] for name in alike)
-        self._writer.problem(f"{', '.join(files)}: {error}")
+        self._cut_short(f"{', '.join(files)}: {error}")
+
+    def _cut_short(self, reason: str) -> None:
+        """Records why some attempts will not start."""
+        self._writer.problem(reason)
 
     async def _pause(self, at_least: float, backoff: float) -> None:
         with suppress(TimeoutError):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+from collections import OrderedDict
 from collections.abc import Iterator
 from math import ceil
 
@@ -27,7 +28,7 @@ class UntilDecided(Scheduler):
     """A scheduler that starts no new eval once the comparison is decided.
 
     Pairs are counted in the drawn order, whichever ends first, so quick attempts cannot sway the decision.
-    An eval that has begun is finished on both sides.
+    An eval that has begun is finished on both sides. A budget pays for attempts in that order too.
     """
 
     def __init__(
@@ -61,6 +62,15 @@ class UntilDecided(Scheduler):
         self._changes, self._counted = Changes(), 0
         self._decided = self._halted = False
         self._moved = asyncio.Event()
+        self._stops: dict[str, None] = {}
+        # Evals that always run go first, and are counted when the drawn order reaches them.
+        self._starts = sorted(self._order, key=lambda name: name not in self._always)
+        self._unpaid = OrderedDict(
+            (_chain_of(chain[0]), chain)
+            for name in (self._starts if any(self._budgets.values()) else ())
+            for each in plan.experiments
+            for chain in self._chains(each, name)
+        )
 
     async def run(self) -> None:
         self._contest.store_baseline(self._writer)
@@ -73,7 +83,14 @@ class UntilDecided(Scheduler):
         finally:
             if self._decided:
                 self._leave_out()
+            whole = self._decided and not any(map(self._is_open, self._always))
+            for reason in self._stops:
+                (self._writer.warn if whole else self._writer.problem)(reason)
         self._contest.conclude(self._writer)
+
+    def _cut_short(self, reason: str) -> None:
+        """Keeps the reason until the end, since the verdict may not need the attempts that it stops."""
+        self._stops[reason] = None
 
     async def _run_experiment(self, experiment: PlannedExperiment) -> None:
         await super()._run_experiment(experiment)
@@ -101,9 +118,7 @@ class UntilDecided(Scheduler):
     async def _feed(self, experiment: PlannedExperiment, workers: int) -> None:
         self._widths[experiment] = workers
         self._move_on()
-        # Evals that always run go first, and are counted when the drawn order reaches them.
-        names = sorted(self._order, key=lambda name: name not in self._always)
-        chains = (chain for name in names for chain in self._chains(experiment, name))
+        chains = (chain for name in self._starts for chain in self._chains(experiment, name))
         await asyncio.gather(*(self._work_when_due(chains) for _ in range(workers)))
 
     async def _work_when_due(self, chains: Iterator[list[Job]]) -> None:
@@ -129,6 +144,23 @@ class UntilDecided(Scheduler):
                 self._writer.adopt(result, source)
         return True
 
+    async def _wait_for_money(self, job: Job) -> None:
+        while self._must_yield(job):
+            await self._moved.wait()
+        await super()._wait_for_money(job)
+        if self._unpaid.pop(_chain_of(job), None):
+            self._wake()
+
+    def _must_yield(self, job: Job) -> bool:
+        """Whether an attempt that comes earlier, on either side, is still to get its money."""
+        while _chain_of(job) in self._unpaid and not (self._decided or self._halted):
+            first, chain = next(iter(self._unpaid.items()))
+            if self._open_jobs(chain):
+                return first != _chain_of(job)
+            del self._unpaid[first]
+            self._wake()
+        return False
+
     def _window(self) -> int:
         """How many evals may have begun and not be counted. The narrower side sets the pace."""
         if len(self._widths) < len(self._plan.experiments):
@@ -147,6 +179,9 @@ class UntilDecided(Scheduler):
             if change := change_bounds(before, self._share(self._b, name)):
                 self._changes.add(change)
                 self._decided = self._changes.finding(self._contest.sampling.margin) is not None
+        self._wake()
+
+    def _wake(self) -> None:
         self._moved.set()
         self._moved = asyncio.Event()
 
@@ -172,8 +207,13 @@ class UntilDecided(Scheduler):
         """Takes the evals that were not needed out of the stored plan, which makes the run a sample."""
         narrowed = []
         for stored, experiment in zip(self._writer.info.plan, self._plan.experiments, strict=True):
-            kept = {name for name in stored.evals if name in self._begun or self._results(experiment, name)}
+            kept = {name for name in stored.evals if name in self._always or self._results(experiment, name)}
             evals = [name for name in stored.evals if name in kept]
             left_out = [name for name in stored.evals if name not in kept] or None
             narrowed.append(stored.model_copy(update={"evals": evals, "left_out": left_out}))
         self._writer.info.plan = narrowed
+
+
+def _chain_of(job: Job) -> tuple[str, str, int]:
+    """The key of the first attempt in a job's chain."""
+    return job.experiment.info.id, job.eval.id, 1 if job.experiment.info.early_exit else job.attempt

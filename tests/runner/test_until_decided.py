@@ -146,7 +146,10 @@ def test_failed_and_merge_do_not_take_what_was_left_out_for_misses(sample):
 def test_a_rescore_decides_again_and_has_no_verdict_if_the_sample_no_longer_tells(sample):
     sample.run("rescore", "--quiet", code=1)
     sample.evals(EVALS.replace('n not in flags.get("fail", ())', "True"))
-    assert "the sample is too small" in sample.run("rescore", "--quiet", code=3).stdout
+    said = " ".join(sample.run("rescore", "--quiet", code=3).stdout.split())
+    assert "the sample is too small" in said
+    assert "Start a new run" in said
+    assert "--resume" not in said
 
 
 def test_slow_attempts_are_counted_in_their_place(tmp_path):
@@ -263,6 +266,28 @@ def test_a_spent_budget_is_no_verdict_and_resume_goes_on_to_the_decision(tmp_pat
     assert "--seed" in suite.run("exp", "--resume", "--until-decided", "--seed", 3, code=2).stderr
     suite.run("exp", "--resume", "--budget", 5, "--quiet", code=1)
     assert suite.latest.summary.decision.saved_attempts > SIZE
+
+
+@pytest.mark.parametrize(("runs", "spare"), [(1, 0), (1, 7), (2, 1)])
+def test_a_budget_pays_in_the_drawn_order_and_what_it_cuts_beyond_the_proof_voids_nothing(
+    tmp_path, runs, spare
+):
+    make(tmp_path, new={"fail": EVERY, "slow": EVERY, "pause": 0.05}, options=f"runs={runs}")
+    paid = 2 * 8 * runs + spare
+    run = niceeval.run(
+        tmp_path, "old,new", until_decided=True, budget=paid / 100, max_concurrency=16, quiet=True
+    )
+    order = [(side, name, n + 1) for name in ORDER for side in ("old", "new") for n in range(runs)]
+    assert {each.key for each in run.attempts} == set(order[:paid])
+    assert (run.summary.exit_code, run.summary.decision.pairs, run.summary.problems) == (1, 8, [])
+
+
+def test_unequal_terms_are_told_and_resume_does_not_swap_the_sides(tmp_path):
+    make(tmp_path, old={"fail": EVERY}).experiment("runs=3, early_exit=True", "new")
+    run = niceeval.run(tmp_path, "old,new", until_decided=True, quiet=True)
+    assert run.summary.warnings == ["Early exit favours B: one pass in 3 attempts settles an eval."]
+    with pytest.raises(niceeval.UsageError, match="has old as its baseline"):
+        niceeval.run(tmp_path, "new,old", resume=True, until_decided=True)
 
 
 @pytest.mark.parametrize(("stop", "code"), [(signal.SIGINT, 130), (signal.SIGKILL, 3)])
