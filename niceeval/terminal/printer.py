@@ -100,7 +100,8 @@ def marks_of(summary: Summary) -> Iterator[Line]:
         yield Line(one_line(f"A partial run: {shorten(' '.join(chosen), 300)}"), "yellow")
     for experiment in summary.experiments:
         if sample := sample_of(experiment):
-            yield Line(one_line(f"{experiment.id} is a sample: {sample}. --resume runs them."), "yellow")
+            rest = "--resume runs them, unless the suite has changed"
+            yield Line(one_line(f"{experiment.id} is a sample: {sample}. {rest}."), "yellow")
     if summary.shard:
         yield Line(
             f"This is only shard {one_line(summary.shard)}. `niceeval merge` gives the verdict.", "yellow"
