@@ -66,7 +66,7 @@ class Handler(BaseHTTPRequestHandler):
         self.end_headers()
         self.write(first)
         time.sleep(seconds)
-        while fault == "hold" and os.path.exists(f"{ORDER}.hold"):
+        while fault.startswith("hold") and Path(ORDER).with_name(fault).exists():
             time.sleep(0.01)
         if fault == "die":
             os.kill(os.getpid(), signal.SIGKILL)

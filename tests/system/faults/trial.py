@@ -198,8 +198,9 @@ class Trial:
 
     def strike_mid_request(self, fault):
         """The model holds a reply back until the fault has struck, however slow the machine is."""
-        (hold := Path(f"{self.model.order}.hold")).touch()
-        struck = self.order("hold", 1) and self.strike(fault)
+        # A file for each fault, or the next one would hold this reply again.
+        (hold := self.folder / f"hold{len(self.waiting)}").touch()
+        struck = self.order(hold.name, 1) and self.strike(fault)
         hold.unlink()
         return struck
 
