@@ -76,7 +76,11 @@ def ran(tmp_path_factory):
     with ScriptedModel(script, api_key="the-right-key") as model:
         url, memory = model.openai_url, "evals=['a/memory'], retries=0"
         streamed = f"openai_chat({url!r}, api_key_env='MINE', system='Be brief.')"
-        suite.experiment("model='gpt-5.5', reasoning_effort='low', retries=1", "streamed", streamed)
+        evals = [f"a/{name}" for name in ("memory", "call", "files", "fault", "history")]
+        options = f"model='gpt-5.5', reasoning_effort='low', retries=1, evals={evals}"
+        suite.experiment(options, "streamed", streamed)
+        # Alone on its model, since a rate limit uses no retry while other attempts get through.
+        suite.experiment("model='limited', retries=1, evals=['a/busy']", "limited", streamed)
         suite.experiment(
             "model='whole', evals=['a/memory', 'a/fault'], retries=0",
             "whole",
@@ -110,7 +114,7 @@ def test_the_request_carries_the_options_and_the_files(ran):
 
 
 def test_a_rate_limit_is_retried_and_an_outage_is_named(ran):
-    busy, down = ran[0]["streamed", "busy"], ran[0]["down", "memory"]
+    busy, down = ran[0]["limited", "busy"], ran[0]["down", "memory"]
     assert (busy.outcome, len(busy.retried), down.outcome) == ("errored", 1, "errored")
     assert BUSY_AT[1] - BUSY_AT[0] >= DELAY
     assert "no answer from http://127.0.0.1" in down.error

@@ -44,4 +44,6 @@ async def unexpected(trials, **settings):
                 return None
         return f"{name} on {adapter}: wanted {words!r}, but it {result.outcome}: {result.detail}"
 
-    return [problem for problem in await asyncio.gather(*(run(*trial) for trial in trials)) if problem]
+    # One that raises must not leave the others starting their adapters as the loop closes.
+    problems = await asyncio.gather(*(run(*trial) for trial in trials), return_exceptions=True)
+    return [problem for problem in problems if problem]

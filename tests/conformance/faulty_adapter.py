@@ -74,7 +74,7 @@ class Adapter(agent_pb2_grpc.AgentServiceServicer):
 
     async def Describe(self, request, context):
         await self.admit(context)
-        if FAULT == "one_revision" and request.revision > 1:
+        if FAULT == "one_revision" and request.revision > 2:
             await context.abort(StatusCode.INVALID_ARGUMENT, "unknown revision")
         name, shared = "" if FAULT == "no_name" else "plain", FAULT == "open_shared_stream"
         return pb.DescribeResponse(name=name, max_concurrency=2, shared_stream=shared, **ABILITIES)

@@ -8,9 +8,10 @@ import time
 
 import pytest
 
+from niceeval.results.flights import read_flight
 from niceeval.testing import Reply, ScriptedModel, Tokens
 from tests.support.judges import stand_in, verdict
-from tests.support.suites import Suite, finish
+from tests.support.suites import Suite, finish, wait_for
 
 KEY, SECRET = "a-key-for-the-user-model", "a-secret-in-the-goal"
 PRICES = (
@@ -201,7 +202,7 @@ def test_a_run_stopped_by_its_budget_resumes_and_pays_no_user_twice(suite, serve
 
 @pytest.mark.parametrize("stop", [signal.SIGTERM, signal.SIGKILL])
 def test_a_run_stopped_while_the_user_writes_resumes_with_a_lower_bound(suite, stop):
-    writing, go = threading.Event(), threading.Event()
+    writing, go, key = threading.Event(), threading.Event(), ("local", "a/plain", 1)
 
     def hesitate(conversation):
         if len(conversation.messages) > 1:
@@ -213,14 +214,16 @@ def test_a_run_stopped_while_the_user_writes_resumes_with_a_lower_bound(suite, s
         process = configured(suite, server).evals(EVALS[0]).start("exp", "local")
         try:
             assert writing.wait(120)
+            # A kill loses what a try has spent until it has a record, after its first second.
+            wait_for(lambda: (flight := read_flight(suite.latest.folder, key)) and flight.result.user_usage)
             process.send_signal(stop)
             finish(process)
         finally:
             go.set()
         suite.run("exp", "--resume", code=0)
+    # An interrupted try keeps what its user had spent. The request in flight is unknown.
+    paid = 0.4
     for figures in (suite.results["a/plain"], suite.latest.summary):
-        # An interrupted try keeps what its user had spent. The request in flight is unknown.
-        paid = 0.4 if stop == signal.SIGTERM else 0.3
         assert (figures.user_cost_usd, figures.user_cost_complete) == (pytest.approx(paid), False)
     suite.run("rescore", code=0)
     result = suite.results["a/plain"]
