@@ -5,7 +5,6 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 from niceeval.model import ModelUsage
-from niceeval_sdk.converters import request_usage
 
 if TYPE_CHECKING:
     from pydantic_ai.usage import RequestUsage
@@ -13,6 +12,8 @@ if TYPE_CHECKING:
 
 def usage_of(reply: Any, model: str) -> ModelUsage:
     """The usage in OpenAI's or Anthropic's form of reply. What is absent or makes no sense stays unknown."""
+    from niceeval_sdk.converters import request_usage  # slow to import, and many runs ask no model
+
     usage = reply.get("usage") if isinstance(reply, dict) else None
     return ModelUsage(model=model, requests=1, **request_usage(_sensible(usage)))
 
