@@ -72,8 +72,8 @@ def sum_up(reports: dict[int, Report]) -> None:
     faults = [(scenarios[seed], kind) for seed, report in reports.items() for kind in report["faults"]]
     tally("faults, by target", [target(*each) for each in faults])
     tally("faults", [kind for _, kind in faults])
-    hits = [kind for report in reports.values() for kind in report["stream_hits"]]
-    tally("of them hit a shared stream with attempts on it", hits)
+    hits = [kind for report in reports.values() for kind in report["adapter_hits"]]
+    tally("of them hit an adapter with attempts open", hits)
     tally("attempts", [outcome for report in reports.values() for outcome in report["outcomes"]])
 
 

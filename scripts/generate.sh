@@ -9,4 +9,4 @@ protoc() {
     python -m grpc_tools.protoc -I proto --python_out=. --mypy_out=quiet:. "$@"
 }
 protoc --grpc_python_out=. proto/niceeval/protocol/v1/agent.proto
-protoc proto/niceeval/protocol/v1/{events,sandbox,shared_stream}.proto
+protoc proto/niceeval/protocol/v1/{events,sandbox}.proto

@@ -80,15 +80,12 @@ func serve(ctx context.Context, agent *Agent, listener net.Listener, terminate <
 		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: 5 * time.Second, PermitWithoutStream: true}),
 	)...)
 	pb.RegisterAgentServiceServer(server, service)
-	closing := make(chan struct{})
-	pb.RegisterSharedStreamServiceServer(server, &carrier{service: service, closing: closing})
 	checks := health.NewServer()
 	checks.SetServingStatus(pb.AgentService_ServiceDesc.ServiceName, grpc_health_v1.HealthCheckResponse_SERVING)
 	grpc_health_v1.RegisterHealthServer(server, checks)
 	serveErr := make(chan error, 1)
 	go func() { serveErr <- server.Serve(listener) }()
 	defer shutDown(server)
-	defer close(closing)
 
 	var err error
 	select {

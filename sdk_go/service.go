@@ -28,9 +28,7 @@ type service struct {
 }
 
 func (s *service) Describe(context.Context, *pb.DescribeRequest) (*pb.DescribeResponse, error) {
-	described := s.agent.describe()
-	described.SharedStream = true
-	return described, nil
+	return s.agent.describe(), nil
 }
 
 func (s *service) Setup(stream pb.AgentService_SetupServer) error {

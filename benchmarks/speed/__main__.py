@@ -1,6 +1,6 @@
 """Wall time of whole runs, beside a bare gRPC client and, with --peers, three other tools.
 
-python -m benchmarks.speed [--peers] [--adapters] [--scale] [--repeat N] [WORKLOAD...]
+python -m benchmarks.speed [--peers] [--go] [--scale] [--repeat N] [WORKLOAD...]
 """
 
 import argparse
@@ -64,12 +64,11 @@ def tools(peers: bool) -> tuple[dict[str, list[object]], list[Path]]:
     return found, [install_once("peers-node", install_promptfoo) / "node_modules/.bin", node22()]
 
 
-def other_adapters(commands: dict[str, list[object]], folder: str) -> dict[str, list[object]]:
-    """The runner and the bare client against the Go SDK, and the runner without the shared stream."""
+def against_go(commands: dict[str, list[object]], folder: str) -> dict[str, list[object]]:
+    """The runner and the bare client against the Go SDK."""
     go = f"{folder}/instant-go"
     run_installer("go", "-C", HERE.parents[1] / "sdk_go", "build", "-o", go, "./cmd/instant")
     return {
-        "ordinary calls": ["env", f"BENCH_ADAPTER={HERE / 'ordinary_adapter.py'}", *commands["niceeval"]],
         "niceeval, Go": ["env", f"BENCH_ADAPTER={go}", *commands["niceeval"]],
         "bare client, Go": ["env", f"BENCH_ADAPTER={go}", *commands["bare client"]],
     }
@@ -132,14 +131,14 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("workloads", nargs="*", metavar="WORKLOAD", help=", ".join(WORKLOADS))
     parser.add_argument("--peers", action="store_true", help="install and run the other tools too")
-    parser.add_argument("--adapters", action="store_true", help="also the Go adapter, and ordinary calls")
+    parser.add_argument("--go", action="store_true", help="also run against a Go adapter")
     parser.add_argument("--scale", action="store_true", help="100,000 attempts, and 100,000 events in a turn")
     parser.add_argument("--repeat", type=int, default=3)
     options = parser.parse_args()
     commands, path = tools(options.peers)
     with tempfile.TemporaryDirectory() as home:
-        if options.adapters:
-            commands |= other_adapters(commands, home)
+        if options.go:
+            commands |= against_go(commands, home)
         for command in commands.values():
             measure(command, path, home, WORKLOADS["1"])  # warms caches
         for name in options.workloads or (() if options.scale else WORKLOADS):

@@ -1,4 +1,4 @@
-"""Starts the same adapter and makes each attempt's three ordinary calls, checking and storing nothing."""
+"""Starts the same adapter and makes each attempt's three calls, checking and storing nothing."""
 
 import asyncio
 import os

@@ -58,9 +58,6 @@ def command(
         bool, typer.Option("--scripted", help="Run every case, against an SDK's scripted agent.")
     ] = False,
     slow: Annotated[bool, typer.Option("--slow", help="Also run the cases that take minutes.")] = False,
-    ordinary_calls: Annotated[
-        bool, typer.Option("--ordinary-calls", help="Leave a launched adapter's shared stream unused.")
-    ] = False,
     only: Annotated[
         list[str] | None, typer.Option(metavar="NAME", help="Run one check or group. May be repeated.")
     ] = None,
@@ -90,14 +87,7 @@ def command(
         else Endpoint((parse_address(endpoint, Path.cwd()),), token_env, files, insecure, allow_sandbox)
     )
     settings = Settings(
-        scripted,
-        slow,
-        not ordinary_calls,
-        tuple(only or ()),
-        timeout,
-        repair(prompt),
-        repair(model),
-        _flags(flags),
+        scripted, slow, tuple(only or ()), timeout, repair(prompt), repair(model), _flags(flags)
     )
     try:
         counts = asyncio.run(_report(replace(adapter, option_names=FLAGS), settings))

@@ -10,11 +10,10 @@ from pathlib import Path
 
 import grpc
 
-from niceeval.client.calls import MAX_MESSAGE, Calls, OrdinaryCalls
-from niceeval.client.shared_stream import SharedStream
 from niceeval.model import Endpoint, TlsFiles, UsageError
 from niceeval.protocol.v1.agent_pb2_grpc import AgentServiceStub
 
+MAX_MESSAGE = 64 << 20
 # Many servers and proxies allow 100 streams on a connection. An attempt holds one, and each turn another.
 ATTEMPTS_PER_CONNECTION = 30
 
@@ -45,8 +44,6 @@ class Target:
 
 
 class Connection:
-    """One channel to an adapter, and the way that attempts' calls travel on it."""
-
     def __init__(self, target: Target) -> None:
         options: list[tuple[str, object]] = [*_OPTIONS]
         if target.address.startswith("unix:"):
@@ -57,27 +54,7 @@ class Connection:
             self.channel = grpc.aio.secure_channel(target.address, target.credentials, options)
         self.stub = AgentServiceStub(self.channel)  # type: ignore[no-untyped-call]
         self.auth = (("authorization", f"Bearer {target.token}"),) if target.token else ()
-        self.calls: Calls = OrdinaryCalls(self.channel, self.auth)
         self.attempts = 0
-        self._shared: SharedStream | None = None
-
-    def share_stream(self) -> None:
-        """Carries all later calls on one stream."""
-        self.calls = self._shared = SharedStream(self.channel, self.auth)
-
-    @property
-    def is_full(self) -> bool:
-        return self._shared is None and self.attempts >= ATTEMPTS_PER_CONNECTION
-
-    @property
-    def is_ready(self) -> bool:
-        broken = self._shared is not None and self._shared.broken
-        return not broken and self.channel.get_state() == grpc.ChannelConnectivity.READY
-
-    async def close(self) -> None:
-        if self._shared:
-            await self._shared.close()
-        await self.channel.close()
 
 
 def targets(endpoint: Endpoint) -> list[Target]:

@@ -6,7 +6,7 @@ import asyncio
 import json
 import secrets
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import AsyncIterator, Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol, Self
 
@@ -100,6 +100,8 @@ class Lease:
         self._transcript = transcript
         self._on_lost = on_lost
         self._id = secrets.token_hex(16)
+        # grpc.aio allows a stream one writer, so everything to send goes through this queue.
+        self._outgoing: asyncio.Queue[tuple[pb.SetupRequest, asyncio.Event | None] | None] = asyncio.Queue()
         self._sandbox_calls = SandboxCalls(
             start.workspace, self._reply, start.gateways.open if start.gateways else None
         )
@@ -110,11 +112,10 @@ class Lease:
         self._has_sent = self._closing = self._hurry = False
 
     async def __aenter__(self) -> Self:
-        start = pb.SetupRequest(start=_attempt_start(self._id, self._start))
         self._connection = self._server.take_connection()
+        self._metadata = (*self._connection.auth, ("niceeval-attempt", self._id))
         self._ready: asyncio.Future[None] = asyncio.get_running_loop().create_future()
-        self._setup = self._connection.calls.setup(self._id)
-        self._setup.write(start)
+        self._setup = self._connection.stub.Setup(self._requests(), metadata=self._metadata)
         self._reader = asyncio.create_task(self._read_lease())
         try:
             await self._ready
@@ -132,9 +133,10 @@ class Lease:
             if not self._reader.done():
                 self._sandbox_calls.frozen = False
                 await self._teardown()
-                self._setup.done_writing()
+                self._outgoing.put_nowait(None)
                 await self._take_last_reports()
         finally:
+            self._outgoing.put_nowait(None)
             self._setup.cancel()
             self._reader.cancel()
             self._connection.attempts -= 1
@@ -208,7 +210,7 @@ class Lease:
 
     def _cancel(self, number: int) -> asyncio.Task[None]:
         async def cancel(task: asyncio.Task[None]) -> None:
-            self._setup.write(pb.SetupRequest(cancel_turn=pb.CancelTurn(turn=number)))
+            self._outgoing.put_nowait((pb.SetupRequest(cancel_turn=pb.CancelTurn(turn=number)), None))
             await self._sandbox_calls.cancel_turn(number)
             await asyncio.wait([task], timeout=CANCEL_SECONDS)
             if task.cancel():
@@ -221,7 +223,7 @@ class Lease:
 
     async def _read_turn(self, request: pb.SendRequest, turn: Exchange, enough: Callable[[], bool]) -> None:
         record, began = turn.record, time.monotonic()
-        call = self._connection.calls.send(request)
+        call = self._connection.stub.Send(request, metadata=self._metadata)
         end = None
         try:
             async for update in call:
@@ -251,9 +253,17 @@ class Lease:
                 record.status = "lost" if record.status == "running" else "errored"
                 record.mark_partial("it did not reach its end")
 
+    async def _requests(self) -> AsyncIterator[pb.SetupRequest]:
+        yield pb.SetupRequest(start=_attempt_start(self._id, self._start))
+        while item := await self._outgoing.get():
+            yield item[0]
+            if item[1] is not None:
+                item[1].set()
+
     async def _reply(self, reply: sandbox_pb2.SandboxReply) -> None:
-        self._setup.write(pb.SetupRequest(sandbox=reply))
-        await self._setup.drain()
+        written = asyncio.Event()
+        self._outgoing.put_nowait((pb.SetupRequest(sandbox=reply), written))
+        await written.wait()
 
     async def _read_lease(self) -> None:
         error: Exception
@@ -325,7 +335,7 @@ class Lease:
     async def _teardown(self) -> None:
         seconds = HURRIED_TEARDOWN_SECONDS if self._hurry else TEARDOWN_SECONDS
         request = pb.TeardownRequest(attempt_id=self._id)
-        call = self._connection.calls.teardown(request, seconds)
+        call = self._connection.stub.Teardown(request, metadata=self._metadata, timeout=seconds)
         try:
             async for message in call:
                 if message.HasField("failure"):

@@ -12,7 +12,7 @@ from functools import singledispatch
 import grpc
 
 from niceeval.client import advice, wire
-from niceeval.client.channels import Connection, Target, targets
+from niceeval.client.channels import ATTEMPTS_PER_CONNECTION, Connection, Target, targets
 from niceeval.client.process import AdapterProcess, Output
 from niceeval.model import AdapterSpec, Endpoint, Identity, Launch
 from niceeval.protocol.v1 import agent_pb2 as pb
@@ -45,7 +45,6 @@ class Server(ABC):
         """Every token that it has been given, to be masked."""
         self.log = Output()
         self.process: AdapterProcess | None = None
-        self.shares_stream = False
         self._connections: list[Connection] = []
         self._retired: list[Connection] = []
 
@@ -61,7 +60,7 @@ class Server(ABC):
 
     def take_connection(self) -> Connection:
         for connection in self._connections:
-            if not connection.is_full:
+            if connection.attempts < ATTEMPTS_PER_CONNECTION:
                 break
         else:
             self._connections.append(connection := Connection(self.target))
@@ -75,13 +74,13 @@ class Server(ABC):
 
     def check_connection(self) -> None:
         """Notices a server that went away while idle, before a new attempt is lost to it."""
-        if self._connections and not self._connections[0].is_ready:
+        if self._connections and self._connections[0].channel.get_state() != grpc.ChannelConnectivity.READY:
             self._retire()
 
     async def close(self) -> None:
         self._retire()
         for connection in self._retired:
-            await connection.close()
+            await connection.channel.close()
 
     def _retire(self) -> None:
         # Fresh channels connect at once, where the old would back off. Their open attempts may yet finish.
@@ -92,18 +91,14 @@ class Server(ABC):
     async def _describe(self, target: Target, seconds: float) -> None:
         for idle in [each for each in self._retired if not each.attempts]:
             self._retired.remove(idle)
-            await idle.close()
+            await idle.channel.close()
         connection = Connection(target)
         try:
             request = pb.DescribeRequest(revision=wire.REVISION)
             described = await connection.stub.Describe(request, metadata=connection.auth, timeout=seconds)
         except BaseException:
-            await connection.close()
+            await connection.channel.close()
             raise
-        # An endpoint may be many processes behind a proxy, which routes each attempt by its calls.
-        self.shares_stream = described.shared_stream and self.process is not None
-        if self.shares_stream:
-            connection.share_stream()
         self.target, self._connections, self.identity = target, [connection], wire.identity(described)
 
 

@@ -11,7 +11,6 @@ from typing import Any
 import grpc
 from google.protobuf.json_format import ParseDict
 
-from niceeval.client.shared_stream import CARRY
 from niceeval.client.wire import REVISION
 from niceeval.conformance.adapter_under_test import AdapterUnderTest
 from niceeval.conformance.attempt import Attempt, from_newer_runner
@@ -40,9 +39,8 @@ class Actions:
     ) -> None:
         self.id_suffix = f".{secrets.token_hex(16)}"
         self._adapter, self._settings, self._stack, self._on_miss = adapter, settings, stack, on_miss
-        self._connection = adapter.connect(settings.shared_stream)
-        self._channel = self._connection.channel
-        stack.push_async_callback(self._connection.close)
+        self._channel = adapter.channel()
+        stack.push_async_callback(self._channel.close, None)
         self._attempts: dict[str, Attempt] = {}
 
     async def describe(self, revision: int = REVISION, newer: bool = False, token: str = "right") -> Seen:
@@ -74,11 +72,9 @@ class Actions:
         opening.echoes = self._settings.scripted
         if apart and not opening.relay:
             opening.relay = Relay(self._adapter.target.address)
-            opening.connection = self._adapter.connect(
-                self._settings.shared_stream, await opening.relay.start()
-            )
+            opening.channel = self._adapter.channel(await opening.relay.start())
             self._stack.callback(opening.relay.cut)
-            self._stack.push_async_callback(opening.connection.close)
+            self._stack.push_async_callback(opening.channel.close, None)
         if self._adapter.identity.kind == "sandbox" and not opening.workspace:
             # A script's commands are the cases' own. Any other agent's need isolating.
             provider = host() if self._settings.scripted else None
@@ -114,12 +110,12 @@ class Actions:
         names = [f"filler{number}" for number in range(self._adapter.identity.max_concurrency)]
         return {"answers": [(await self.open(attempt=name)).get("answer") for name in names]}
 
-    async def knock(self, token: str, shared: bool = False) -> Seen:
-        """A Setup or a Carry, written all at once, since a write after a refusal would hide its status."""
+    async def knock(self, token: str) -> Seen:
+        """A Setup that is written all at once, since a write after a refusal would hide its status."""
         attempt = self._attempt("stranger")
         request = pb.SetupRequest(start=pb.AttemptStart(attempt_id=attempt.id, flags_json="{}"))
-        method: Any = self._channel.unary_stream(CARRY if shared else f"{SERVICE}/Setup")
-        call = method(b"" if shared else request.SerializeToString(), metadata=attempt.metadata(token))
+        setup: Any = self._channel.unary_stream(f"{SERVICE}/Setup")
+        call = setup(request.SerializeToString(), metadata=attempt.metadata(token))
         try:
             await call.read()
         except grpc.aio.AioRpcError as error:
@@ -166,8 +162,8 @@ class Actions:
 
     async def surprise(self, attempt: str = "a") -> None:
         lease = self._attempt(attempt).open_lease
-        await lease.write(from_newer_runner(pb.SetupRequest()))
-        await lease.write(pb.SetupRequest(sandbox=from_newer_runner(SandboxReply(id=2**63))))
+        lease.write(from_newer_runner(pb.SetupRequest()))
+        await lease.write(pb.SetupRequest(sandbox=from_newer_runner(SandboxReply(id=2**63)))).wait()
 
     async def teardown(self, attempt: str = "a", token: str = "right", newer: bool = False) -> Seen:
         return await self._attempt(attempt).teardown(token, newer)
@@ -221,7 +217,7 @@ class Actions:
     def _attempt(self, name: str) -> Attempt:
         if name not in self._attempts:
             self._attempts[name] = Attempt(
-                name + self.id_suffix, self._connection, self._authorization, self._on_miss
+                name + self.id_suffix, self._channel, self._authorization, self._on_miss
             )
         return self._attempts[name]
 

@@ -4,6 +4,8 @@ import dataclasses
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
 
+import grpc
+
 from niceeval.client.channels import Connection, Target
 from niceeval.client.process import AdapterProcess
 from niceeval.client.servers import servers_for
@@ -15,14 +17,10 @@ class AdapterUnderTest:
     identity: Identity
     target: Target
     process: AdapterProcess | None
-    shares_stream: bool
 
-    def connect(self, shared_stream: bool, address: str | None = None) -> Connection:
-        """Opens a new connection to the adapter, with a shared stream if that is wanted and offered."""
-        connection = Connection(dataclasses.replace(self.target, address=address or self.target.address))
-        if shared_stream and self.shares_stream:
-            connection.share_stream()
-        return connection
+    def channel(self, address: str | None = None) -> grpc.aio.Channel:
+        """Opens a new connection to the adapter."""
+        return Connection(dataclasses.replace(self.target, address=address or self.target.address)).channel
 
     @property
     def launched(self) -> AdapterProcess:
@@ -45,6 +43,6 @@ async def reach(spec: AdapterSpec, env: Mapping[str, str]) -> AsyncIterator[Adap
     try:
         await server.connect()
         assert server.identity
-        yield AdapterUnderTest(server.identity, server.target, server.process, server.shares_stream)
+        yield AdapterUnderTest(server.identity, server.target, server.process)
     finally:
         await server.close()

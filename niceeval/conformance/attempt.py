@@ -5,15 +5,15 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, TypeVar
 
+import grpc
 from google.protobuf.message import Message
 
-from niceeval.client.calls import Calls, OrdinaryCalls
-from niceeval.client.channels import Connection
 from niceeval.client.sandbox_calls import SandboxCalls
 from niceeval.conformance.plain import Miss
 from niceeval.conformance.relay import Relay
 from niceeval.conformance.streams import Lease, Stream, Teardown, Turn
 from niceeval.protocol.v1 import agent_pb2 as pb
+from niceeval.protocol.v1.agent_pb2_grpc import AgentServiceStub
 from niceeval.protocol.v1.sandbox_pb2 import SandboxCall, SandboxReply
 from niceeval.sandbox import Workspace
 
@@ -33,11 +33,11 @@ class Attempt:
     def __init__(
         self,
         id: str,
-        connection: Connection,
+        channel: grpc.aio.Channel,
         authorization: Callable[[str], list[tuple[str, str]]],
         on_miss: Callable[[Miss], None],
     ) -> None:
-        self.id, self.connection = id, connection
+        self.id, self.channel = id, channel
         self.turns: dict[int, Turn] = {}
         self.lease: Lease | None = None
         self.outside_turns: list[Stream] = []
@@ -64,26 +64,26 @@ class Attempt:
         def refuse(call: SandboxCall) -> None:
             if call.WhichOneof("kind") not in ("stdin", "kill"):
                 reply: Any = {"id": call.id, "error": {"message": "refused", "code": sandbox_error}}
-                self.open_lease.post(pb.SetupRequest(sandbox=reply))
+                self.open_lease.write(pb.SetupRequest(sandbox=reply))
 
         start.attempt_id, self.revision = self.id, start.revision
         if box := self.workspace:
             start.sandbox.id, start.sandbox.workdir, start.sandbox.home = box.id, box.workdir, box.home
         self._calls = SandboxCalls(self.workspace, self._reply, _echo_gateway if self.echoes else _direct)
         self.lease = Lease(
-            self.connection.calls.setup(self.id),
+            lambda requests: self._stub().Setup(requests, metadata=self.metadata()),
             self._on_miss,
             self.revision,
             refuse if sandbox_error else self._calls.handle,
         )
         self.outside_turns = [self.lease]
-        self.lease.post(pb.SetupRequest(start=start))
+        self.lease.write(pb.SetupRequest(start=start))
         return self.lease
 
     def send(self, request: pb.SendRequest, token: str = "right") -> Turn:
         number = len(self.turns) + 1
         request.attempt_id, request.turn = self.id, number
-        call = self._calls_with(token).send(request)
+        call = self._stub().Send(request, metadata=self.metadata(token))
         # Nobody is left to mislead once the attempt is ending.
         self.turns[number] = Turn(
             call,
@@ -95,14 +95,14 @@ class Attempt:
 
     async def cancel(self, turn: int) -> None:
         self._cancelled.add(turn)
-        await self.open_lease.write(pb.SetupRequest(cancel_turn=pb.CancelTurn(turn=turn)))
+        await self.open_lease.write(pb.SetupRequest(cancel_turn=pb.CancelTurn(turn=turn))).wait()
         await self._calls.cancel_turn(turn)
 
     async def teardown(self, token: str = "right", newer: bool = False) -> dict[str, Any]:
         if self.lease:
             self.lease.ending = True
         request = from_newer_runner(pb.TeardownRequest(attempt_id=self.id), newer)
-        call = self._calls_with(token).teardown(request)
+        call = self._stub().Teardown(request, metadata=self.metadata(token))
         self.outside_turns.append(stream := Teardown(call, self._on_miss, self.revision))
         try:
             return await stream.wait()
@@ -121,13 +121,10 @@ class Attempt:
         await self._calls.close()
 
     async def _reply(self, reply: SandboxReply) -> None:
-        await self.open_lease.write(pb.SetupRequest(sandbox=reply))
+        await self.open_lease.write(pb.SetupRequest(sandbox=reply)).wait()
 
-    def _calls_with(self, token: str) -> Calls:
-        """Only an ordinary call has a token of its own."""
-        if token == "right":
-            return self.connection.calls
-        return OrdinaryCalls(self.connection.channel, self._authorization(token))
+    def _stub(self) -> Any:
+        return AgentServiceStub(self.channel)  # type: ignore[no-untyped-call]
 
 
 async def _direct(url: str, key: str, headers: dict[str, str]) -> tuple[str, str]:

@@ -11,7 +11,7 @@ from niceeval.model.base import Options
 FOLDER = Path(__file__).parent / "cases"
 SCRIPTED = ("events", "turns", "sessions", "lifecycle", "sandbox", "gateway", "revisions")
 
-Need = Literal["launch", "token", "limit", "patience", "revision_2", "history", "shared_stream"]
+Need = Literal["launch", "token", "limit", "patience", "revision_2", "history"]
 
 
 class Step(Options):

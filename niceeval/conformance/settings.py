@@ -8,8 +8,6 @@ class Settings:
 
     scripted: bool = False
     slow: bool = False
-    shared_stream: bool = True
-    """Whether to use the shared stream where the runner would."""
     only: tuple[str, ...] = ()
     timeout: float = 60
     prompt: str = "Reply with the word hello."

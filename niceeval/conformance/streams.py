@@ -3,12 +3,11 @@
 import asyncio
 import math
 import time
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable
 from typing import Any
 
 import grpc
 
-from niceeval.client.calls import SetupCall
 from niceeval.client.sandbox_calls import MAX_PIECE
 from niceeval.conformance.plain import Miss, plain, plain_event
 from niceeval.model.text import show
@@ -205,29 +204,38 @@ class Lease(Stream):
 
     def __init__(
         self,
-        call: SetupCall,
+        dial: Callable[[AsyncIterator[pb.SetupRequest]], Any],
         on_miss: Callable[[Miss], None],
         revision: int,
         on_sandbox_call: Callable[[SandboxCall], None],
     ) -> None:
         self.ending = False
         self._on_sandbox_call = on_sandbox_call
-        self.post = call.write
-        super().__init__(call, on_miss, revision)
+        self._outgoing: asyncio.Queue[tuple[pb.SetupRequest | None, asyncio.Event]] = asyncio.Queue()
+        super().__init__(dial(self._requests()), on_miss, revision)
         self._reading.add_done_callback(lambda _: self.hang_up())
 
-    async def write(self, request: pb.SetupRequest) -> None:
-        """As `post`, but waits until the message has gone."""
-        self.post(request)
-        await self._call.drain()
+    def write(self, request: pb.SetupRequest | None) -> asyncio.Event:
+        """None closes the runner's side. The event is set when the message has gone."""
+        written = asyncio.Event()
+        self._outgoing.put_nowait((request, written))
+        return written
 
     def hang_up(self) -> None:
         self.ending = True
-        self._call.done_writing()
+        self.write(None)
 
     async def drop(self) -> None:
         self.ending = True
         await super().drop()
+
+    async def _requests(self) -> AsyncIterator[pb.SetupRequest]:
+        while True:
+            request, written = await self._outgoing.get()
+            if request is None:
+                return
+            yield request
+            written.set()
 
     def take(self, message: pb.SetupResponse) -> None:
         kind, answer = message.WhichOneof("kind"), self.seen.get("answer")

@@ -86,8 +86,6 @@ def _reason_to_skip(case: Case, tested: AdapterUnderTest, settings: Settings) ->
         return "needs revision 2 of the contract"
     if "history" in case.needs and "history" not in tested.identity.features:
         return "needs the feature `history`"
-    if "shared_stream" in case.needs and not tested.shares_stream:
-        return "needs a launched adapter with a shared stream"
     if "patience" in case.needs and not settings.slow:
         return "needs --slow"
     return ""

@@ -8,9 +8,8 @@ import type { Agent } from "./agent.js";
 import { AgentService } from "./gen/niceeval/protocol/v1/agent_pb.js";
 import { ConfigError, secure, type ServeOptions } from "./security.js";
 import { Service } from "./service.js";
-import { type Carrier, SharedStream } from "./shared-stream.js";
 import { within } from "./time.js";
-import { MAX_MESSAGE_BYTES, serviceDefinition, sharedStreamDefinition } from "./transport.js";
+import { MAX_MESSAGE_BYTES, serviceDefinition } from "./transport.js";
 
 /** How long teardown hooks get when the adapter has to stop. */
 const STOP_MS = 30_000;
@@ -40,14 +39,6 @@ export async function listen(agent: Agent, options: ServeOptions = {}): Promise<
   });
   const service = new Service(agent);
   server.addService(serviceDefinition, service.handlers);
-  const sharedStreams = new Set<SharedStream>();
-  server.addService(sharedStreamDefinition, {
-    carry: (carrier: Carrier) => {
-      const stream = new SharedStream(carrier, service.handlers);
-      sharedStreams.add(stream);
-      carrier.on("close", () => sharedStreams.delete(stream));
-    },
-  });
   const health = new HealthImplementation({ "": "SERVING", [AgentService.typeName]: "SERVING" });
   health.addToServer(server);
 
@@ -58,12 +49,10 @@ export async function listen(agent: Agent, options: ServeOptions = {}): Promise<
   };
   // Only once no attempt is open: after tryShutdown, a runner can start no more calls.
   let stopped: Promise<void> | undefined;
-  const stop = () => {
-    for (const stream of sharedStreams) stream.close();
-    return (stopped ??= within(FLUSH_MS, new Promise((done) => server.tryShutdown(done))).then(() =>
+  const stop = () =>
+    (stopped ??= within(FLUSH_MS, new Promise((done) => server.tryShutdown(done))).then(() =>
       server.forceShutdown(),
     ));
-  };
   return {
     address: bound,
     drain: () => drained().then(stop),

@@ -8,10 +8,14 @@ import type { Agent } from "./agent.js";
 import { Attempt } from "./attempt.js";
 import * as rpc from "./gen/niceeval/protocol/v1/agent_pb.js";
 import { Lease, type LeaseStream } from "./lease.js";
-import { encode, refuse } from "./transport.js";
+import { encode } from "./transport.js";
 import { encodeAbilities } from "./wire.js";
 
 const BUSY_RETRY_MS = 250;
+
+function refuse(call: NodeJS.EventEmitter, code: status, details: string): void {
+  call.emit("error", { code, details });
+}
 
 /** The four calls of `AgentService`, and the attempts that are open. */
 export class Service {
@@ -34,7 +38,6 @@ export class Service {
       kind: agent.kind === "sandbox" ? rpc.AgentKind.SANDBOX : rpc.AgentKind.REMOTE,
       tracing: tracing && { sharedReceiver: tracing.sharedReceiver, spanRules: tracing.spanRules },
       maxConcurrency,
-      sharedStream: true,
       ...encodeAbilities(agent),
     });
   }

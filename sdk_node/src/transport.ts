@@ -1,43 +1,25 @@
 /** How messages meet grpc-js. Replies are encoded where they are made, so a bad one throws at its author. */
-import {
-  create,
-  type DescMessage,
-  type DescService,
-  fromBinary,
-  type MessageInitShape,
-  toBinary,
-} from "@bufbuild/protobuf";
-import type { ServiceDefinition, status } from "@grpc/grpc-js";
+import { create, type DescMessage, fromBinary, type MessageInitShape, toBinary } from "@bufbuild/protobuf";
+import type { ServiceDefinition } from "@grpc/grpc-js";
 import { AgentService, SendResponseSchema } from "./gen/niceeval/protocol/v1/agent_pb.js";
-import { SharedStreamService } from "./gen/niceeval/protocol/v1/shared_stream_pb.js";
 
 export const MAX_MESSAGE_BYTES = 64 * 2 ** 20;
 const PIECE_BYTES = 2 ** 20;
 
-function define(service: DescService): ServiceDefinition {
-  return Object.fromEntries(
-    service.methods.map((method) => [
-      method.localName,
-      {
-        path: `/${service.typeName}/${method.name}`,
-        requestStream: method.methodKind === "bidi_streaming",
-        responseStream: method.methodKind !== "unary",
-        requestSerialize: (bytes: Buffer) => bytes,
-        requestDeserialize: (bytes: Buffer) => fromBinary(method.input, bytes),
-        responseSerialize: (bytes: Buffer) => bytes,
-        responseDeserialize: (bytes: Buffer) => fromBinary(method.output, bytes),
-      },
-    ]),
-  );
-}
-
-export const serviceDefinition = define(AgentService);
-export const sharedStreamDefinition = define(SharedStreamService);
-
-/** Ends a call with a status, after what has been written. */
-export function refuse(call: NodeJS.EventEmitter, code: status, details: string): void {
-  call.emit("error", { code, details });
-}
+export const serviceDefinition: ServiceDefinition = Object.fromEntries(
+  AgentService.methods.map((method) => [
+    method.localName,
+    {
+      path: `/${AgentService.typeName}/${method.name}`,
+      requestStream: method.methodKind === "bidi_streaming",
+      responseStream: method.methodKind !== "unary",
+      requestSerialize: (bytes: Buffer) => bytes,
+      requestDeserialize: (bytes: Buffer) => fromBinary(method.input, bytes),
+      responseSerialize: (bytes: Buffer) => bytes,
+      responseDeserialize: (bytes: Buffer) => fromBinary(method.output, bytes),
+    },
+  ]),
+);
 
 export function encode<D extends DescMessage>(schema: D, message: MessageInitShape<D>): Buffer {
   const bytes = toBinary(schema, create(schema, message));

@@ -21,7 +21,6 @@ test("the scripted agent", async (t) => {
       kind: 1,
       maxConcurrency: 0,
       revision: 2,
-      sharedStream: true,
       features: ["history"],
       tracing: {
         sharedReceiver: true,

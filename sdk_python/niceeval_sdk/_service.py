@@ -1,4 +1,4 @@
-"""AgentService: its four calls, on their own or on a shared stream, the token and admission."""
+"""AgentService: its four calls, the token and admission."""
 
 import asyncio
 import hashlib
@@ -14,14 +14,12 @@ from ._attempt import Attempt
 from ._launched import mute_broken_output
 from ._outbox import Outbox
 from ._proto import REVISION, pb
-from ._shared_stream import Method, SharedStream
-from ._transport import Call, OrdinaryCall, Stream, receive
+from ._transport import Stream, receive
 from ._values import repair
 
 M = TypeVar("M", bound=betterproto2.Message)
 
 SERVICE = "niceeval.protocol.v1.AgentService"
-SHARED_SERVICE = "niceeval.protocol.v1.SharedStreamService"
 _FULL = bytes(pb.SetupResponse(busy=pb.Busy(retry_after_ms=100)))
 _DRAINING = bytes(pb.SetupResponse(busy=pb.Busy(retry_after_ms=1000)))
 
@@ -39,11 +37,10 @@ class Service:
 
     def __mapping__(self) -> dict[str, Handler]:
         return {
-            f"/{SERVICE}/Describe": self._handler(self._describe, Cardinality.UNARY_UNARY),
-            f"/{SERVICE}/Setup": self._handler(self._setup, Cardinality.STREAM_STREAM),
-            f"/{SERVICE}/Send": self._handler(self._send, Cardinality.UNARY_STREAM),
-            f"/{SERVICE}/Teardown": self._handler(self._teardown, Cardinality.UNARY_STREAM),
-            f"/{SHARED_SERVICE}/Carry": self._handler(self._carry, Cardinality.STREAM_STREAM),
+            f"/{SERVICE}/Describe": Handler(self._describe, Cardinality.UNARY_UNARY, bytes, bytes),
+            f"/{SERVICE}/Setup": Handler(self._setup, Cardinality.STREAM_STREAM, bytes, bytes),
+            f"/{SERVICE}/Send": Handler(self._send, Cardinality.UNARY_STREAM, bytes, bytes),
+            f"/{SERVICE}/Teardown": Handler(self._teardown, Cardinality.UNARY_STREAM, bytes, bytes),
         }
 
     def drain(self) -> None:
@@ -62,40 +59,36 @@ class Service:
         if self.draining.is_set() and not self._attempts and not self._leases:
             self.drained.set()
 
-    def _handler(self, method: Method, cardinality: Cardinality) -> Handler:
-        """Serves a method, which reads nothing until the caller has shown the token."""
-
-        async def handle(stream: Stream) -> None:
+    async def _request(self, stream: Stream, kind: type[M]) -> M:
+        """A call's first message, read only once the caller has shown the token."""
+        if self._credential:
             given = stream.metadata.get("authorization", "") if stream.metadata else ""
-            if self._credential and not hmac.compare_digest(_token_hash(str(given)), self._credential):
+            if not hmac.compare_digest(_token_hash(str(given)), self._credential):
                 raise GRPCError(Status.UNAUTHENTICATED, "the token is missing, or is not the NICEEVAL_TOKEN")
-            await method(OrdinaryCall(stream))
+        request = await receive(stream, kind)
+        if request is None:
+            raise GRPCError(Status.INVALID_ARGUMENT, f"the call ended without a {kind.__name__}")
+        return request
 
-        return Handler(handle, cardinality, bytes, bytes)
+    async def _describe(self, stream: Stream) -> None:
+        await self._request(stream, pb.DescribeRequest)
+        await stream.send_message(self._description)
 
-    async def _carry(self, call: Call) -> None:
-        methods = {b"Setup": self._setup, b"Send": self._send, b"Teardown": self._teardown}
-        await SharedStream(call, methods).serve()
-
-    async def _describe(self, call: Call) -> None:
-        await _request(call, pb.DescribeRequest)
-        await call.send(self._description)
-
-    async def _setup(self, call: Call) -> None:
-        start = (await _request(call, pb.SetupRequest)).start
+    async def _setup(self, stream: Stream) -> None:
+        start = (await self._request(stream, pb.SetupRequest)).start
         if start is None or not start.attempt_id:
             raise GRPCError(Status.INVALID_ARGUMENT, "Setup must begin with `start` and an attempt id")
         if start.attempt_id in self._attempts:
             raise GRPCError(Status.ALREADY_EXISTS, "an attempt with this id is already open")
         if self.draining.is_set() or 0 < (self._agent.max_concurrency or 0) <= len(self._attempts):
-            await call.send(_DRAINING if self.draining.is_set() else _FULL)
+            await stream.send_message(_DRAINING if self.draining.is_set() else _FULL)
             return
         attempt = self._attempts[start.attempt_id] = Attempt(self._agent, start, self._author_loop)
         attempt.task.add_done_callback(lambda _: self._forget(attempt))
         self._leases.add(attempt)
-        reader = asyncio.create_task(_read_lease(call, attempt))
+        reader = asyncio.create_task(_read_lease(stream, attempt))
         try:
-            await _write(call, attempt.reports.lease)
+            await _write(stream, attempt.reports.lease)
             if reader.done():
                 reader.result()
         finally:
@@ -108,30 +101,30 @@ class Service:
         del self._attempts[attempt.start.attempt_id]
         self._check_drained()
 
-    async def _send(self, call: Call) -> None:
-        request = await _request(call, pb.SendRequest)
+    async def _send(self, stream: Stream) -> None:
+        request = await self._request(stream, pb.SendRequest)
         attempt = self._attempts.get(request.attempt_id)
         if attempt is None:
             raise GRPCError(Status.NOT_FOUND, "no attempt with this id is open here")
         job, outbox = attempt.begin_turn(request)
         try:
-            await _write(call, outbox)
+            await _write(stream, outbox)
         finally:
             job.cancel()
 
-    async def _teardown(self, call: Call) -> None:
-        attempt = self._attempts.get((await _request(call, pb.TeardownRequest)).attempt_id)
+    async def _teardown(self, stream: Stream) -> None:
+        attempt = self._attempts.get((await self._request(stream, pb.TeardownRequest)).attempt_id)
         if attempt is None:
             return
         outbox = Outbox()
         attempt.reports.teardown = attempt.reports.teardown or outbox
         attempt.task.add_done_callback(lambda _: outbox.close())
         attempt.end()
-        await _write(call, outbox)
+        await _write(stream, outbox)
         if failures := attempt.task.result():
             message = attempt.reports.masked("\n".join(failure.message for failure in failures))
             stack = attempt.reports.masked("\n".join(failure.stack for failure in failures))
-            await call.send(bytes(pb.TeardownResponse(failure=pb.Failure(message, stack))))
+            await stream.send_message(bytes(pb.TeardownResponse(failure=pb.Failure(message, stack))))
 
 
 def _description(agent: Agent) -> pb.DescribeResponse:
@@ -142,7 +135,6 @@ def _description(agent: Agent) -> pb.DescribeResponse:
         max_concurrency=agent.max_concurrency or 0,
         revision=REVISION,
         features=agent.features,
-        shared_stream=True,
     )
     if agent.tracing:
         rules = [
@@ -153,24 +145,17 @@ def _description(agent: Agent) -> pb.DescribeResponse:
     return described
 
 
-async def _request(call: Call, kind: type[M]) -> M:
-    request = await receive(call, kind)
-    if request is None:
-        raise GRPCError(Status.INVALID_ARGUMENT, f"the call ended without a {kind.__name__}")
-    return request
-
-
-async def _write(call: Call, outbox: Outbox) -> None:
+async def _write(stream: Stream, outbox: Outbox) -> None:
     try:
         async for message in outbox:
-            await call.send(message)
+            await stream.send_message(message)
     finally:
         outbox.close()
 
 
-async def _read_lease(call: Call, attempt: Attempt) -> None:
+async def _read_lease(stream: Stream, attempt: Attempt) -> None:
     try:
-        while (request := await receive(call, pb.SetupRequest)) is not None:
+        while (request := await receive(stream, pb.SetupRequest)) is not None:
             if request.sandbox is not None:
                 attempt.calls.feed(request.sandbox)
             elif request.cancel_turn is not None:

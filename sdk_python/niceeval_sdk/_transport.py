@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Collection
-from typing import Any, Protocol, TypeVar, cast
+from typing import Any, TypeVar, cast
 
 import betterproto2
 import grpclib.protocol
@@ -37,30 +37,8 @@ async def receive_bytes(stream: Stream, limit: int = MAX_MESSAGE) -> bytes | Non
     return await stream._stream.recv_data(size)
 
 
-class Call(Protocol):
-    """The adapter's side of a call, whichever way it travels."""
-
-    async def receive(self) -> bytes | None:
-        """The next message, or None at the end."""
-
-    async def send(self, message: bytes) -> None: ...
-
-
-class OrdinaryCall:
-    """A call that has a gRPC stream to itself."""
-
-    def __init__(self, stream: Stream) -> None:
-        self._stream = stream
-
-    async def receive(self) -> bytes | None:
-        return await receive_bytes(self._stream)
-
-    async def send(self, message: bytes) -> None:
-        await self._stream.send_message(message)
-
-
-async def receive(call: Call, kind: type[M]) -> M | None:
-    data = await call.receive()
+async def receive(stream: Stream, kind: type[M]) -> M | None:
+    data = await receive_bytes(stream)
     try:
         return None if data is None else kind.parse(data)
     except Exception as error:

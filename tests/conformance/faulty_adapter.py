@@ -76,8 +76,7 @@ class Adapter(agent_pb2_grpc.AgentServiceServicer):
         await self.admit(context)
         if FAULT == "one_revision" and request.revision > 2:
             await context.abort(StatusCode.INVALID_ARGUMENT, "unknown revision")
-        name, shared = "" if FAULT == "no_name" else "plain", FAULT == "open_shared_stream"
-        return pb.DescribeResponse(name=name, max_concurrency=2, shared_stream=shared, **ABILITIES)
+        return pb.DescribeResponse(name="" if FAULT == "no_name" else "plain", max_concurrency=2, **ABILITIES)
 
     async def Setup(self, requests, context):
         await self.admit(context)
@@ -129,19 +128,11 @@ class Adapter(agent_pb2_grpc.AgentServiceServicer):
         yield pb.TeardownResponse(log="done")
 
 
-async def carry_for_anyone(requests, context):
-    yield b""
-
-
 async def main():
     adapter = Adapter()
     limit = [] if FAULT == "small_messages" else [("grpc.max_receive_message_length", 64 * 2**20)]
     server = grpc.aio.server(options=limit)
     agent_pb2_grpc.add_AgentServiceServicer_to_server(adapter, server)
-    if FAULT == "open_shared_stream":
-        carry = {"Carry": grpc.stream_stream_rpc_method_handler(carry_for_anyone)}
-        shared = grpc.method_handlers_generic_handler("niceeval.protocol.v1.SharedStreamService", carry)
-        server.add_generic_rpc_handlers([shared])
     if FAULT != "no_health":
         health_pb2_grpc.add_HealthServicer_to_server(health.aio.HealthServicer(), server)
     if FAULT != "no_drain":

@@ -24,7 +24,6 @@ FAULTS = {
     "lease/broken": ("leaks", 'expected "NOT_FOUND", got "OK"'),
     "setup/max_concurrency": ("never_busy", 'expected "busy", got "ready"'),
     "serving/token": ("token_prefix", 'step 2 (describe): code: expected "UNAUTHENTICATED"'),
-    "serving/shared_token": ("open_shared_stream", 'expected "UNAUTHENTICATED"'),
     "serving/health": ("no_health", 'got "UNIMPLEMENTED"'),
     "serving/stdin": ("ignores_stdin", "step 3 (exit): this had not finished"),
     "serving/drain": ("no_drain", "The adapter was ended by signal 15"),

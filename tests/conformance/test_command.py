@@ -24,8 +24,7 @@ DOCS = (REPO / "docs/conformance.md").read_text()
 
 def test_an_adapter_written_from_the_proto_alone_passes_even_with_newer_values(suite):
     ran = suite.run("conformance", "--", ADAPTER, "newer", code=0)
-    assert "- serving/shared_token  needs a launched adapter with a shared stream" in ran.stdout
-    assert ran.stdout.endswith(f"\n{len(load_cases(scripted=False)) - 1} passed, 1 skipped\n")
+    assert ran.stdout.endswith(f"\n{len(load_cases(scripted=False))} passed\n")
 
 
 def test_a_miss_is_explained_as_the_docs_show(suite):
@@ -48,8 +47,7 @@ def test_an_endpoint_is_checked_and_left_running(suite):
         options, env = (*options, "--token-env", "T"), {"T": "the-token"}
         assert "use --allow-sandbox" in suite.run(*options, env=env, code=2).stderr
         ran = suite.run(*options, "--allow-sandbox", "--scripted", env=env, code=0)
-        assert "✓ serving/token\n" in ran.stdout
-        assert "✓ serving/health\n- serving/stdin  needs a command to launch" in ran.stdout
+        assert "✓ serving/token\n✓ serving/health\n- serving/stdin  needs a command to launch" in ran.stdout
         assert served.health() == "SERVING"
 
 

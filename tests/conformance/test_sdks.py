@@ -7,9 +7,8 @@ from tests.support.sdks import SDKS, scripted_command
 
 
 @pytest.mark.parametrize("sdk", SDKS)
-@pytest.mark.parametrize("way", [[], pytest.param(["--ordinary-calls"], marks=pytest.mark.slow)], ids=str)
-def test_the_scripted_agent_passes(sdk, way, suite):
-    ran = suite.run("conformance", "--scripted", *way, "--", *scripted_command(sdk), code=0, timeout=290)
+def test_the_scripted_agent_passes(sdk, suite):
+    ran = suite.run("conformance", "--scripted", "--", *scripted_command(sdk), code=0, timeout=290)
     # serving/busy covers the first, and tests/client/test_frozen.py runs the second.
     skipped = ("setup/max_concurrency", "runner/frozen")
     wanted = [("-" if case.name in skipped else "✓", case.name) for case in load_cases(scripted=True)]

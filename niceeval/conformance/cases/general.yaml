@@ -135,15 +135,6 @@
     - teardown: {token: wrong}
       expect: *refused
 
-- name: serving/shared_token
-  rule: The shared stream must need the token, since none of the calls on it has its own.
-  needs: [token, shared_stream]
-  steps:
-    - knock: {token: none, shared: true}
-      expect: *refused
-    - knock: {token: wrong, shared: true}
-      expect: *refused
-
 - name: serving/health
   rule: gRPC health should answer without a token, for load balancers and orchestrators.
   advice: true

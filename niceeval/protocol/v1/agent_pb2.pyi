@@ -126,7 +126,6 @@ class DescribeResponse(_message.Message):
     MAX_CONCURRENCY_FIELD_NUMBER: _builtins.int
     REVISION_FIELD_NUMBER: _builtins.int
     FEATURES_FIELD_NUMBER: _builtins.int
-    SHARED_STREAM_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     version: _builtins.str
     """Changes whenever the agent's behaviour may have. Results are never reused
@@ -137,8 +136,6 @@ class DescribeResponse(_message.Message):
     """Attempts that the adapter takes at once, over all runners. 0: no limit."""
     revision: _builtins.int
     """The adapter's revision."""
-    shared_stream: _builtins.bool
-    """Revision 2. The adapter also serves SharedStreamService."""
     @_builtins.property
     def tracing(self) -> Global___Tracing:
         """Present when the agent exports OpenTelemetry traces."""
@@ -157,11 +154,10 @@ class DescribeResponse(_message.Message):
         max_concurrency: _builtins.int = ...,
         revision: _builtins.int = ...,
         features: _abc.Iterable[_builtins.str] | None = ...,
-        shared_stream: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["tracing", b"tracing"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["features", b"features", "kind", b"kind", "max_concurrency", b"max_concurrency", "name", b"name", "revision", b"revision", "shared_stream", b"shared_stream", "tracing", b"tracing", "version", b"version"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["features", b"features", "kind", b"kind", "max_concurrency", b"max_concurrency", "name", b"name", "revision", b"revision", "tracing", b"tracing", "version", b"version"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

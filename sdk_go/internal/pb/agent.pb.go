@@ -243,9 +243,7 @@ type DescribeResponse struct {
 	// The adapter's revision.
 	Revision uint32 `protobuf:"varint,6,opt,name=revision,proto3" json:"revision,omitempty"`
 	// Revision 2. The features that the adapter has.
-	Features []string `protobuf:"bytes,7,rep,name=features,proto3" json:"features,omitempty"`
-	// Revision 2. The adapter also serves SharedStreamService.
-	SharedStream  bool `protobuf:"varint,8,opt,name=shared_stream,json=sharedStream,proto3" json:"shared_stream,omitempty"`
+	Features      []string `protobuf:"bytes,7,rep,name=features,proto3" json:"features,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -327,13 +325,6 @@ func (x *DescribeResponse) GetFeatures() []string {
 		return x.Features
 	}
 	return nil
-}
-
-func (x *DescribeResponse) GetSharedStream() bool {
-	if x != nil {
-		return x.SharedStream
-	}
-	return false
 }
 
 type Tracing struct {
@@ -1997,7 +1988,7 @@ const file_niceeval_protocol_v1_agent_proto_rawDesc = "" +
 	"\n" +
 	" niceeval/protocol/v1/agent.proto\x12\x14niceeval.protocol.v1\x1a!niceeval/protocol/v1/events.proto\x1a\"niceeval/protocol/v1/sandbox.proto\"-\n" +
 	"\x0fDescribeRequest\x12\x1a\n" +
-	"\brevision\x18\x01 \x01(\rR\brevision\"\xb4\x02\n" +
+	"\brevision\x18\x01 \x01(\rR\brevision\"\x8f\x02\n" +
 	"\x10DescribeResponse\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x18\n" +
 	"\aversion\x18\x02 \x01(\tR\aversion\x123\n" +
@@ -2005,8 +1996,7 @@ const file_niceeval_protocol_v1_agent_proto_rawDesc = "" +
 	"\atracing\x18\x04 \x01(\v2\x1d.niceeval.protocol.v1.TracingR\atracing\x12'\n" +
 	"\x0fmax_concurrency\x18\x05 \x01(\rR\x0emaxConcurrency\x12\x1a\n" +
 	"\brevision\x18\x06 \x01(\rR\brevision\x12\x1a\n" +
-	"\bfeatures\x18\a \x03(\tR\bfeatures\x12#\n" +
-	"\rshared_stream\x18\b \x01(\bR\fsharedStream\"q\n" +
+	"\bfeatures\x18\a \x03(\tR\bfeatures\"q\n" +
 	"\aTracing\x12'\n" +
 	"\x0fshared_receiver\x18\x01 \x01(\bR\x0esharedReceiver\x12=\n" +
 	"\n" +

@@ -81,8 +81,6 @@ def broken(scenario, lives, notes, bills, results):
     yield from (f"life {life.number} left the key in {life.leaks}" for life in lives if life.leaks)
     yield from errors_have_causes(scenario, lives)
     yield from exits_are_true(lives)
-    if any(note["shared"] == bool(scenario.replicas) for note in notes if note["what"] == "setup"):
-        yield "a launched adapter's calls must be on the shared stream, and an endpoint's must not"
 
 
 def nothing_is_lost(lives):

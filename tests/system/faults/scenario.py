@@ -79,7 +79,7 @@ class Scenario:
     tunnel: bool
     """The runner cannot join a container's network, so a second container carries the gateway's traffic."""
     load: str
-    """With "wide" many calls share each batch of the stream. With "bulky" a turn is more than its window."""
+    """With "wide" many attempts share a connection. With "bulky" a turn takes many frames."""
     cases: int
     faults: list[Fault]
 

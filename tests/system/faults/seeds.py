@@ -16,7 +16,7 @@ from tests.system.faults.namespaces import isolated
 from tests.system.faults.scenario import Scenario
 from tests.system.faults.trial import OURS, settles
 
-NOTHING = {"faults": [], "stream_hits": [], "lives": 0, "outcomes": []}
+NOTHING = {"faults": [], "adapter_hits": [], "lives": 0, "outcomes": []}
 
 
 def run_trial(seed, engine=None, keep=None):

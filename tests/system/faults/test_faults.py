@@ -39,8 +39,8 @@ def test_a_run_survives_its_faults(seed, kinds):
         pytest.param(5166, "freeze adapter", marks=pytest.mark.slow),
     ],
 )
-def test_a_run_survives_a_fault_in_the_shared_stream_while_its_model_replies(seed, kind):
-    assert check(seed, [f"{kind} mid-request"])["stream_hits"] == [kind]
+def test_a_run_survives_a_fault_in_its_adapter_while_its_model_replies(seed, kind):
+    assert check(seed, [f"{kind} mid-request"])["adapter_hits"] == [kind]
 
 
 @pytest.mark.slow

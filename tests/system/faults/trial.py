@@ -91,8 +91,8 @@ class Trial:
         self.waiting = list(scenario.faults)
         self.lives = []
         self.struck = set()
-        self.stream_hits = []
-        """The faults that hit a shared stream, or its adapter, while attempts were on it."""
+        self.adapter_hits = []
+        """The faults that hit an adapter, or its connections, while it had attempts open."""
         self.abandoned = set()
         """Replicas that are not started again until the runner is."""
 
@@ -207,7 +207,7 @@ class Trial:
     def strike_adapter(self, fault):
         if not (adapter := fault.pick([pid for pid, line in processes().items() if "agent.py" in line])):
             return False
-        self.count_stream_hit(fault)
+        self.count_adapter_hit(fault)
         if fault.kind == "freeze adapter":
             self.signal_twice(adapter, signal.SIGSTOP, fault.pause, signal.SIGCONT)
         elif fault.kind == "freeze adapter for good":
@@ -222,7 +222,7 @@ class Trial:
         """The adapter's process lives on."""
         if not (wire := fault.pick([each for each in self.wires if each.is_used()])):
             return False
-        self.count_stream_hit(fault)
+        self.count_adapter_hit(fault)
         if fault.kind.startswith("stall"):
             wire.stall()
             time.sleep(fault.pause)
@@ -232,12 +232,12 @@ class Trial:
             wire.cut(reset=fault.kind.startswith("reset"))
         return True
 
-    def count_stream_hit(self, fault):
+    def count_adapter_hit(self, fault):
         notes = read(self.journal)
         ended = {note["lease"] for note in notes if note["what"] == "teardown"}
-        adapters = {note["pid"] for note in notes if note.get("shared") and note["lease"] not in ended}
+        adapters = {note["pid"] for note in notes if note["what"] == "setup" and note["lease"] not in ended}
         if any(Path(f"/proc/{pid}").exists() for pid in adapters):
-            self.stream_hits.append(fault.kind)
+            self.adapter_hits.append(fault.kind)
 
     def strike_model(self, fault):
         if fault.kind == "kill model's client":
@@ -360,7 +360,7 @@ def main(seed, folder):
     report = {
         "broken": broken,
         "faults": [kind for life in trial.lives for kind in life.faults],
-        "stream_hits": trial.stream_hits,
+        "adapter_hits": trial.adapter_hits,
         "lives": len(trial.lives),
         "outcomes": [line["outcome"] for line in last],
     }

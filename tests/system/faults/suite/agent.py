@@ -8,13 +8,11 @@ from pathlib import Path
 import spending
 
 from niceeval_sdk import Turn, define_agent, define_sandbox_agent, events, serve
-from niceeval_sdk._shared_stream import SharedStream
 
 SANDBOX = bool(os.environ["FAULTS_SANDBOX"])
 SERVICES = os.environ["FAULTS_SANDBOX"] == "compose"
 GATEWAY = bool(os.environ["FAULTS_GATEWAY"])
 journal = os.open(os.environ["FAULTS_JOURNAL"], os.O_WRONLY | os.O_APPEND)
-shared_setups = []
 
 
 def note(what, **facts):
@@ -22,7 +20,7 @@ def note(what, **facts):
 
 
 async def setup(ctx):
-    note("setup", lease=ctx.attempt_id, shared=bool(shared_setups and shared_setups.pop()))
+    note("setup", lease=ctx.attempt_id)
     if GATEWAY:
         await spending.open_gateway(ctx)
 
@@ -66,20 +64,7 @@ def listen_behind(wire):
     os.environ["NICEEVAL_LISTEN"] = f"unix:{wire}.far"
 
 
-def watch_shared_stream():
-    """The SDK does not tell an agent how its calls travel, so this lists each Setup that comes as frames."""
-    answer = SharedStream._answer
-
-    def watched(stream, call, method):
-        if method == b"Setup":
-            shared_setups.append(call)
-        return answer(stream, call, method)
-
-    SharedStream._answer = watched
-
-
 note("up")
-watch_shared_stream()
 if "FAULTS_WIRE" in os.environ:
     listen_behind(os.environ["FAULTS_WIRE"])
 define = define_sandbox_agent if SANDBOX else define_agent
