@@ -11,22 +11,15 @@ import pytest
 import yaml
 
 from tests.support.suites import Suite
-from tests.support.system import REPO, need
-from tests.support.toolchains import install_once, run_installer
+from tests.support.system import REPO
+from tests.support.toolchains import from_conda_forge
 
 WORKFLOW = REPO / "examples/ci-gate/evals.yml"
 
 
-def install_actionlint(folder):
-    channel = ("--override-channels", "--channel", "conda-forge")
-    run_installer(
-        need("micromamba"), "create", "--yes", "--quiet", "--prefix", folder, *channel, "actionlint"
-    )
-
-
 @pytest.mark.slow
 def test_the_workflow_passes_actionlint(tmp_path):
-    tools = install_once("actionlint", install_actionlint) / "bin"
+    tools = from_conda_forge("actionlint", "actionlint")
 
     def lint(path):
         return subprocess.run(

@@ -1,10 +1,10 @@
 """Runtimes that real agents need, installed once into the git-ignored .tools/."""
 
 import fcntl
-import functools
 import shutil
 import subprocess
 from collections.abc import Callable
+from contextlib import contextmanager
 from pathlib import Path
 
 from tests.support.system import REPO, need
@@ -12,15 +12,21 @@ from tests.support.system import REPO, need
 TOOLS = REPO / ".tools"
 
 
+@contextmanager
+def _locked(name):
+    TOOLS.mkdir(exist_ok=True)
+    with (TOOLS / f"{name}.lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        yield
+
+
 def install_once(name: str, install: Callable[[Path], object]) -> Path:
     """The folder .tools/NAME, which `install(folder)` makes unless an earlier call has.
 
     Safe across processes. Put a version or a lock file's hash in the name to install afresh.
     """
-    TOOLS.mkdir(exist_ok=True)
     folder, done = TOOLS / name, TOOLS / f"{name}.done"
-    with (TOOLS / f"{name}.lock").open("w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
+    with _locked(name):
         if not (done.exists() and folder.exists()):
             shutil.rmtree(folder, ignore_errors=True)
             install(folder)
@@ -34,36 +40,43 @@ def run_installer(*argv, **options):
     assert done.returncode == 0, f"{argv} exited {done.returncode}:\n{done.stdout}\n{done.stderr}"
 
 
-def _from_conda_forge(spec, folder):
-    channel = ("--override-channels", "--channel", "conda-forge")
-    run_installer(need("micromamba"), "create", "--yes", "--quiet", "--prefix", folder, *channel, spec)
+def from_conda_forge(name: str, *packages: str) -> Path:
+    """The folder that holds the programs of `packages`, installed once as .tools/NAME."""
+
+    def install(folder):
+        channel = ("--override-channels", "--channel", "conda-forge")
+        # A second micromamba would rewrite the cached index while the first one reads it.
+        with _locked("micromamba"):
+            run_installer(need("micromamba"), "create", "--yes", "--prefix", folder, *channel, *packages)
+
+    return install_once(name, install) / "bin"
 
 
 def node22() -> Path:
     """The folder that holds `node` and `npm` of Node 22."""
-    return install_once("node22", functools.partial(_from_conda_forge, "nodejs=22")) / "bin"
+    return from_conda_forge("node22", "nodejs=22")
 
 
 def ripgrep() -> Path:
     """The folder that holds `rg`."""
-    return install_once("ripgrep", functools.partial(_from_conda_forge, "ripgrep")) / "bin"
+    return from_conda_forge("ripgrep", "ripgrep")
 
 
 def docker_compose() -> Path:
     """The folder that holds `docker-compose`."""
-    return install_once("docker-compose", functools.partial(_from_conda_forge, "docker-compose")) / "bin"
+    return from_conda_forge("docker-compose", "docker-compose")
 
 
 def docker_buildx() -> Path:
     """The folder that holds `docker-buildx`."""
-    return install_once("docker-buildx", functools.partial(_from_conda_forge, "docker-buildx")) / "bin"
+    return from_conda_forge("docker-buildx", "docker-buildx")
 
 
 def python312() -> Path:
     """The folder that holds `python3.12`."""
-    return install_once("python312", functools.partial(_from_conda_forge, "python=3.12")) / "bin"
+    return from_conda_forge("python312", "python=3.12")
 
 
 def newest_python() -> Path:
     """The newest Python that niceeval is tested on."""
-    return install_once("python315", functools.partial(_from_conda_forge, "python=3.15")) / "bin/python3"
+    return from_conda_forge("python315", "python=3.15") / "python3"

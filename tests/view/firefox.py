@@ -7,16 +7,11 @@ from contextlib import contextmanager
 from urllib.request import ProxyHandler, Request, build_opener
 
 from tests.support.suites import wait_for
-from tests.support.system import free_port, need
-from tests.support.toolchains import install_once, run_installer
+from tests.support.system import free_port
+from tests.support.toolchains import from_conda_forge
 
 ENTER = "\ue007"
 _PREFERENCES = {"network.dns.disabled": True, "devtools.console.stdout.content": True}
-
-
-def _install(folder):
-    channel = ("--override-channels", "--channel", "conda-forge")
-    run_installer(need("micromamba"), "create", "-yq", "--prefix", folder, *channel, "firefox", "geckodriver")
 
 
 class Firefox:
@@ -57,7 +52,7 @@ class Firefox:
 @contextmanager
 def launched(home):
     """A headless Firefox in which no name resolves. Its console goes to `home`/console.log."""
-    programs, port = install_once("firefox", _install) / "bin", free_port()
+    programs, port = from_conda_forge("firefox", "firefox", "geckodriver"), free_port()
 
     def listening():
         with socket.socket() as probe:
