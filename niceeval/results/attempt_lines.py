@@ -18,6 +18,8 @@ class AttemptLines:
     attempts: list[AttemptResult] = field(default_factory=list)
     unreadable: int = 0
     size: int = 0
+    growing: bool = False
+    """Whether they were read from a file that was being written."""
 
     def extended(self, path: Path, *, growing: bool) -> AttemptLines:
         """Adds the file's later lines, but not the half-written last of a `growing` one. Raises OSError."""
@@ -32,7 +34,7 @@ class AttemptLines:
                     attempts.append(attempt)
                 elif line.strip():
                     unreadable += 1
-        return AttemptLines(attempts, unreadable, size)
+        return AttemptLines(attempts, unreadable, size, growing)
 
 
 def _parse(line: bytes) -> AttemptResult | None:

@@ -3,11 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping
+from functools import partial
 
 from niceeval.model import Assertion, AttemptResult
 from niceeval.results.estimators import mean
 
 Measure = Callable[[AttemptResult], float | None]
+JudgeLine = tuple[str, str]
+Questions = dict[JudgeLine, set[frozenset[str]]]
+"""For each line that calls a judge, the distinct sets of questions that it asked of one eval."""
 
 # Keeps out NaN, the infinities, and numbers whose squares would overflow.
 LARGEST = 1e100
@@ -45,8 +49,11 @@ def score_of(result: AttemptResult) -> float | None:
 
 def soft_scores_among(results: Iterable[AttemptResult]) -> Callable[[AttemptResult], dict[str, float | None]]:
     """The measure of soft assertions, judges and `t.score`s by label or name, over these attempts."""
-    name_of = score_names_among(results)
-    return lambda result: scores_by_name(filter(_is_averaged, result.assertions), name_of)
+    return partial(soft_scores_of, varied_lines([questions_of(results)]))
+
+
+def soft_scores_of(varied: frozenset[JudgeLine], result: AttemptResult) -> dict[str, float | None]:
+    return scores_by_name(filter(_is_averaged, result.assertions), partial(_score_name, varied))
 
 
 def score_names_among(results: Iterable[AttemptResult]) -> Callable[[Assertion], str]:
@@ -55,18 +62,32 @@ def score_names_among(results: Iterable[AttemptResult]) -> Callable[[Assertion],
     A judge's name holds its question. Where one line asks different evals different questions, as it does
     over a dataset, its unlabelled scores go under the judge's kind alone, and so give one mean.
     """
-    asked: dict[tuple[str, str], dict[str, set[str]]] = {}
+    return partial(_score_name, varied_lines([questions_of(results)]))
+
+
+def questions_of(results: Iterable[AttemptResult]) -> Questions:
+    asked: dict[JudgeLine, dict[str, set[str]]] = {}
     for result in results:
         for item in result.assertions:
             if line := _judge_line(item):
                 asked.setdefault(line, {}).setdefault(result.id, set()).add(item.name)
-    varied = {line for line, by_eval in asked.items() if len(set(map(frozenset, by_eval.values()))) > 1}
+    return {line: set(map(frozenset, by_eval.values())) for line, by_eval in asked.items()}
 
-    def name_of(item: Assertion) -> str:
-        line = _judge_line(item)
-        return line[0] if line and line in varied else item.label or item.name
 
-    return name_of
+def varied_lines(parts: Iterable[Questions]) -> frozenset[JudgeLine]:
+    """The lines that ask different evals different questions. No eval may be in two parts."""
+    first: Questions = {}
+    return frozenset(
+        line
+        for part in parts
+        for line, asked in part.items()
+        if len(asked) > 1 or first.setdefault(line, asked) != asked
+    )
+
+
+def _score_name(varied: frozenset[JudgeLine], item: Assertion) -> str:
+    line = _judge_line(item)
+    return line[0] if line and line in varied else item.label or item.name
 
 
 def bears_on_scores(item: Assertion) -> bool:
@@ -78,7 +99,7 @@ def _is_averaged(item: Assertion) -> bool:
     return item.severity == "soft" or item.judge_call is not None or (item.call or "").startswith("score(")
 
 
-def _judge_line(item: Assertion) -> tuple[str, str] | None:
+def _judge_line(item: Assertion) -> JudgeLine | None:
     """The kind and the place of an unlabelled judge call, or None for any other assertion."""
     if item.label or not item.location or not item.name.startswith("judge."):
         return None

@@ -18,13 +18,14 @@ from niceeval.model.runs import FORMAT, FORMAT_VERSION
 from niceeval.model.text import count
 from niceeval.results import layout, rows
 from niceeval.results.attempt_lines import AttemptLines
+from niceeval.results.batches import Batches
 from niceeval.results.files import FolderReader, read_json
 from niceeval.results.files import ResultsError as ResultsError
 from niceeval.results.journal import Key, lost_attempts, read_journal
 from niceeval.results.lost import add_lost_spend
 from niceeval.results.outline import read_without_evals
 from niceeval.results.store import is_running
-from niceeval.results.summary import ExperimentSummary, Summary, summarize
+from niceeval.results.summary import ExperimentSummary, Summary, summarize, summarize_batches
 from niceeval.results.validate import flaw_in_run, flaw_in_summary
 
 Versioned = TypeVar("Versioned", RunInfo, Summary)
@@ -101,31 +102,41 @@ class Run:
         self._damage: list[str] = []
         self._lost: list[Key] = []
         self._lines = AttemptLines()
+        self._batches: Batches | None = None
 
-    def grown(self) -> Run:
-        """Returns the run as it is now, and reads only its new attempts. `info` is not read again."""
-        later = copy.copy(self)
+    def grown(self, *, same_info: bool = True) -> Run:
+        """Returns the run as it is now. Of one that was read as it went on, only the new attempts are read.
+
+        With `same_info`, `run.json` is not read again.
+        """
+        later = copy.copy(self) if same_info else Run(self.folder)
         vars(later).pop("summary", None)
         later._damage, later._lost = [], []
+        # A run that had stopped may have been resumed, which cuts off a torn last line.
+        later._lines = self._lines if self._lines.growing else AttemptLines()
+        later._batches = self._batches if self._lines.growing and later.info.plan == self.info.plan else None
         return later
 
     @cached_property
     def summary(self) -> Summary:
         """The run's totals and verdict, rebuilt from its plan and attempts, so a killed run has them too."""
-        running = self.running
+        running, batches = self.running, self._batches
         attempts = self._read_attempts(running=running)
-        info, summary = self.info, summarize(self.info, attempts)
+        if not batches or batches.version > len(attempts):
+            batches = Batches(self.info.plan)
+        self._batches = batches = batches.extended(attempts[batches.version :])
+        info, summary = self.info, summarize_batches(self.info, batches)
         self._lost = [] if running else self._find_lost(summary)
         if lost := Counter(key[0] for key in self._lost):
             plan = [each.model_copy(update={"lost": max(each.lost, lost[each.id])}) for each in info.plan]
             info = info.model_copy(update={"plan": plan})
-            summary = summarize(info, attempts)
+            summary = summarize_batches(info, batches)
             add_lost_spend(summary, self.folder, self._lost)
-        if unlisted := len({attempt.key for attempt in attempts}) - len(summary.results):
+        if unlisted := len(batches.unlisted):
             # They could be the failures, so what is left is no verdict.
             problem = f"{layout.RUN_FILE} does not list {count(unlisted, 'attempt')} that the run stored."
             self._damage.append(problem)
-            return summarize(info.model_copy(update={"problems": [*info.problems, problem]}), attempts)
+            return summarize_batches(info.model_copy(update={"problems": [*info.problems, problem]}), batches)
         return summary
 
     @property
@@ -234,6 +245,12 @@ class Run:
         if unreadable := self._lines.unreadable:
             self._damage.append(f"Lines of {layout.ATTEMPTS_FILE} that cannot be read: {unreadable}.")
         return self._lines.attempts
+
+
+def batches_of(run: Run) -> Batches:
+    """The batches that the run's summary was made from."""
+    assert run.summary and run._batches
+    return run._batches
 
 
 class RunWithoutEvals(Run):

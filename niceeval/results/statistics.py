@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from math import ceil, fsum
 
 from pydantic import Field
@@ -13,13 +14,17 @@ from niceeval.model import AttemptResult, Record
 from niceeval.model.text import count
 from niceeval.results.estimators import Interval, mean, pass_at_k, pass_hat_k, rate_interval
 from niceeval.results.measures import (
+    JudgeLine,
+    bears_on_scores,
     cost_of,
     duration_of,
     gather,
     known,
+    questions_of,
     score_of,
-    soft_scores_among,
+    soft_scores_of,
     tokens_of,
+    varied_lines,
 )
 
 _USUAL_K = (*range(1, 11), 20, 50, 100)
@@ -112,48 +117,99 @@ def shares(results: Sequence[AttemptResult], *, early_exit: bool) -> dict[str, f
     return {key: tally.share(early_exit) for key, tally in tallies(results).items()}
 
 
-def describe(results: Sequence[AttemptResult], *, early_exit: bool) -> Statistics:
-    """The statistics of one experiment's attempts."""
-    counted = [result for result in results if result.outcome != "skipped"]
-    if not counted:
-        return Statistics()
-    attempts = len(counted)
-    by_eval = tallies(counted)
-    rates = [tally.share(early_exit) for tally in by_eval.values()]
-    pass_k, withheld = ([], "early exit cuts attempts short") if early_exit else _pass_k(by_eval.values())
-    durations = sorted(known(map(duration_of, counted)))
-    metrics = gather(result.metrics for result in counted)
-    soft_scores = gather(map(soft_scores_among(counted), counted))
-    return Statistics(
-        pass_rate=mean(rates),
-        interval=rate_interval(rates),
-        evals=len(by_eval),
-        attempts=attempts,
-        pass_k=pass_k,
-        pass_k_withheld=withheld,
-        flaky=[
+class Measured:
+    """What the statistics need of all the attempts at some evals. A list has only the known values."""
+
+    def __init__(self, results: Sequence[AttemptResult]) -> None:
+        counted = [result for result in results if result.outcome != "skipped"]
+        by_eval = tallies(counted)
+        self.attempts = len(counted)
+        self.alike = Counter((tally.attempts, tally.passed) for tally in by_eval.values())
+        """How many evals have each number of attempts and of passes."""
+        self.flaky = [
             FlakyEval(id=key, passed=tally.passed, attempts=tally.attempts)
             for key, tally in by_eval.items()
             if tally.passed and tally.failed
-        ],
-        passes_per_dollar=_passes_per_dollar(counted),
+        ]
+        self.durations = sorted(known(map(duration_of, counted)))
+        self.tokens = known(map(tokens_of, counted))
+        self.costs = known(map(cost_of, counted))
+        self.priced_passes = len(known(cost_of(result) for result in counted if result.outcome == "passed"))
+        self.scores = known(map(score_of, counted))
+        self.max_scores = known(result.max_score for result in counted if result.score is not None)
+        self.metrics = gather(result.metrics for result in counted)
+        self.units = {name: unit for item in counted for name, unit in (item.metric_units or {}).items()}
+        self.reused = sum(result.reused_from is not None for result in counted)
+        self._scored = [result for result in counted if any(map(bears_on_scores, result.assertions))]
+        self.questions = questions_of(self._scored)
+        self._soft_scores: dict[frozenset[JudgeLine], dict[str, list[float | None]]] = {}
+
+    def soft_scores(self, varied: frozenset[JudgeLine]) -> dict[str, list[float | None]]:
+        """The scores by name. A name depends on what the other evals were asked."""
+        if varied not in self._soft_scores:
+            self._soft_scores[varied] = gather(soft_scores_of(varied, result) for result in self._scored)
+        return self._soft_scores[varied]
+
+
+def describe(results: Sequence[AttemptResult], *, early_exit: bool) -> Statistics:
+    """The statistics of one experiment's attempts."""
+    return combine([Measured(results)], early_exit=early_exit)
+
+
+def combine(parts: Sequence[Measured], *, early_exit: bool) -> Statistics:
+    """The statistics of one experiment, each of whose evals is in one of the parts."""
+    if not (attempts := sum(part.attempts for part in parts)):
+        return Statistics()
+    alike: Counter[tuple[int, int]] = Counter()
+    for part in parts:
+        alike.update(part.alike)
+    rates: list[float] = []
+    for (tried, passed), evals in alike.items():
+        rates += [Tally(passed, tried - passed).share(early_exit)] * evals
+    pass_k, withheld = ([], "early exit cuts attempts short") if early_exit else _pass_k(alike)
+    durations = sorted(_joined(part.durations for part in parts))
+    costs = _joined(part.costs for part in parts)
+    passes, spent = sum(part.priced_passes for part in parts), round(fsum(costs), 12)
+    varied = varied_lines(part.questions for part in parts)
+    metrics = _by_name(part.metrics for part in parts)
+    soft_scores = _by_name(part.soft_scores(varied) for part in parts)
+    return Statistics(
+        pass_rate=mean(rates),
+        interval=rate_interval(rates),
+        evals=len(rates),
+        attempts=attempts,
+        pass_k=pass_k,
+        pass_k_withheld=withheld,
+        flaky=[each for part in parts for each in part.flaky],
+        passes_per_dollar=Mean(value=passes / spent if spent > 0 else None, covers=len(costs), of=attempts),
         duration_ms=_mean(durations, attempts),
         median_duration_ms=_percentile(durations, 0.5),
         p95_duration_ms=_percentile(durations, 0.95),
-        tokens=_mean(map(tokens_of, counted), attempts),
-        cost_usd=_mean(map(cost_of, counted), attempts),
-        score=_mean(map(score_of, counted), attempts),
-        max_score=_mean((result.max_score for result in counted if result.score is not None), attempts),
-        metrics={name: _mean(values, attempts) for name, values in metrics.items()},
-        metric_units={name: unit for item in counted for name, unit in (item.metric_units or {}).items()},
-        soft_scores={name: _mean(values, len(values)) for name, values in soft_scores.items()},
-        reused=sum(result.reused_from is not None for result in counted),
+        tokens=_mean(_joined(part.tokens for part in parts), attempts),
+        cost_usd=_mean(costs, attempts),
+        score=_mean(_joined(part.scores for part in parts), attempts),
+        max_score=_mean(_joined(part.max_scores for part in parts), attempts),
+        metrics={name: _mean(known(values), attempts) for name, values in metrics.items()},
+        metric_units={name: unit for part in parts for name, unit in part.units.items()},
+        soft_scores={name: _mean(known(values), len(values)) for name, values in soft_scores.items()},
+        reused=sum(part.reused for part in parts),
     )
 
 
-def _mean(values: Iterable[float | None], of: int) -> Mean:
-    found = known(values)
-    return Mean(value=mean(found) if found else None, covers=len(found), of=of)
+def _joined(parts: Iterable[list[float]]) -> list[float]:
+    return list(chain.from_iterable(parts))
+
+
+def _by_name(parts: Iterable[Mapping[str, list[float | None]]]) -> dict[str, list[float | None]]:
+    found: dict[str, list[float | None]] = {}
+    for part in parts:
+        for name, values in part.items():
+            found.setdefault(name, []).extend(values)
+    return found
+
+
+def _mean(values: list[float], of: int) -> Mean:
+    return Mean(value=mean(values) if values else None, covers=len(values), of=of)
 
 
 def _percentile(ordered: list[float], share: float) -> float | None:
@@ -165,21 +221,13 @@ def _percentile(ordered: list[float], share: float) -> float | None:
     return below + (above - below) * (place % 1)
 
 
-def _passes_per_dollar(results: list[AttemptResult]) -> Mean:
-    costs = known(map(cost_of, results))
-    passes = len(known(cost_of(result) for result in results if result.outcome == "passed"))
-    spent = round(fsum(costs), 12)
-    return Mean(value=passes / spent if spent > 0 else None, covers=len(costs), of=len(results))
-
-
-def _pass_k(evals: Collection[Tally]) -> tuple[list[PassK], str | None]:
-    alike = Counter((tally.attempts, tally.passed) for tally in evals)
+def _pass_k(alike: Counter[tuple[int, int]]) -> tuple[list[PassK], str | None]:
     fewest, most = min(alike)[0], max(alike)[0]
     found = [
         PassK(
             k=k,
-            pass_at_k=fsum(pass_at_k(*counts, k) * n for counts, n in alike.items()) / len(evals),
-            pass_hat_k=fsum(pass_hat_k(*counts, k) * n for counts, n in alike.items()) / len(evals),
+            pass_at_k=fsum(pass_at_k(*counts, k) * n for counts, n in alike.items()) / alike.total(),
+            pass_hat_k=fsum(pass_hat_k(*counts, k) * n for counts, n in alike.items()) / alike.total(),
         )
         for k in (*(k for k in _USUAL_K if k < fewest), fewest)
     ]

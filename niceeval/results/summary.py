@@ -2,51 +2,22 @@
 
 from __future__ import annotations
 
-from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from datetime import datetime
 
 from pydantic import Field
 
-from niceeval.model import AttemptResult, ExperimentInfo, Record, RunInfo, Usage
+from niceeval.model import AttemptResult, ExperimentInfo, RunInfo
 from niceeval.model.outcomes import rare
 from niceeval.model.runs import FORMAT, FORMAT_VERSION
 from niceeval.model.sampling import Decision, Sampling
 from niceeval.model.text import count
-from niceeval.model.usage import add_costs, add_usage
-from niceeval.results.statistics import Statistics, describe, shares
+from niceeval.results.batches import Batch, Batches
+from niceeval.results.statistics import Statistics, combine, shares
+from niceeval.results.totals import Totals as Totals
+from niceeval.results.totals import add_totals
 
 _ROUNDING = 1e-9
-
-
-class Totals(Record):
-    """The counts of outcomes, and the spend, of some attempts."""
-
-    passed: int = 0
-    failed: int = 0
-    errored: int = 0
-    skipped: int = 0
-    unstarted: int = 0
-    lost: int = 0
-    """Attempts that began and were never stored, as at a kill. With any, each total is a lower bound."""
-    usage: Usage | None = None
-    estimated_cost_usd: float | None = None
-    usage_covers: int = 0
-    """How many attempts have all their tokens in `usage`. If that is not all of them, it is a lower bound."""
-    cost_covers: int = 0
-    """How many attempts have their whole cost in `estimated_cost_usd`."""
-    judge_usage: Usage | None = None
-    judge_cost_usd: float | None = None
-    judge_cost_complete: bool = True
-    user_usage: Usage | None = None
-    """What simulated users used. Like the judges', it is no part of `usage`."""
-    user_cost_usd: float | None = None
-    user_cost_complete: bool = True
-
-    @property
-    def finished(self) -> int:
-        """The number of attempts that have an outcome, skipped ones included."""
-        return self.passed + self.failed + self.errored + self.skipped
 
 
 class ExperimentSummary(Totals):
@@ -103,17 +74,15 @@ class Summary(Totals):
 
 def summarize(info: RunInfo, attempts: Iterable[AttemptResult]) -> Summary:
     """Sums up a run. Of two results for one attempt the later counts, since `--resume` repeats some."""
-    latest = {attempt.key: attempt for attempt in attempts}
+    return summarize_batches(info, Batches(info.plan).extended(attempts))
+
+
+def summarize_batches(info: RunInfo, batches: Batches) -> Summary:
+    """Sums up a run from its batches, which is many times quicker than from its attempts."""
     floors = {item.id: item.pass_rate for item in info.evals if item.pass_rate is not None}
-    results: list[AttemptResult] = []
-    experiments = []
-    for plan in info.plan:
-        ran, unstarted = _in_plan_order(plan, latest)
-        results += ran
-        experiments.append(_experiment(info, plan, ran, unstarted, floors))
-    totals = _totals(
-        results, sum(item.unstarted for item in experiments), sum(each.lost for each in info.plan)
-    )
+    experiments = [_experiment(info, plan, batches.of[plan.id], floors) for plan in info.plan]
+    results = [result for plan in info.plan for batch in batches.of[plan.id] for result in batch.results]
+    totals = add_totals(experiments, sum(each.lost for each in info.plan))
     lost = (
         f"The totals may lack some of the spend of {count(totals.lost, 'attempt')} that began and got lost."
     )
@@ -137,54 +106,18 @@ def summarize(info: RunInfo, attempts: Iterable[AttemptResult]) -> Summary:
     ).model_copy(update={"results": results})  # Not validated, since some may stand for results on disk.
 
 
-def _in_plan_order(
-    plan: ExperimentInfo, latest: dict[tuple[str, str, int], AttemptResult]
-) -> tuple[list[AttemptResult], list[tuple[str, int]]]:
-    ran: list[AttemptResult] = []
-    unstarted: list[tuple[str, int]] = []
-    for eval_id in plan.evals:
-        found = {n: latest.get((plan.id, eval_id, n)) for n in range(1, plan.runs + 1)}
-        ran += (result for result in found.values() if result)
-        if not (plan.early_exit and any(result and result.outcome == "passed" for result in found.values())):
-            unstarted += ((eval_id, n) for n, result in found.items() if result is None)
-    return ran, unstarted
-
-
-def _totals(results: Sequence[AttemptResult], unstarted: int, lost: int) -> Totals:
-    outcomes = Counter(result.outcome for result in results)
-    return Totals(
-        passed=outcomes["passed"],
-        failed=outcomes["failed"],
-        errored=outcomes["errored"],
-        skipped=outcomes["skipped"],
-        unstarted=unstarted,
-        lost=lost,
-        usage=add_usage(result.usage for result in results),
-        estimated_cost_usd=add_costs(result.estimated_cost_usd for result in results),
-        usage_covers=sum(result.usage_complete for result in results),
-        cost_covers=sum(result.cost_complete for result in results),
-        judge_usage=add_usage(result.judge_usage for result in results),
-        judge_cost_usd=add_costs(result.judge_cost_usd for result in results),
-        judge_cost_complete=not lost and all(result.judge_cost_complete for result in results),
-        user_usage=add_usage(result.user_usage for result in results),
-        user_cost_usd=add_costs(result.user_cost_usd for result in results),
-        user_cost_complete=not lost and all(result.user_cost_complete for result in results),
-    )
-
-
 def _experiment(
-    info: RunInfo,
-    plan: ExperimentInfo,
-    results: list[AttemptResult],
-    unstarted: list[tuple[str, int]],
-    floors: dict[str, float],
+    info: RunInfo, plan: ExperimentInfo, batches: list[Batch], floors: dict[str, float]
 ) -> ExperimentSummary:
-    totals = _totals(results, len(unstarted), plan.lost)
-    statistics = describe(results, early_exit=plan.early_exit)
+    totals = add_totals([batch.totals for batch in batches], plan.lost)
+    unstarted = [each for batch in batches for each in batch.unstarted]
+    statistics = combine([batch.measured for batch in batches], early_exit=plan.early_exit)
     rate = statistics.pass_rate
     shortfalls = [
         f"{eval_id} passed {share:.0%} of its attempts and needs {floors[eval_id]:.0%}"
-        for eval_id, share in (shares(results, early_exit=plan.early_exit) if floors else {}).items()
+        for batch in batches
+        if floors and not floors.keys().isdisjoint(batch.evals)
+        for eval_id, share in shares(batch.results, early_exit=plan.early_exit).items()
         if share < floors.get(eval_id, 0) - _ROUNDING
     ]
     if rate is not None and rate < plan.pass_rate - _ROUNDING:

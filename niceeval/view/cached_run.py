@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import os
+import re
 import threading
 from functools import cached_property, lru_cache
 from pathlib import Path
@@ -14,9 +15,9 @@ from niceeval.results.files import FolderReader
 from niceeval.results.reader import without_evals
 from niceeval.results.store import is_running
 from niceeval.view.attempt import Attempts
-from niceeval.view.documents import RunHead
+from niceeval.view.documents import RunContent, RunHead
 from niceeval.view.marks import mark_of
-from niceeval.view.overview import Overview, overview_of
+from niceeval.view.overview import Overview
 
 # Runs stay open up to so many attempts and evals together. The last two always do, for a comparison.
 _ROOM = 50_000
@@ -54,7 +55,7 @@ class _Opened:
 
     @cached_property
     def overview(self) -> Overview:
-        return overview_of(self.attempts.run)
+        return Overview(self.attempts.run)
 
 
 class OpenRuns:
@@ -90,9 +91,10 @@ class CachedRun:
         self.folder = FolderReader(folder.parent).confined(folder)
         self.change_stamp = change_stamp(folder)
         self._open_runs = open_runs
-        before, now = earlier and earlier.change_stamp, self.change_stamp
-        grew = before and before.running and now.running and before.info == now.info
-        run = earlier.attempts.run.grown() if earlier and grew else Run(self.folder)
+        now = self.change_stamp
+        same = earlier if earlier and earlier.change_stamp.info == now.info else None
+        followed = earlier if earlier and earlier.change_stamp.running else None
+        run = followed.attempts.run.grown(same_info=bool(same)) if followed else Run(self.folder)
         if earlier:
             open_runs.close(earlier)
         open_runs.get(self, run, keep=now.running)
@@ -101,9 +103,13 @@ class CachedRun:
         """Its `run.json`, without the lists of evals."""
         self.marks = [mark_of(info, plan.id, cut_short=False) for plan in info.plan]
         """The mark of each experiment, going by the plan alone."""
-        self.listed = _shared(frozenset(each.id for each in info.evals))
+        self.listed: frozenset[str] = (
+            same.listed if same else _shared(frozenset(each.id for each in info.evals))
+        )
         """The ids of the suite's evals."""
-        self.planned = {plan.id: _shared(frozenset(plan.evals)) for plan in info.plan}
+        self.planned: dict[str, frozenset[str]] = (
+            same.planned if same else {plan.id: _shared(frozenset(plan.evals)) for plan in info.plan}
+        )
         self._head: RunHead | None = None
 
     @property
@@ -112,6 +118,23 @@ class CachedRun:
         overview = self._open_runs.get(self).overview
         self._head = overview.head
         return overview
+
+    def content(self, since: str = "") -> RunContent:
+        """The run's document. Given the `version` of an earlier one, it leaves out what is the same."""
+        overview, stamp = self.overview, self.change_stamp
+        # Under one `run.json`, a run that goes on only gains results.
+        plan = "{}.{}-".format(*stamp.info) if stamp.running and stamp.info else None
+        known = re.fullmatch(re.escape(plan) + "([0-9]{1,18})", since) if plan else None
+        seen = int(known[1]) if known and int(known[1]) <= overview.version else None
+        evals = self.attempts.run.info.evals if seen is None else []
+        return RunContent.model_construct(
+            **dict(overview.head),
+            cells=overview.cells if seen is None else overview.cells_since(seen),
+            tags={each.id: each.tags for each in evals if each.tags},
+            has_cases=self.has_cases,
+            version=plan and f"{plan}{overview.version}",
+            only_changes=seen is not None,
+        )
 
     @property
     def head(self) -> RunHead:

@@ -96,6 +96,10 @@ class RunContent(RunHead):
     cells: list[list[Cell]]
     tags: dict[str, list[str]]
     has_cases: bool
+    version: str | None
+    """While the run goes on, `run/ID/VERSION` names what has changed since this document."""
+    only_changes: bool
+    """Whether it lacks the tags, and cells that are as they were in the version asked for."""
 
 
 class Cases(TypedDict):

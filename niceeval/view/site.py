@@ -16,7 +16,7 @@ from niceeval.view.attempt import Attempts
 from niceeval.view.cached_run import CachedRun, OpenRuns, change_stamp
 from niceeval.view.cases import cases_document, fields_document, slices_document
 from niceeval.view.catalogue import catalogue_document
-from niceeval.view.documents import Index, RunContent, RunHistory, SideName
+from niceeval.view.documents import Index, RunHistory, SideName
 from niceeval.view.live import Pulses, flight_document
 from niceeval.view.review import LabelRequest
 from niceeval.view.sources import sources_document
@@ -120,13 +120,8 @@ class _Snapshot:
                 return RunHistory(runs=[run.head for run in self._runs.values()])
             case ["catalogue"]:
                 return catalogue_document([*self._runs.values()])
-            case ["run", run_id]:
-                run = self._run(run_id)
-                overview = run.overview
-                tags = {each.id: each.tags for each in run.attempts.run.info.evals if each.tags}
-                return RunContent.model_construct(
-                    **dict(overview.head), cells=overview.cells, tags=tags, has_cases=run.has_cases
-                )
+            case ["run", run_id, *since]:
+                return self._run(run_id).content("/".join(since))
             case ["cases", run_id]:
                 return cases_document(self._run(run_id).attempts.run)
             case ["fields", run_id]:

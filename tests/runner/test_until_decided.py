@@ -11,7 +11,7 @@ import niceeval
 from niceeval.model.sampling import drawn_order
 from niceeval.results import Side, compare, compare_slices, open_results
 from niceeval.results.anytime import anytime_mean_interval
-from niceeval.view.overview import overview_of
+from niceeval.view.overview import Overview
 from tests.support import pages
 from tests.support.suites import Suite, finish, wait_for
 
@@ -92,7 +92,7 @@ def test_a_sample_is_marked_wherever_it_is_shown(sampled):
     suite, _ = sampled
     run = suite.latest
     assert "new is a sample: --until-decided left out" in suite.run("show", code=0).stdout
-    head = overview_of(run).head
+    head = Overview(run).head
     assert all(each.mark.startswith("a sample of") for each in head.experiments)
     assert "B is worse than A" in head.notices[0]
     *sides, last = JUnitXml.fromfile(str(suite.root / "junit.xml"))
@@ -133,7 +133,7 @@ def test_resume_takes_a_sample_to_the_end_and_pays_for_nothing_twice(tmp_path):
     after = suite.latest
     assert (after.id, len(after.attempts), after.summary.decision) == (before.id, 2 * SIZE, None)
     assert started.items() <= {each.key: each.started_at for each in after.attempts}.items()
-    assert [each.mark for each in overview_of(after).head.experiments] == [None, None]
+    assert [each.mark for each in Overview(after).head.experiments] == [None, None]
     assert compare(Side(after.summary, "old"), Side(after.summary, "new")).margin is None
 
 

@@ -6,6 +6,8 @@ export const mode = document.documentElement.dataset.mode;
 
 /** @type {Map<string, Promise<any>>} */
 const loaded = new Map();
+/** @type {Map<string, RunContent>} The last document of each run that is going on, by name. */
+const growing = new Map();
 const NOT_EXPORTED = "This export does not hold that. Run `niceeval view` on the results to see it.";
 
 /** A failure that the reader is told of in its own words. */
@@ -19,7 +21,7 @@ export const Unavailable = class extends Error {};
  */
 export function load(kind, ...parts) {
   const name = [kind, ...parts].join("/");
-  const pending = loaded.get(name) ?? read(name);
+  const pending = loaded.get(name) ?? (kind === "run" ? readRun(name) : read(name));
   loaded.set(name, pending);
   pending.catch(() => loaded.delete(name));
   return pending;
@@ -75,6 +77,26 @@ function parse(text) {
 async function read(name) {
   const from = mode === "server" ? fromServer : mode === "folder" ? fromFolder : fromFile;
   return parse(await from(name));
+}
+
+/**
+ * Of a run that is going on, only the cells that have changed are fetched again.
+ * @param {string} name
+ */
+async function readRun(name) {
+  const old = growing.get(name);
+  /** @type {RunContent} */
+  const run = await read(old ? `${name}/${old.version}` : name);
+  if (old && run.onlyChanges) {
+    run.tags = old.tags;
+    run.cells = run.cells.map((cells, place) => {
+      const changed = new Map(cells.map((cell) => [cell[0], cell]));
+      return old.cells[place].map((cell) => changed.get(cell[0]) ?? cell);
+    });
+  }
+  if (run.version) growing.set(name, run);
+  else growing.delete(name);
+  return run;
 }
 
 /** @param {string} name */

@@ -2,10 +2,15 @@
 
 import { forget, mode, peek } from "./data.js";
 
-const BEAT_MS = 700;
-const FOLLOWED = ["", "runs", "evals", "eval"];
-// A large run's figures take long to work out, and that must not slow the run.
-const REST_FACTOR = 20;
+const BEAT_MS = 1000;
+// The views that follow the results, each with how many times as long it rests as it works, so that it
+// does not slow a large run. The last two work through every eval each time.
+const FOLLOWED = new Map([
+  ["", 3],
+  ["runs", 3],
+  ["evals", 20],
+  ["eval", 20],
+]);
 const MAX_REST_MS = 10000;
 
 /** @type {Pulse} */
@@ -13,6 +18,8 @@ let known = { stamps: {}, running: [] };
 /** The stamps that the fetched documents are as new as. */
 let fetched = known.stamps;
 let restUntil = 0;
+let lastCost = 0;
+let atWork = false;
 
 /** The runs that were going on a moment ago. An export has none. */
 export function running() {
@@ -34,7 +41,7 @@ function flightSize({ view, parts: [run, ...rest] }) {
  */
 export function versionOf(route) {
   if (route.view === "live") return String(flightSize(route) ?? known.stamps[route.parts[0]]);
-  return FOLLOWED.includes(route.view) ? JSON.stringify(known.stamps) : "";
+  return FOLLOWED.has(route.view) ? JSON.stringify(known.stamps) : "";
 }
 
 /**
@@ -51,15 +58,25 @@ export function catchUp(route) {
 }
 
 /**
- * Draws a view again, unless a run is going on and the last drawing was too costly to repeat yet.
+ * Whether a drawing is under way, or a run is going on and the last ones were too costly to repeat yet.
+ * @param {Route} route
+ */
+export function isResting(route) {
+  return atWork || (performance.now() < restUntil && known.running.length > 0 && FOLLOWED.has(route.view));
+}
+
+/**
+ * Draws a view again, and notes how long to rest for that. One slow drawing, such as the first, does not count.
  * @param {Route} route
  * @param {() => Promise<void>} draw
  */
 export async function paced(route, draw) {
   const began = performance.now();
-  if (began < restUntil && known.running.length && route.view !== "live") return;
-  await draw();
-  restUntil = began + Math.min((performance.now() - began) * REST_FACTOR, MAX_REST_MS);
+  atWork = true;
+  await draw().finally(() => (atWork = false));
+  const cost = performance.now() - began;
+  restUntil = began + Math.min(Math.min(cost, lastCost) * (FOLLOWED.get(route.view) ?? 0), MAX_REST_MS);
+  lastCost = cost;
 }
 
 /** Asks how the runs stand, and says whether the server answered. */
@@ -71,18 +88,13 @@ export async function askPulse() {
 
 /**
  * @param {HTMLElement} warning Shown while the server does not answer.
- * @param {(() => Promise<void>)[]} updates Each is called after a pulse, unless it is still at work.
+ * @param {() => void} update Called after each pulse.
  */
-export async function follow(warning, ...updates) {
-  const idle = new Set(updates);
+export async function follow(warning, update) {
   while (mode === "server") {
     await new Promise((resolve) => setTimeout(resolve, BEAT_MS));
     if (document.hidden) continue;
     warning.hidden = await askPulse();
-    if (!warning.hidden) continue;
-    for (const update of [...idle]) {
-      idle.delete(update);
-      update().finally(() => idle.add(update));
-    }
+    if (warning.hidden) update();
   }
 }

@@ -7,7 +7,7 @@ import { forget, load, mode, Unavailable } from "./data.js";
 import { append, fill, h, svg } from "./dom.js";
 import { flightView, runningNow } from "./flight.js";
 import { help, onKey, resumeKeys } from "./keys.js";
-import { askPulse, catchUp, follow, paced, versionOf } from "./live.js";
+import { askPulse, catchUp, follow, isResting, paced, versionOf } from "./live.js";
 import { overview } from "./overview.js";
 import { isOccupied, prepare, swap, unfoldAlike } from "./place.js";
 import { reviewView } from "./review.js";
@@ -137,8 +137,8 @@ async function draw() {
 async function refresh() {
   const [mine, address, route] = [drawing, location.href, currentRoute()];
   const version = versionOf(route);
-  if (main.ariaBusy === "true" || versions.get(main.firstChild ?? main) === version || isOccupied(main))
-    return;
+  const current = main.ariaBusy === "true" || versions.get(main.firstChild ?? main) === version;
+  if (current || isResting(route) || isOccupied(main)) return refreshProgress();
   await paced(route, async () => {
     catchUp(route);
     const { title, content } = await pageFor(route);
@@ -148,11 +148,11 @@ async function refresh() {
     swap(main, draft, route.view === "live");
     document.title = `${title} · niceeval`;
     versions.set(main.firstChild ?? main, version);
-    await refreshProgress();
+    refreshProgress();
   });
 }
 
-async function refreshProgress() {
+function refreshProgress() {
   const [shown, draft] = [main.querySelector(".running"), runningNow()];
   if (!shown) return;
   unfoldAlike(shown, draft);
@@ -219,4 +219,4 @@ append(
 addEventListener("hashchange", draw);
 addEventListener("keydown", onKey);
 draw();
-follow(cutOff, refreshProgress, refresh);
+follow(cutOff, refresh);

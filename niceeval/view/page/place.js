@@ -5,6 +5,8 @@ import { fill } from "./dom.js";
 
 const MAX_NESTING = 6;
 const LANDMARKS = "[data-row], h2, article, summary";
+// Nothing in these folds or scrolls, and they are most of a large page.
+const PLAIN = "svg, .grid > tbody";
 const OPEN_PICKER = CSS.supports("selector(:open)") ? "select:open" : "select:focus:hover";
 
 /**
@@ -21,18 +23,20 @@ export function isOccupied(part) {
  * Each element of `old` with its counterpart: the child of the same kind and number, in the parent's.
  * @param {Element} old
  * @param {Element} fresh
- * @returns {Generator<[Element, Element]>}
+ * @param {[Element, Element][]} found
  */
-function* pairs(old, fresh) {
+function pairs(old, fresh, found = []) {
+  if (!old.firstElementChild || old.matches(PLAIN)) return found;
   const kind = (/** @type {Element} */ each) => `${each.tagName}.${each.classList}`;
   const others = Map.groupBy(fresh.children, kind);
   for (const child of old.children) {
     const other = others.get(kind(child))?.shift();
     if (other) {
-      yield [child, other];
-      yield* pairs(child, other);
+      found.push([child, other]);
+      pairs(child, other, found);
     }
   }
+  return found;
 }
 
 /**

@@ -1,0 +1,74 @@
+"""The counts of outcomes and the spend of some attempts, and how they add up."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+from niceeval.model import AttemptResult, Record, Usage
+from niceeval.model.usage import add_costs, add_usage
+
+
+class Totals(Record):
+    """The counts of outcomes, and the spend, of some attempts."""
+
+    passed: int = 0
+    failed: int = 0
+    errored: int = 0
+    skipped: int = 0
+    unstarted: int = 0
+    lost: int = 0
+    """Attempts that began and were never stored, as at a kill. With any, each total is a lower bound."""
+    usage: Usage | None = None
+    estimated_cost_usd: float | None = None
+    usage_covers: int = 0
+    """How many attempts have all their tokens in `usage`. If that is not all of them, it is a lower bound."""
+    cost_covers: int = 0
+    """How many attempts have their whole cost in `estimated_cost_usd`."""
+    judge_usage: Usage | None = None
+    judge_cost_usd: float | None = None
+    judge_cost_complete: bool = True
+    user_usage: Usage | None = None
+    """What simulated users used. Like the judges', it is no part of `usage`."""
+    user_cost_usd: float | None = None
+    user_cost_complete: bool = True
+
+    @property
+    def finished(self) -> int:
+        """The number of attempts that have an outcome, skipped ones included."""
+        return self.passed + self.failed + self.errored + self.skipped
+
+
+def totals_of(results: Sequence[AttemptResult], unstarted: int) -> Totals:
+    outcomes = Counter(result.outcome for result in results)
+    return Totals(
+        passed=outcomes["passed"],
+        failed=outcomes["failed"],
+        errored=outcomes["errored"],
+        skipped=outcomes["skipped"],
+        unstarted=unstarted,
+        usage_covers=sum(result.usage_complete for result in results),
+        cost_covers=sum(result.cost_complete for result in results),
+        **_spend(results, lost=0),
+    )
+
+
+def add_totals(parts: Sequence[Totals], lost: int) -> Totals:
+    """The sum of the parts, beside which `lost` attempts were never stored."""
+    counts = ("passed", "failed", "errored", "skipped", "unstarted", "usage_covers", "cost_covers")
+    sums: dict[str, Any] = {name: sum(getattr(part, name) for part in parts) for name in counts}
+    return Totals(**sums, lost=lost, **_spend(parts, lost))
+
+
+def _spend(parts: Sequence[AttemptResult | Totals], lost: int) -> dict[str, Any]:
+    return {
+        "usage": add_usage(part.usage for part in parts),
+        "estimated_cost_usd": add_costs(part.estimated_cost_usd for part in parts),
+        "judge_usage": add_usage(part.judge_usage for part in parts),
+        "judge_cost_usd": add_costs(part.judge_cost_usd for part in parts),
+        "judge_cost_complete": not lost and all(part.judge_cost_complete for part in parts),
+        "user_usage": add_usage(part.user_usage for part in parts),
+        "user_cost_usd": add_costs(part.user_cost_usd for part in parts),
+        "user_cost_complete": not lost and all(part.user_cost_complete for part in parts),
+    }
