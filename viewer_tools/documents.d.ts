@@ -250,6 +250,8 @@ interface RunContent {
     [k: string]: string[];
   };
   hasCases: boolean;
+  version: string | null;
+  onlyChanges: boolean;
 }
 interface Cases {
   cases: {

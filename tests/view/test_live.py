@@ -1,11 +1,14 @@
 """An open page follows a run by itself."""
 
 import json
+import random
 
 import pytest
 from playwright.sync_api import expect
 
-from niceeval.results import attempt_lines, layout
+from niceeval.model import Assertion
+from niceeval.results import Run, attempt_lines, batches, layout
+from niceeval.results.statistics import describe
 from niceeval.results.store import RunStore
 from niceeval.view import Site
 from tests.support.stored import attempt, info_for, store_run
@@ -54,6 +57,94 @@ def test_the_server_reads_only_the_new_attempts(growing, tmp_path, monkeypatch):
         site.document("index")
         run = json.loads(site.document("run/r1"))
         assert (run["passed"], len(parsed), run["notices"]) == (size, size, ["It is still going on."])
+
+
+def any_result(rng, experiment, name, number):
+    judge = Assertion(
+        name=f"judge.rubric({rng.choice('aaaaaaaaab')})",
+        location="e.py:3",
+        judge_call=0,
+        outcome=rng.choice(["passed", "failed"]),
+        score=rng.random(),
+    )
+    return attempt(
+        name,
+        rng.choice(["passed", "passed", "failed", "errored", "skipped"]),
+        number,
+        experiment,
+        tokens=rng.choice([None, rng.randrange(900)]),
+        estimated_cost_usd=rng.choice([None, rng.random()]),
+        cost_complete=rng.random() < 0.9,
+        duration_ms=rng.randrange(5000),
+        metrics={rng.choice("xyz"): rng.random()},
+        assertions=[judge] * rng.randrange(2),
+    )
+
+
+def with_changes(old, new):
+    """What the page makes of a document that may hold only changes."""
+    if not new["onlyChanges"]:
+        return new
+    cells = [
+        list(({cell[0]: cell for cell in before} | {cell[0]: cell for cell in changed}).values())
+        for before, changed in zip(old["cells"], new["cells"], strict=True)
+    ]
+    return new | {"cells": cells, "tags": old["tags"], "onlyChanges": False}
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_a_followed_run_equals_a_fresh_load(seed, tmp_path, monkeypatch):
+    rng, folder = random.Random(seed), tmp_path / "r1"
+    monkeypatch.setattr(batches, "BATCH_ATTEMPTS", rng.choice([1, 4, 9]))
+    keys = [(side, f"e{n}", k) for side in "ab" for n in range(9) for k in range(1, seed % 3 + 2)]
+    info = info_for([any_result(rng, *key) for key in keys], "r1", early_exit=seed % 4 == 0)
+    folder.mkdir()
+    store = RunStore(folder)
+    store.write(layout.RUN_FILE, info.model_copy(update={"completed_at": None}))
+    site, shown, partial = Site(tmp_path), {"version": None}, 0
+    for step in range(15):
+        # Results come in any order, and some are repeated or were never planned.
+        for key in rng.choices([*keys, ("a", "e0", 7)], k=rng.randrange(8)):
+            store.append(any_result(rng, *key))
+        if step == 5:
+            store.write(layout.RUN_FILE, info.model_copy(update={"completed_at": None, "warnings": ["Hm."]}))
+        if step == 9:  # It is killed within a line, and then resumed.
+            with (folder / layout.ATTEMPTS_FILE).open("a") as file:
+                file.write('{"half a line')
+            store.close()
+        if step == 14:
+            store.write(layout.RUN_FILE, info)
+            store.close()
+        index = site.document("index")
+        if step in (9, 14) or rng.random() < 0.8:
+            document = json.loads(site.document(f"run/r1/{shown['version']}"))
+            shown, fresh = with_changes(shown, document), Site(tmp_path)
+            partial += document["onlyChanges"]
+            assert (index, shown) == (fresh.document("index"), json.loads(fresh.document("run/r1")))
+        if step == 9:
+            store = RunStore(folder)
+    run = Run(folder)
+    assert partial
+    for each in run.summary.experiments:
+        own = [result for result in run.attempts if result.experiment == each.id]
+        assert each.statistics == describe(own, early_exit=each.early_exit)
+
+
+def test_the_page_fetches_only_the_changed_cells_and_ends_as_a_fresh_one(growing, view):
+    store, results = growing
+    viewer, sizes = view(), []
+    main = viewer.go("?q=9")
+    viewer.page.on(
+        "response", lambda reply: "/run%2F" in reply.url and sizes.append(len(reply.json()["cells"][0]))
+    )
+    for passed, new in ((20, results[:20]), (30, results[180:])):
+        for result in new:
+            store.append(result)
+        expect(main.get_by_role("button", name="passed")).to_contain_text(str(passed))
+    expect(main.get_by_role("button", name="failed")).to_contain_text("10")
+    followed = main.inner_text()
+    assert set(sizes) == {batches.BATCH_ATTEMPTS, 200 - batches.BATCH_ATTEMPTS}
+    expect(viewer.reload()).to_have_text(followed, use_inner_text=True)
 
 
 def test_new_results_show_and_the_reader_stays_in_place(growing, view, tmp_path):

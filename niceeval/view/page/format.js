@@ -4,6 +4,17 @@ export const UNKNOWN = "unknown";
 
 /** @type {Map<string, Intl.NumberFormat>} */
 const formats = new Map();
+const [THIS_YEAR, ANY_YEAR] = /** @type {const} */ ([undefined, "numeric"]).map(
+  (year) =>
+    new Intl.DateTimeFormat("en-US", {
+      year,
+      month: "short",
+      day: "numeric",
+      hour: "2-digit",
+      minute: "2-digit",
+      hourCycle: "h23",
+    }),
+);
 
 /**
  * Rounds as Python does: the exact binary value, with a tie going to the even digit.
@@ -114,15 +125,8 @@ export function atLeast(figure, complete) {
 
 /** @param {string} time */
 export function date(time) {
-  const year = new Date(time).getFullYear() === new Date().getFullYear() ? undefined : "numeric";
-  return new Date(time).toLocaleString("en-US", {
-    year,
-    month: "short",
-    day: "numeric",
-    hour: "2-digit",
-    minute: "2-digit",
-    hourCycle: "h23",
-  });
+  const day = new Date(time);
+  return (day.getFullYear() === new Date().getFullYear() ? THIS_YEAR : ANY_YEAR).format(day);
 }
 
 /**

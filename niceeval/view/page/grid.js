@@ -15,6 +15,16 @@ import { section, table } from "./widgets.js";
  * @returns {GridRow[]} Those with a miss first, and otherwise in the plan's order.
  */
 export function gridRows(columns) {
+  const rows =
+    columns.length > 1
+      ? joined(columns)
+      : columns[0].cells.map((cell) => ({ id: cell[0], cells: [cell], letters: cell[1] }));
+  const missed = (/** @type {GridRow} */ { letters }) => letters.includes("f") || letters.includes("e");
+  return rows.filter(missed).concat(rows.filter((row) => !missed(row)));
+}
+
+/** @param {Column[]} columns */
+function joined(columns) {
   /** @type {Map<string, GridRow>} */
   const rows = new Map();
   columns.forEach((column, at) => {
@@ -25,10 +35,7 @@ export function gridRows(columns) {
       row.letters += cell[1];
     }
   });
-  const { miss = [], rest = [] } = Object.groupBy(rows.values(), (row) =>
-    /[fe]/.test(row.letters) ? "miss" : "rest",
-  );
-  return miss.concat(rest);
+  return [...rows.values()];
 }
 
 /**

@@ -2,7 +2,7 @@
 
 import { forget, mode, peek } from "./data.js";
 
-const BEAT_MS = 1000;
+const BEAT_MS = 1200;
 // The views that follow the results, each with how many times as long it rests as it works, so that it
 // does not slow a large run. The last two work through every eval each time.
 const FOLLOWED = new Map([

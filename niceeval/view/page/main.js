@@ -57,7 +57,7 @@ let place = "";
  */
 async function viewOf(route) {
   const index = await load("index");
-  fill(suite, index.suite);
+  if (suite.textContent !== index.suite) fill(suite, index.suite);
   if (!index.runs.length) {
     forget();
     return welcome(index);
