@@ -2,7 +2,9 @@
 
 import { forget, mode, peek } from "./data.js";
 
-const BEAT_MS = 1200;
+const BEAT_MS = 700;
+// A run of more attempts than this may need all the processor, so it is asked about half as often.
+const LARGE_RUN = 1000;
 // The views that follow the results, each with how many times as long it rests as it works, so that it
 // does not slow a large run. The last two work through every eval each time.
 const FOLLOWED = new Map([
@@ -92,7 +94,8 @@ export async function askPulse() {
  */
 export async function follow(warning, update) {
   while (mode === "server") {
-    await new Promise((resolve) => setTimeout(resolve, BEAT_MS));
+    const large = known.running.some((each) => each.planned > LARGE_RUN);
+    await new Promise((resolve) => setTimeout(resolve, large ? 2 * BEAT_MS : BEAT_MS));
     if (document.hidden) continue;
     warning.hidden = await askPulse();
     if (warning.hidden) update();
