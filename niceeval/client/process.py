@@ -22,11 +22,13 @@ _MAX_SOCKET_PATH = 100
 
 # Outlives a runner that is killed: gives the adapter ten seconds to notice its closed stdin, then ends it.
 _WATCHDOG = """
-read _
-n=0
-while [ $n -lt 100 ] && kill -0 "$1" 2>/dev/null; do sleep 0.1; n=$((n + 1)); done
-kill -9 "-$1" 2>/dev/null
-rm -rf "$2"
+if read pid; then
+  read _
+  n=0
+  while [ $n -lt 100 ] && kill -0 "$pid" 2>/dev/null; do sleep 0.1; n=$((n + 1)); done
+  kill -9 "-$pid" 2>/dev/null
+fi
+rm -rf "$1"
 """
 
 
@@ -64,7 +66,7 @@ class AdapterProcess(asyncio.SubprocessProtocol):
     def __init__(self, launch: Launch, log: Output) -> None:
         self._launch = launch
         self._logs = (log, Output())
-        self._folder = _private_folder()
+        self._folder = _folder_name()
         self._transport: asyncio.SubprocessTransport | None = None
         self._watchdog: subprocess.Popen[bytes] | None = None
         self._drained = asyncio.Event()
@@ -74,6 +76,16 @@ class AdapterProcess(asyncio.SubprocessProtocol):
 
     async def start(self) -> None:
         """Raises OSError if the program cannot be run."""
+        # The watchdog comes before the folder and goes after it, since the runner may die at any line.
+        self._watchdog = subprocess.Popen(
+            ["/bin/sh", "-c", _WATCHDOG, "niceeval-watchdog", self._folder],
+            bufsize=0,
+            stdin=PIPE,
+            stdout=DEVNULL,
+            stderr=DEVNULL,
+            start_new_session=True,
+        )
+        os.mkdir(self._folder, 0o700)
         given = {name: value for name, value in os.environ.items() if not name.startswith("NICEEVAL_TLS_")}
         ours = {"NICEEVAL_LISTEN": self.target.address, "NICEEVAL_TOKEN": self.target.token or ""}
         self._transport, _ = await asyncio.get_running_loop().subprocess_exec(
@@ -92,13 +104,8 @@ class AdapterProcess(asyncio.SubprocessProtocol):
             stderr=STDOUT,
             start_new_session=True,
         )
-        self._watchdog = subprocess.Popen(
-            ["/bin/sh", "-c", _WATCHDOG, "niceeval-watchdog", str(self._transport.get_pid()), self._folder],
-            stdin=PIPE,
-            stdout=DEVNULL,
-            stderr=DEVNULL,
-            start_new_session=True,
-        )
+        assert self._watchdog.stdin
+        self._watchdog.stdin.write(b"%d\n" % self._transport.get_pid())
 
     def pipe_data_received(self, fd: int, data: bytes) -> None:
         for log in self._logs:
@@ -161,11 +168,11 @@ class AdapterProcess(asyncio.SubprocessProtocol):
             self._signal(signal.SIGKILL)
             self._transport.close()
             self._transport = None
+        shutil.rmtree(self._folder, ignore_errors=True)
         if self._watchdog is not None:
             self._watchdog.kill()
             self._watchdog.communicate()
             self._watchdog = None
-        shutil.rmtree(self._folder, ignore_errors=True)
 
     def _signal(self, number: int) -> None:
         if self._transport is not None:
@@ -173,9 +180,8 @@ class AdapterProcess(asyncio.SubprocessProtocol):
                 os.killpg(self._transport.get_pid(), number)
 
 
-def _private_folder() -> str:
+def _folder_name() -> str:
     """A socket's whole path must be short, which one under TMPDIR need not be."""
-    fits = (
-        len(os.fsencode(tempfile.gettempdir())) + len("/niceeval-12345678/adapter.sock") <= _MAX_SOCKET_PATH
-    )
-    return tempfile.mkdtemp(prefix="niceeval-", dir=None if fits else "/tmp")
+    name = f"niceeval-{secrets.token_urlsafe(6)}"
+    folder = os.path.join(tempfile.gettempdir(), name)
+    return folder if len(os.fsencode(f"{folder}/adapter.sock")) <= _MAX_SOCKET_PATH else f"/tmp/{name}"
