@@ -6,13 +6,14 @@ import asyncio
 import json
 import secrets
 import time
-from collections.abc import AsyncIterator, Callable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol, Self
 
 import grpc
 
 from niceeval.client import wire
+from niceeval.client.outbox import Outbox
 from niceeval.client.sandbox_calls import SandboxCalls
 from niceeval.client.servers import Server
 from niceeval.client.unanswered import echoes_teardown
@@ -100,10 +101,9 @@ class Lease:
         self._transcript = transcript
         self._on_lost = on_lost
         self._id = secrets.token_hex(16)
-        # grpc.aio allows a stream one writer, so everything to send goes through this queue.
-        self._outgoing: asyncio.Queue[tuple[pb.SetupRequest, asyncio.Event | None] | None] = asyncio.Queue()
+        self._outbox = Outbox()
         self._sandbox_calls = SandboxCalls(
-            start.workspace, self._reply, start.gateways.open if start.gateways else None
+            start.workspace, self._outbox.reply, start.gateways.open if start.gateways else None
         )
         if start.gateways:
             start.gateways.cancel_turns = self._cancel_turns
@@ -112,10 +112,11 @@ class Lease:
         self._has_sent = self._closing = self._hurry = False
 
     async def __aenter__(self) -> Self:
+        requests = self._outbox.requests(_attempt_start(self._id, self._start))
         self._connection = self._server.take_connection()
         self._metadata = (*self._connection.auth, ("niceeval-attempt", self._id))
         self._ready: asyncio.Future[None] = asyncio.get_running_loop().create_future()
-        self._setup = self._connection.stub.Setup(self._requests(), metadata=self._metadata)
+        self._setup = self._connection.stub.Setup(requests, metadata=self._metadata)
         self._reader = asyncio.create_task(self._read_lease())
         try:
             await self._ready
@@ -133,10 +134,10 @@ class Lease:
             if not self._reader.done():
                 self._sandbox_calls.frozen = False
                 await self._teardown()
-                self._outgoing.put_nowait(None)
+                self._outbox.close()
                 await self._take_last_reports()
         finally:
-            self._outgoing.put_nowait(None)
+            self._outbox.close()
             self._setup.cancel()
             self._reader.cancel()
             self._connection.attempts -= 1
@@ -210,7 +211,7 @@ class Lease:
 
     def _cancel(self, number: int) -> asyncio.Task[None]:
         async def cancel(task: asyncio.Task[None]) -> None:
-            self._outgoing.put_nowait((pb.SetupRequest(cancel_turn=pb.CancelTurn(turn=number)), None))
+            self._outbox.cancel_turn(number)
             await self._sandbox_calls.cancel_turn(number)
             await asyncio.wait([task], timeout=CANCEL_SECONDS)
             if task.cancel():
@@ -252,18 +253,6 @@ class Lease:
             if record.status in ("running", "errored"):
                 record.status = "lost" if record.status == "running" else "errored"
                 record.mark_partial("it did not reach its end")
-
-    async def _requests(self) -> AsyncIterator[pb.SetupRequest]:
-        yield pb.SetupRequest(start=_attempt_start(self._id, self._start))
-        while item := await self._outgoing.get():
-            yield item[0]
-            if item[1] is not None:
-                item[1].set()
-
-    async def _reply(self, reply: sandbox_pb2.SandboxReply) -> None:
-        written = asyncio.Event()
-        self._outgoing.put_nowait((pb.SetupRequest(sandbox=reply), written))
-        await written.wait()
 
     async def _read_lease(self) -> None:
         error: Exception

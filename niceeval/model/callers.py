@@ -16,10 +16,15 @@ def caller() -> tuple[str, int]:
     """The file and line of the nearest frame that is not ours."""
     frame: FrameType | None = sys._getframe(1)
     while frame is not None:
-        if frame.f_globals.get("__name__", "").partition(".")[0] not in _NOT_THE_USER:
+        if _may_be_users(frame.f_globals.get("__name__")):
             return frame.f_code.co_filename, frame.f_lineno
         frame = frame.f_back
     return "", 0
+
+
+@cache
+def _may_be_users(module: str | None) -> bool:
+    return (module or "").partition(".")[0] not in _NOT_THE_USER
 
 
 @cache
@@ -35,8 +40,8 @@ def outermost_caller(root: Path) -> str | None:
     """The `file:line` of the running task's outermost frame in the suite, which is the eval's own."""
     frame: FrameType | None = sys._getframe(1)
     found = None
-    while frame is not None and frame.f_globals.get("__name__") != "asyncio.events":
-        if file := in_suite(root, frame.f_code.co_filename):
+    while frame is not None and (module := frame.f_globals.get("__name__")) != "asyncio.events":
+        if _may_be_users(module) and (file := in_suite(root, frame.f_code.co_filename)):
             found = f"{file}:{frame.f_lineno}"
         frame = frame.f_back
     return found

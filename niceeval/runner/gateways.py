@@ -98,6 +98,7 @@ class AttemptGateways:
         return f"http://{self._address}{upstream.path}", await self._server.add(upstream)
 
     async def close(self) -> None:
+        self.cancel_turns = lambda: None  # The lease refers to us, and a cycle would outlive the attempt.
         await self._stack.aclose()
         if self._server:
             self._bill_attempt()

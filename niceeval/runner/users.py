@@ -30,7 +30,8 @@ class LiveUsers:
     """Has models and functions play an attempt's users. A model's time is off the attempt's clock."""
 
     def __init__(self, recorder: Recorder, deadline: Deadline, models: Models, default: Model | None) -> None:
-        self._recorder = recorder
+        # Not the recorder, which refers to us: a cycle would leave every attempt to the garbage collector.
+        self._transcript, self._judging = recorder.transcript, recorder.judging
         self._deadline = deadline
         self._models = models
         self._default = default
@@ -41,12 +42,12 @@ class LiveUsers:
         if (model := user.model or self._default) is None:
             raise UsageError(NO_MODEL)
         simulation.model = model.model
-        self._recorder.transcript.secrets += model.secrets()
+        self._transcript.secrets += model.secrets()
 
         async def play(view: UserView) -> UserMove:
             call = asyncio.create_task(ask_model(self._models, model, user, simulation.usage, view))
             # A request that the eval walks out on is paid for all the same, so the attempt waits for it.
-            self._recorder.judging.append(call)
+            self._judging.append(call)
             call.add_done_callback(lambda _: call.cancelled() or call.exception())
             with self._deadline.paused():
                 await asyncio.wait([call])
