@@ -1,0 +1,41 @@
+"""An adapter's process leaves nothing behind, wherever the runner dies."""
+
+import os
+import subprocess
+import sys
+
+from tests.support.suites import wait_for
+
+DIES_AT_EACH_LINE = """
+import asyncio, itertools, os, sys
+from niceeval import launch
+from niceeval.client import process
+
+async def start_and_stop():
+    adapter = process.AdapterProcess(launch("cat"), process.Output())
+    await adapter.start()
+    await adapter.stop()
+
+for last in itertools.count():
+    if not os.fork():
+        lines = itertools.count()
+
+        def trace(frame, event, _):
+            if frame.f_code.co_filename == process.__file__:
+                return os._exit(9) if next(lines) == last else trace
+
+        sys.settrace(trace)
+        asyncio.run(start_and_stop())
+        os._exit(0)
+    if os.waitstatus_to_exitcode(os.wait()[1]) != 9:
+        sys.exit(print(last))
+"""
+
+
+def test_its_folder_goes_whichever_line_the_runner_dies_at(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("t")
+    env = os.environ | {"TMPDIR": str(folder)}
+    assert len(f"{folder}/niceeval-12345678/adapter.sock") <= 100, "the adapter would use /tmp instead"
+    done = subprocess.run([sys.executable, "-c", DIES_AT_EACH_LINE], env=env, capture_output=True, text=True)
+    assert (done.stderr, int(done.stdout) > 30) == ("", True)
+    wait_for(lambda: not any(folder.iterdir()))
