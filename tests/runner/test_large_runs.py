@@ -280,3 +280,18 @@ def test_a_flag_that_looks_like_the_list_of_evals_does_not_cut_an_outline_short(
     write(tmp_path, info)
     assert [each.id for each in read_outline(tmp_path / info.id).plan] == ["a", "b"]
     assert reader.RunWithoutEvals(tmp_path / info.id).info.plan == info.plan
+
+
+def test_an_attempt_is_freed_without_the_garbage_collector(suite):
+    suite.evals("""
+        import gc
+        gc.disable()
+
+        @define_eval(cases=[{"id": n} for n in range(5)])
+        async def e(t, case):
+            await t.send(script(say("hi")))
+            t.message_includes("hi")
+            kinds = [type(each).__name__ for each in gc.get_objects()]
+            t.metric("alive", max(map(kinds.count, ["Lease", "Recorder"])))
+    """).experiment("max_concurrency=1").run("exp")
+    assert [each.metrics["alive"] for each in suite.latest.attempts] == [1] * 5
