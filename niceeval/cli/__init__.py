@@ -1,5 +1,6 @@
 """The command line. Each command is the function `command` in the module of its name."""
 
+import gc
 import os
 import re
 import sys
@@ -8,6 +9,7 @@ from itertools import takewhile
 
 
 def main() -> None:
+    gc.set_threshold(50_000)  # Imports leave no garbage, and looking for it would slow every start.
     for stream in (sys.stdout, sys.stderr):
         if reconfigure := getattr(stream, "reconfigure", None):
             reconfigure(errors="backslashreplace")

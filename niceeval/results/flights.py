@@ -118,7 +118,8 @@ class FlightFiles:
         path = self._folder / flight_file(header.key)
         try:
             if anew:
-                path.parent.mkdir(exist_ok=True)
+                if not self._written:
+                    path.parent.mkdir(exist_ok=True)
                 replace_file(path, to_json(header) + b"\n" + lines)
                 self._written.add(header.key)
             elif header.key in self._written:

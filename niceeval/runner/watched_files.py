@@ -25,7 +25,7 @@ T = TypeVar("T")
 Digests = dict[str, str]
 
 # Looking for changes takes at most this share of a run's time.
-_SHARE_OF_TIME = 0.02
+_SHARE_OF_TIME = 0.01
 
 
 class _Written(Record):
