@@ -4,13 +4,11 @@ from __future__ import annotations
 
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Sequence
-from math import hypot, sqrt
+from math import hypot
 from typing import NamedTuple
 
 from niceeval.model import Record
-from niceeval.results.estimators import Interval, mean, rate_interval
-
-_Z = 1.959963984540054
+from niceeval.results.estimators import Interval, mean, rate_interval, share_interval
 
 
 class Pair(NamedTuple):
@@ -94,7 +92,4 @@ def _share(draws: Sequence[tuple[Hashable, bool]]) -> Rate | None:
     if not draws:
         return None
     value, cases = mean([hit for _, hit in draws]), len({case for case, _ in draws})
-    padded = cases + _Z**2
-    centre = (value * cases + _Z**2 / 2) / padded
-    margin = _Z * sqrt(centre * (1 - centre) / padded)
-    return Rate(value=value, interval=Interval(low=max(0.0, centre - margin), high=min(1.0, centre + margin)))
+    return Rate(value=value, interval=share_interval(value, cases))

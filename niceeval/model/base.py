@@ -4,10 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from difflib import get_close_matches
+from functools import partial
 from typing import Any
 
 from pydantic import BaseModel, ConfigDict, model_validator
 from pydantic.alias_generators import to_camel
+from pydantic_core import to_json
+
+stored_json = partial(to_json, by_alias=True, inf_nan_mode="null")
+"""Encodes records as they are on disk: strict JSON with camelCase keys."""
 
 
 class Record(BaseModel):

@@ -12,7 +12,7 @@ from collections.abc import Collection, Mapping
 from math import exp, log, sqrt
 from typing import Literal
 
-from niceeval.results.estimators import Interval, mean, mean_interval
+from niceeval.results.estimators import Z95, Interval, mean, mean_interval
 
 Finding = Literal["worse", "better", "within_margin"]
 Bounds = tuple[float, float]
@@ -21,7 +21,6 @@ Bounds = tuple[float, float]
 _ALPHA = 0.05
 _STAKES = tuple(n / 11 for n in range(1, 11))
 _ENOUGH = 2 / _ALPHA * len(_STAKES)
-_Z = 1.959963984540054
 # The interval of an unbounded figure is at its tightest near 100 evals.
 _TUNING = 0.08
 
@@ -81,6 +80,6 @@ def anytime_mean_interval(values: Collection[float]) -> Interval | None:
     if (fixed := mean_interval(values)) is None:
         return None
     centre, weight = mean(values), len(values) * _TUNING
-    widening = sqrt((1 + 1 / weight) * log((weight + 1) / _ALPHA**2)) / _Z
+    widening = sqrt((1 + 1 / weight) * log((weight + 1) / _ALPHA**2)) / Z95
     margin = (fixed.high - centre) * widening
     return Interval(low=centre - margin, high=centre + margin)

@@ -7,7 +7,7 @@ from math import comb, fsum, lgamma, sqrt
 
 from niceeval.model import Record
 
-_Z = 1.959963984540054
+Z95 = 1.959963984540054
 # Student's t for 1 to 4 degrees of freedom, where the series below is too rough.
 _FIRST_T = (12.706205, 4.302653, 3.182446, 2.776445)
 
@@ -33,9 +33,14 @@ def rate_interval(shares: Collection[float]) -> Interval:
     widest = rate * (1 - rate)
     spread = fsum((share - rate) ** 2 for share in shares)
     worth = evals * (evals + 2) / (spread / widest + 2) if widest else evals
-    padded = worth + _Z**2
-    centre = (rate * worth + _Z**2 / 2) / padded
-    margin = _Z * sqrt(centre * (1 - centre) / padded)
+    return share_interval(rate, worth)
+
+
+def share_interval(rate: float, worth: float) -> Interval:
+    """Agresti and Coull's interval for a rate that rests on `worth` independent draws."""
+    padded = worth + Z95**2
+    centre = (rate * worth + Z95**2 / 2) / padded
+    margin = Z95 * sqrt(centre * (1 - centre) / padded)
     return Interval(low=max(0.0, centre - margin), high=min(1.0, centre + margin))
 
 
@@ -47,7 +52,7 @@ def difference_interval(differences: Collection[float]) -> Interval:
     total, squares = fsum(differences), fsum(each**2 for each in differences)
     imagined = (squares + 1) / (fsum(map(abs, differences)) + 1)
     padded = len(differences) + 2
-    margin = _Z * sqrt(squares + 2 * imagined**2 - total**2 / padded)
+    margin = Z95 * sqrt(squares + 2 * imagined**2 - total**2 / padded)
     return Interval(low=max(-1.0, (total - margin) / padded), high=min(1.0, (total + margin) / padded))
 
 
@@ -66,11 +71,11 @@ def _student(freedom: int) -> float:
     if freedom <= len(_FIRST_T):
         return _FIRST_T[freedom - 1]
     terms = (
-        _Z,
-        (_Z**3 + _Z) / 4,
-        (5 * _Z**5 + 16 * _Z**3 + 3 * _Z) / 96,
-        (3 * _Z**7 + 19 * _Z**5 + 17 * _Z**3 - 15 * _Z) / 384,
-        (79 * _Z**9 + 776 * _Z**7 + 1482 * _Z**5 - 1920 * _Z**3 - 945 * _Z) / 92160,
+        Z95,
+        (Z95**3 + Z95) / 4,
+        (5 * Z95**5 + 16 * Z95**3 + 3 * Z95) / 96,
+        (3 * Z95**7 + 19 * Z95**5 + 17 * Z95**3 - 15 * Z95) / 384,
+        (79 * Z95**9 + 776 * Z95**7 + 1482 * Z95**5 - 1920 * Z95**3 - 945 * Z95) / 92160,
     )
     return fsum(term / freedom**power for power, term in enumerate(terms))
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 from urllib.parse import unquote
@@ -56,11 +56,7 @@ class Results:
 
     def __iter__(self) -> Iterator[Run]:
         """The runs that can be opened, newest first."""
-        for run_id in self.run_ids():
-            try:
-                yield Run(self.folder / run_id)
-            except ResultsError as error:
-                self.unreadable[run_id] = str(error)
+        yield from self._open(self.run_ids())
 
     def attempt_rows(self) -> Iterator[AttemptRow]:
         """A row for each attempt of every run that can be opened."""
@@ -125,18 +121,18 @@ class Results:
             if found := _attempts_named(run, rest):
                 return run, found
             raise ResultsError(f"Run {run.id} has no attempt {rest}. `niceeval show {run.id}` lists them.")
-        for folder in (self.folder / run_id for run_id in self.run_ids()):
-            outline = read_outline(folder)
-            if outline and not _may_plan(outline, name):
-                continue
-            try:
-                run = Run(folder)
-            except ResultsError as error:
-                self.unreadable[folder.name] = str(error)
-                continue
+        outlines = ((run_id, read_outline(self.folder / run_id)) for run_id in self.run_ids())
+        for run in self._open(run_id for run_id, it in outlines if not it or _may_plan(it, name)):
             if found := _attempts_named(run, name):
                 return run, found
         return self.run(name), None
+
+    def _open(self, ids: Iterable[str]) -> Iterator[Run]:
+        for run_id in ids:
+            try:
+                yield Run(self.folder / run_id)
+            except ResultsError as error:
+                self.unreadable[run_id] = str(error)
 
     def _matching(self, name: str) -> list[str]:
         ids = self.run_ids()

@@ -14,9 +14,8 @@ from operator import attrgetter
 from pathlib import Path
 from typing import Any, NamedTuple, cast
 
-from pydantic_core import to_json
-
 from niceeval.model import AttemptResult, RunInfo, Usage
+from niceeval.model.base import stored_json
 from niceeval.results.journal import Key
 from niceeval.results.measures import bears_on_scores
 from niceeval.results.summary import Summary, summarize
@@ -175,4 +174,4 @@ def figures_of(results: Sequence[AttemptResult]) -> Sequence[AttemptResult]:
 def json_of(results: Sequence[AttemptResult]) -> Iterator[bytes]:
     """The compact JSON of each result."""
     for each in cast(Iterable[AttemptResult | _Brief], figures_of(results)):
-        yield each.line() if isinstance(each, _Brief) else to_json(each, by_alias=True, inf_nan_mode="null")
+        yield each.line() if isinstance(each, _Brief) else stored_json(each)

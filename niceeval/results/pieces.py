@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from functools import partial
 from itertools import islice
 from typing import Any, TypeVar
 
@@ -11,6 +10,7 @@ from pydantic import BaseModel
 from pydantic_core import from_json, to_json
 
 from niceeval.model import EvalInfo, Record, RunInfo
+from niceeval.model.base import stored_json
 from niceeval.results.cases import masked_cases
 from niceeval.results.kept import json_of
 from niceeval.results.redact import redact
@@ -20,8 +20,6 @@ from niceeval.results.summary import Summary
 T = TypeVar("T")
 
 _BATCH = 500
-
-_encode = partial(to_json, by_alias=True, inf_nan_mode="null")
 
 
 def batches(items: Iterable[T]) -> Iterator[list[T]]:
@@ -38,7 +36,7 @@ class PackedEvals:
     """Stands for the `evals` of a run that is being written. They are masked, and held as JSON."""
 
     def __init__(self, evals: Iterable[EvalInfo], secrets: Secrets) -> None:
-        self.pieces = [_encode(redact(_Evals(evals=each), secrets).evals)[1:-1] for each in batches(evals)]
+        self.pieces = [_items(redact(_Evals(evals=each), secrets).evals) for each in batches(evals)]
 
     def __iter__(self) -> Iterator[EvalInfo]:
         for piece in self.pieces:
@@ -51,7 +49,7 @@ class PackedEvals:
 
 def run_json(info: RunInfo) -> Iterator[bytes]:
     evals: Iterable[EvalInfo] = info.evals
-    pieces = evals.pieces if isinstance(evals, PackedEvals) else (_encode(it)[1:-1] for it in batches(evals))
+    pieces = evals.pieces if isinstance(evals, PackedEvals) else map(_items, batches(evals))
     return _with_list(info, "evals", pieces)
 
 
@@ -60,7 +58,7 @@ def summary_json(summary: Summary) -> Iterator[bytes]:
 
 
 def indented_summary_json(summary: Summary) -> Iterator[bytes]:
-    lists = (_encode(batch, indent=2)[1:-2].replace(b"\n", b"\n  ") for batch in batches(summary.results))
+    lists = (stored_json(batch, indent=2)[1:-2].replace(b"\n", b"\n  ") for batch in batches(summary.results))
     return _with_list(summary, "results", lists, indent=2)
 
 
@@ -71,7 +69,7 @@ def pack_cases(cases: Iterable[tuple[str, Any]]) -> list[bytes]:
 
 def cases_json(packed: Iterable[bytes], secrets: Secrets) -> Iterator[bytes]:
     yield b"{"
-    yield from _joined(_encode(masked_cases(from_json(each), secrets))[1:-1] for each in packed)
+    yield from _joined(_items(masked_cases(from_json(each), secrets)) for each in packed)
     yield b"}"
 
 
@@ -80,7 +78,7 @@ def _with_list(
 ) -> Iterator[bytes]:
     """The record's JSON with these items in its last list called `field`."""
     key = b'"%b":%b[' % (field.encode(), b" " if indent else b"")
-    head, _, tail = _encode(record.model_copy(update={field: []}), indent=indent).rpartition(key)
+    head, _, tail = stored_json(record.model_copy(update={field: []}), indent=indent).rpartition(key)
     yield head + key
     yield from _joined(items)
     yield b"\n  " + tail if indent and getattr(record, field) else tail
@@ -89,3 +87,8 @@ def _with_list(
 def _joined(items: Iterable[bytes]) -> Iterator[bytes]:
     for at, item in enumerate(items):
         yield b"," + item if at else item
+
+
+def _items(batch: object) -> bytes:
+    """The JSON of a list or dict, without its brackets."""
+    return stored_json(batch)[1:-1]

@@ -6,9 +6,10 @@ from dataclasses import asdict, is_dataclass, replace
 from typing import Any, TypeVar
 
 from pydantic import BaseModel
-from pydantic_core import PydanticSerializationError, to_json
+from pydantic_core import PydanticSerializationError
 
 from niceeval.model import AttemptResult, Evidence
+from niceeval.model.base import stored_json
 from niceeval.results.layout import EVIDENCE_FILES, artifact_file
 from niceeval.results.secrets import Secrets
 from niceeval.results.split_secrets import SplitMasker
@@ -55,7 +56,7 @@ def redact(record: R, secrets: Secrets) -> R:
 def redact_line(kind: str, record: BaseModel, secrets: Secrets) -> bytes:
     """A line of JSON that holds the masked record under the key `kind`."""
     if isinstance(record, AttemptResult):
-        data = _encode(redact(record, secrets))
+        data = stored_json(redact(record, secrets))
     else:
         data = _Redactor(secrets).dump([record])[1:-1]  # An item of a list is marked if it was cut.
     return b'{"%b":%b}\n' % (kind.encode(), data)
@@ -73,15 +74,15 @@ class _Redactor:
 
     def dump(self, value: Any, *, free: bool = False) -> bytes:
         try:
-            data = _encode(value)
+            data = stored_json(value)
             if len(data) <= MAX_VALUE and not self._secrets.may_be_in(data):
                 return data
         except PydanticSerializationError:
             pass  # A lone surrogate, which the walk repairs.
         self.walked = True
         if isinstance(value, list) and not free:
-            return _encode([self._item(item) for item in value])
-        return _encode(self._walk(value, free))
+            return stored_json([self._item(item) for item in value])
+        return stored_json(self._walk(value, free))
 
     def _item(self, item: Any) -> Any:
         cuts = self._cuts
@@ -110,7 +111,7 @@ class _Redactor:
             return value
         plain = self._walk(value, key in _FREE or key in _FREE_OBJECTS)
         if key in _FREE and isinstance(plain, dict | list):
-            text = _encode(plain).decode()
+            text = stored_json(plain).decode()
             if len(text) > MAX_VALUE:
                 return self._cut(text)
         return plain
@@ -130,7 +131,3 @@ class _Redactor:
 
 def _holds_records(value: Any) -> bool:
     return isinstance(value, list) and bool(value) and isinstance(value[0], dict)
-
-
-def _encode(value: Any) -> bytes:
-    return to_json(value, by_alias=True, inf_nan_mode="null")

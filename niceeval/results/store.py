@@ -15,6 +15,7 @@ from pydantic import BaseModel
 from pydantic_core import to_json
 
 from niceeval.model import AttemptResult, UsageError
+from niceeval.model.base import stored_json
 from niceeval.model.events import now
 from niceeval.results.layout import ATTEMPTS_FILE, JOURNAL_FILE
 
@@ -38,8 +39,9 @@ def replace_file(path: Path, data: bytes | Iterable[bytes]) -> None:
         with partial.open("wb") as file:
             file.writelines([data] if isinstance(data, bytes) else data)
         partial.replace(path)
-    finally:
+    except BaseException:
         partial.unlink(missing_ok=True)
+        raise
 
 
 def make_results_folder(results: Path) -> None:
@@ -79,7 +81,10 @@ class RunStore:
         return self._size
 
     def write(self, name: str, content: BaseModel | Mapping[str, object]) -> None:
-        replace_file(self.folder / name, to_json(content, by_alias=True, inf_nan_mode="null"))
+        replace_file(self.folder / name, stored_json(content))
+
+    def write_pieces(self, name: str, pieces: Iterable[bytes]) -> None:
+        replace_file(self.folder / name, pieces)
 
     def write_files(self, folder: str, files: Mapping[str, bytes]) -> None:
         made = None

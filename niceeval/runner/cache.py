@@ -48,10 +48,11 @@ class Cache:
             if not wanted:
                 break
             outline = read_outline(folder)
+            if outline and (outline.rescored_from or name not in outline.adapters):
+                continue
             planned = next((each for each in outline.plan if each.id == name), None) if outline else None
             evals = set(planned.evals if planned else ())
-            useful = not evals.isdisjoint(key[1] for key in wanted)
-            if outline and (outline.rescored_from or name not in outline.adapters or not useful):
+            if outline and evals.isdisjoint(key[1] for key in wanted):
                 continue
             try:
                 if outline is None:

@@ -66,12 +66,12 @@ class PlannedExperiment:
         given += [secret for each in providers.values() for secret in secrets_in(each.given_variables())]
         return [*given, *secrets_in_command(getattr(agent, "argv", ())), *agent.tokens(os.environ)]
 
-    def chains(self) -> Iterator[list[Job]]:
+    def chains(self, only: Eval | None = None) -> Iterator[list[Job]]:
         """Lists of attempts that must run in order. Every eval gets its first before any gets its second."""
-        numbers = range(1, self.info.runs + 1)
+        evals, numbers = [only] if only else self.evals, range(1, self.info.runs + 1)
         if self.info.early_exit:
-            return ([Job(self, item, n) for n in numbers] for item in self.evals)
-        return ([Job(self, item, n)] for n in numbers for item in self.evals)
+            return ([Job(self, item, n) for n in numbers] for item in evals)
+        return ([Job(self, item, n)] for n in numbers for item in evals)
 
 
 @dataclass(frozen=True, slots=True, eq=False)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import subprocess
 import time
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from pathlib import Path
 from typing import Any, Protocol
@@ -26,7 +26,7 @@ from niceeval.results.lost import awaiting_retry, lost_try, unstored_flight, wit
 from niceeval.results.pieces import PackedEvals, cases_json, pack_cases, run_json, summary_json
 from niceeval.results.redact import redact
 from niceeval.results.secrets import Secrets
-from niceeval.results.store import RunStore, replace_file
+from niceeval.results.store import RunStore
 from niceeval.runner.plan import Key
 from niceeval.runner.watched_files import WatchedFiles
 from niceeval.version import __version__
@@ -261,7 +261,7 @@ class RunWriter:
         self._eval_digests.clear()  # The summary needs the room.
         summary = self.results.summary(info)
         self._try(self._store_info)
-        self._try(partial(self._store_pieces, layout.SUMMARY_FILE, summary_json(summary)))
+        self._try(partial(self._store.write_pieces, layout.SUMMARY_FILE, summary_json(summary)))
         self._store.close()
         return summary if info.problems is problems else self.results.summary(info)
 
@@ -269,16 +269,15 @@ class RunWriter:
         return self._begun[key] if key in self._begun else tries_of(self.results.get(key))
 
     def _store_info(self) -> None:
-        self._store_pieces(layout.RUN_FILE, run_json(self.info))
-
-    def _store_pieces(self, name: str, pieces: Iterable[bytes]) -> None:
-        replace_file(self.folder / name, pieces)
+        self._store.write_pieces(layout.RUN_FILE, run_json(self.info))
 
     def _store_sources(self) -> None:
         if masked := {name: self.secrets.mask(text) for name, text in self._sources.items()}:
             self._try(partial(self._store.write, layout.SOURCES_FILE, masked))
         if self._cases:
-            self._try(partial(self._store_pieces, layout.CASES_FILE, cases_json(self._cases, self.secrets)))
+            self._try(
+                partial(self._store.write_pieces, layout.CASES_FILE, cases_json(self._cases, self.secrets))
+            )
 
     def _write(self, write: Callable[[], None]) -> None:
         # Writes keep their order, so that no attempt is listed before its evidence is there.

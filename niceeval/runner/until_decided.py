@@ -186,9 +186,8 @@ class UntilDecided(Scheduler):
         self._moved = asyncio.Event()
 
     def _chains(self, experiment: PlannedExperiment, name: str) -> Iterator[list[Job]]:
-        item, numbers = self._evals[experiment].get(name), range(1, experiment.info.runs + 1)
-        jobs = [Job(experiment, item, number) for number in numbers] if item else []
-        return iter([jobs] if jobs and experiment.info.early_exit else [[job] for job in jobs])
+        item = self._evals[experiment].get(name)
+        return experiment.chains(item) if item else iter(())
 
     def _is_open(self, name: str) -> bool:
         return any(self._open_jobs(chain) for each in self._evals for chain in self._chains(each, name))

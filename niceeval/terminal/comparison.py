@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 from rich.console import Group, RenderableType
@@ -76,11 +76,8 @@ def comparison_markdown(comparison: Comparison) -> str:
     ]
     if rows := list(_rows(comparison)):
         table = [("", *_HEADINGS), ("---", *("---:" for _ in _HEADINGS))]
-        table += [
-            (f"{row.label} {escape_markdown(row.name)}".strip().replace("|", r"\|"), *row.cells)
-            for row in rows
-        ]
-        blocks.append("\n".join(f"| {' | '.join(cells)} |" for cells in table))
+        table += [(f"{row.label} {escape_markdown(row.name)}".strip(), *row.cells) for row in rows]
+        blocks.append("\n".join(map(markdown_row, table)))
     if gates := comparison.gates:
         lines = [
             f"- {_GATE_MARKS[each.outcome][0]} {escape_markdown(each.gate)} {each.reason}" for each in gates
@@ -93,6 +90,11 @@ def comparison_markdown(comparison: Comparison) -> str:
         blocks += [f"**{title}**", "\n".join(lines)]
     blocks += (f"> {note}" for note in comparison.notes)
     return "\n\n".join(blocks)
+
+
+def markdown_row(cells: Iterable[str]) -> str:
+    """A row of a table. A `|` would end its cell even inside a code span."""
+    return "| " + " | ".join(cell.replace("|", r"\|") for cell in cells) + " |"
 
 
 def escape_markdown(text: str) -> str:

@@ -8,7 +8,7 @@ from rich.cells import cell_len
 
 from niceeval.model.text import count, shorten
 from niceeval.results.slicing import Slice, SliceChange
-from niceeval.terminal.comparison import escape_markdown
+from niceeval.terminal.comparison import escape_markdown, markdown_row
 from niceeval.terminal.figures import one_line, percent, rate_range
 from niceeval.terminal.lines import Line
 
@@ -62,8 +62,7 @@ def table_lines(table: Table, labels: int) -> Iterator[Line]:
 
 def table_markdown(table: Table) -> str:
     """A table whose first column is a user's text, as Markdown."""
-    names = [escape_markdown(shorten(row[0], 60)).replace("|", r"\|") for row in table]
-    rows = [f"| {' | '.join([name, *row[1:]])} |" for name, row in zip(names, table, strict=True)]
+    rows = [markdown_row([escape_markdown(shorten(name, 60)), *cells]) for name, *cells in table]
     return "\n".join(["", rows[0], "|" + "---|" * len(table[0]), *rows[1:], "", _conclusion(table)])
 
 
