@@ -157,8 +157,10 @@ def main(address: str) -> None:
         threading.Timer(LEAVE_SECONDS if gateway else 0, _end_all).start()
 
     # Ray's sockets go in here, and a socket's whole path must be short.
-    folder = tempfile.mkdtemp(prefix="ray-", dir=None if len(tempfile.gettempdir()) < 20 else "/tmp")
+    parent = tempfile.gettempdir() if len(tempfile.gettempdir()) < 20 else "/tmp"
+    folder = f"{parent}/ray-{secrets.token_hex(4)}"
     janitor = Janitor(f"for try in 1 2 3 4 5; do rm -rf {quote(folder)} && break; sleep 0.2; done")
+    os.mkdir(folder, 0o700)
     link.listen(hear, leave)
     try:
         ray = _connect(address, folder)
