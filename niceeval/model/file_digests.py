@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import os
+import stat
 from functools import lru_cache
 from pathlib import Path
 
@@ -20,6 +21,12 @@ def file_digest(path: Path) -> str:
         return _content_digest(path, status.st_ctime_ns, status.st_size) if path.is_file() else "special"
     except OSError:
         return "absent"
+
+
+def copy_digest(path: Path) -> str:
+    """`file_digest` for a file that is copied into a sandbox, where it matters whether it can be run."""
+    executable = os.path.isfile(path) and path.stat().st_mode & stat.S_IXUSR
+    return file_digest(path) + ("+x" if executable else "")
 
 
 @lru_cache(maxsize=10_000)

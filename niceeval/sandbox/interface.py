@@ -9,7 +9,7 @@ from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
 from pathlib import Path
 
-from niceeval.model.file_digests import file_digest
+from niceeval.model.file_digests import copy_digest
 from niceeval.sandbox.errors import SandboxError
 from niceeval.sandbox.network import OPEN, Network
 
@@ -166,5 +166,5 @@ class Provider(ABC):
             root: The suite's folder. Moving the suite must not change the fingerprint.
         """
         options = repr(self).replace(str(root), "")
-        contents = [file_digest(path) for path in self.sources()]
+        contents = [copy_digest(path) for path in self.sources()]
         return hashlib.sha256(ascii((options, contents)).encode()).hexdigest()[:32]

@@ -112,7 +112,7 @@ class McpServer(_Table):
 
 class Environment(NetworkTable):
     docker_image: str | None = None
-    build_timeout_sec: float = 600
+    build_timeout_sec: PositiveFloat = 600
     os: Annotated[Literal["linux", "windows"], BeforeValidator(_lower)] = "linux"
     cpus: PositiveFloat | None = None
     memory_mb: PositiveInt | None = None

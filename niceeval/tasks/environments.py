@@ -50,7 +50,7 @@ def verifier_policy(task: Task, step: Step) -> Policy:
     return Policy.of(step.verifier, (step.verifier_image or task.image).config)
 
 
-def agent_sandbox(task: Task) -> Provider:
+def agent_sandbox(task: Task, timeout_multiplier: float = 1) -> Provider:
     """The provider of the agent's container. Raises UsageError and SandboxError."""
     first = task.steps[0]
     agent = agent_policy(task, first)
@@ -60,17 +60,16 @@ def agent_sandbox(task: Task) -> Provider:
     if agent.hosts is None and any(each.hosts is not None for each in shared):
         # Only what goes through the proxy can be taken from the verifier.
         network = ["*"]
-    return _docker(
-        task.image, user=first.agent.user, network=network, eval_network=verifier and verifier.option
-    )
+    networks = {"network": network, "eval_network": verifier and verifier.option}
+    return _docker(task.image, timeout_multiplier, user=first.agent.user, **networks)
 
 
-def verifier_sandbox(task: Task, step: Step) -> Provider:
+def verifier_sandbox(task: Task, step: Step, timeout_multiplier: float = 1) -> Provider:
     """The provider of a verifier's own container. Raises UsageError and SandboxError."""
     assert step.verifier_image
     policy = verifier_policy(task, step)
     networks = {} if policy.hosts is None else {"network": "none", "eval_network": policy.option}
-    return _docker(step.verifier_image, user=step.verifier.user, **networks)
+    return _docker(step.verifier_image, timeout_multiplier, user=step.verifier.user, **networks)
 
 
 def extensions(task: Task) -> dict[str, Any]:
@@ -140,7 +139,7 @@ def _verifier_networks(task: Task, shared: Sequence[Step]) -> Iterator[str]:
         )
 
 
-def _docker(image: Image, **options: Any) -> Provider:
+def _docker(image: Image, timeout_multiplier: float, **options: Any) -> Provider:
     table, env = image.config, resolve(image.config.env)
     if image.compose:
         logs = [_LOG_VOLUMES] if "HOST_" in read_text(image.compose) else []
@@ -157,7 +156,7 @@ def _docker(image: Image, **options: Any) -> Provider:
         **options,
     )
     assert isinstance(provider, Docker)
-    return replace(provider, default_workdir="/")
+    return replace(provider, default_workdir="/", build_timeout=table.build_timeout_sec * timeout_multiplier)
 
 
 def _compose_variables(image: Image) -> dict[str, str]:

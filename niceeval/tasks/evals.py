@@ -60,7 +60,7 @@ def harbor_tasks(
         min_reward: The lowest reward that passes. It applies to the reward named `reward`, or to each if
             there is none of that name. A dict names the rewards that decide, with the lowest value of each.
         exclude: Names or glob patterns of task folders, which are then not even read.
-        timeout_multiplier: Scales the timeouts of the agent and the verifier.
+        timeout_multiplier: Scales the timeouts of the build, the agent and the verifier.
         limits: `Limits` that stop a runaway agent.
         judge: A `Judge` for `check` to use in place of the config's.
         pass_rate: The share of each task's attempts that must pass, from 0 to 1.
@@ -94,7 +94,8 @@ def harbor_tasks(
         yield environments.extensions(trials[case["id"]].task)
 
     def sandbox(case: Case) -> Provider | None:
-        return None if refusals[case["id"]] else environments.agent_sandbox(trials[case["id"]].task)
+        task = trials[case["id"]].task
+        return None if refusals[task.id] else environments.agent_sandbox(task, options.timeout_multiplier)
 
     def refusal(case: Case, experiments_sandbox: Provider | None) -> str | None:
         if experiments_sandbox:

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from niceeval.model import UsageError
-from niceeval.model.file_digests import IGNORED_NAMES, file_digest
+from niceeval.model.file_digests import IGNORED_NAMES, copy_digest
 from niceeval.model.solutions import SOLUTION_SCRIPT, Solution
 from niceeval.tasks import config
 from niceeval.tasks.config import TaskConfig, read_config, read_text
@@ -200,7 +200,7 @@ def _digest(*parts: object) -> str:
 
 
 def _contents(folder: Path) -> list[tuple[str, str]]:
-    return [(str(path.relative_to(folder)), file_digest(path)) for path in _files(folder)]
+    return [(str(path.relative_to(folder)), copy_digest(path)) for path in _files(folder)]
 
 
 def _files(folder: Path, above: frozenset[Path] = frozenset()) -> Iterator[Path]:

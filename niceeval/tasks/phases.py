@@ -154,8 +154,10 @@ async def prepare_step(workspace: Workspace, step: Step, clear_tests: bool) -> B
 class Verification:
     """Collects what the agent left after one step, and runs that step's tests."""
 
-    def __init__(self, task: Task, step: Step, transcript: Transcript, seconds: float) -> None:
-        self._task, self._step, self._transcript, self._seconds = task, step, transcript, seconds
+    def __init__(self, task: Task, step: Step, transcript: Transcript, timeout_multiplier: float) -> None:
+        self._task, self._step, self._transcript = task, step, transcript
+        self._timeout_multiplier = timeout_multiplier
+        self.seconds = step.verifier.timeout_sec * timeout_multiplier
         self._warnings: list[str] = []
 
     async def run(self, workspace: Workspace, before: Baseline) -> Verified:
@@ -181,7 +183,8 @@ class Verification:
         collected = await self._collect(
             workspace, [Artifact(source="/logs/artifacts"), *step.artifacts], before
         )
-        async with open_workspace(verifier_sandbox(self._task, step), project=self._task.folder) as own:
+        provider = verifier_sandbox(self._task, step, self._timeout_multiplier)
+        async with open_workspace(provider, project=self._task.folder) as own:
             await start(own, image, step.verifier.user)
             for each in collected:
                 await each.restore(own)
@@ -200,7 +203,7 @@ class Verification:
         with suppress(CommandTimeout):
             env = resolve(step.verifier.env)
             exit_code = (
-                await as_verifier.run(*script_command(line), env=env, timeout=self._seconds)
+                await as_verifier.run(*script_command(line), env=env, timeout=self.seconds)
             ).exit_code
         *rewards, output = (await _as_root(workspace, "read the reward", f"set +e; {_READ_REWARDS}")).split(
             "\0", 2

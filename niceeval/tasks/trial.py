@@ -38,7 +38,7 @@ class Trial:
             seconds += sum(command.timeout_sec for command in step.verifier.collect)
             checks.append(step.healthcheck)
             if image := step.verifier_image:
-                seconds += image.config.build_timeout_sec
+                seconds += image.config.build_timeout_sec * self.timeout_multiplier
                 checks.append(image.config.healthcheck)
         return seconds + sum(check.longest for check in checks if check)
 
@@ -75,8 +75,7 @@ class Trial:
         session = t.session if first else t.new_session()
         await session.send(step.instruction, may_fail=True, timeout=seconds)
 
-        seconds = step.verifier.timeout_sec * self.timeout_multiplier
-        verification = phases.Verification(self.task, step, transcript, seconds)
+        verification = phases.Verification(self.task, step, transcript, self.timeout_multiplier)
         event = Command(command=f"/tests/{TEST_SCRIPT}")
         transcript.append(event)
         question = f"the verifier{of_step} #{step.verifier_digest()}"
@@ -89,6 +88,7 @@ class Trial:
 
         last = f"\nIts last output:\n{tail}" if (tail := verified["output"][-500:].strip()) else ""
         if verified["exit_code"] is None:
+            seconds = verification.seconds
             recorder.stop(AttemptError("timeout", f"the verifier{of_step} took over {seconds:g} s.{last}"))
         try:
             return rewards.read_rewards(verified["reward_json"], verified["reward_text"])

@@ -11,6 +11,7 @@ from niceeval import UsageError
 from niceeval.sandbox.archives import pack
 from niceeval.tasks import harbor_tasks
 from niceeval.tasks.artifacts import Collected
+from niceeval.tasks.environments import agent_sandbox
 from niceeval.tasks.folders import read_task
 from niceeval.tasks.rewards import mean, read_rewards
 from tests.support.limits import limit, run_capped
@@ -75,6 +76,7 @@ def test_a_step_inherits_from_its_task(tmp_path):
         ({"task.toml": 'agent.allowed_hosts = ["a.org"]'}, "allowed_hosts needs network_mode"),
         ({"task.toml": 'steps = [{name = "../b"}]'}, "steps.0.name: it must be the name of a folder"),
         ({"task.toml": 'artifacts = ["/a/../b"]'}, "artifacts.0.source: it must not contain .."),
+        ({"task.toml": "environment.build_timeout_sec = 0"}, "build_timeout_sec: Input should be greater"),
         ({"instruction.md": "\n"}, "instruction.md is empty"),
         ({"tests/test.sh": None}, "tests/test.sh is missing"),
         ({"environment/Dockerfile": None}, "has no environment"),
@@ -98,6 +100,19 @@ def test_metadata_is_the_case_and_an_edit_to_any_file_changes_it(tmp_path):
     assert (case["id"], case["level"], definition.options_for(case).tags) == ("set/a", "hard", ["x", "y"])
     suite.write({"tasks/set/a/tests/more.txt": "new"})
     assert harbor_tasks(tmp_path / "tasks").options.cases[0]["task_digest"] != case["task_digest"]
+
+
+@pytest.mark.parametrize("file", ["environment/Dockerfile", "tests/test.sh", "solution/solve.sh"])
+def test_an_executable_bit_is_an_edit_and_other_permissions_are_not(tmp_path, file):
+    found = read(tmp_path)
+
+    def digests(mode):
+        (found.folder / file).chmod(mode)
+        return found.digest(), found.steps[0].verifier_digest(), agent_sandbox(found).fingerprint(tmp_path)
+
+    assert digests(0o644) == digests(0o664)
+    changed = [a != b for a, b in zip(digests(0o644), digests(0o755), strict=True)]
+    assert changed == [True, file.startswith("tests"), file.startswith("environment")]
 
 
 def test_what_cannot_be_honoured_is_refused_before_anything_runs(tmp_path):

@@ -13,6 +13,7 @@ from niceeval.sandbox.providers.compose_files import Model
 from niceeval.sandbox.providers.deployment import Deployment
 from niceeval.sandbox.providers.docker_cli import Program, compose_program
 from niceeval.sandbox.providers.engine import call
+from niceeval.sandbox.providers.fetch import Fetch
 from niceeval.sandbox.providers.leftovers import PROJECT_LABEL, remove_project
 from niceeval.sandbox.waiting import finish
 
@@ -24,14 +25,14 @@ class ComposeProject(Deployment):
     kind = "project"
     _model: Model
 
-    def fetch_images(self, progress: images.Progress) -> str:
+    def fetch_images(self, fetch: Fetch) -> str:
         self._model = model = compose_files.read_model(self.options)
         compose_files.make_private(model, self.request.run_id)
         if not self.options.network.open:
             compose_files.close_networks(model)
         self.hosts = compose_files.host_names(model)
         services: dict[str, Model] = model["services"]
-        tags = {name: self._build(name, progress) for name in services if "build" in services[name]}
+        tags = {name: self._build(name, fetch) for name in services if "build" in services[name]}
         # A service may use an image by the name that another one builds it under.
         built = {services[name].get("image"): tag for name, tag in tags.items()}
         for name, service in services.items():
@@ -39,20 +40,20 @@ class ComposeProject(Deployment):
             service["image"] = tags.get(name) or built.get(service["image"]) or service["image"]
             service["pull_policy"] = "missing"
             if "platform" not in service:
-                images.ensure_pulled(self.api, service["image"], progress)
+                images.ensure_pulled(self.api, service["image"], fetch)
         return str(services[self.options.service]["image"])
 
-    def _build(self, name: str, progress: images.Progress) -> str:
+    def _build(self, name: str, fetch: Fetch) -> str:
         service = self._model["services"][name]
         build, recipe = compose_files.build_of(service), (service["build"], service.get("platform"))
         if build and service["build"].keys() <= _PLAIN_BUILD and "platform" not in service:
-            return images.ensure_built(self.api, build, progress)
+            return images.ensure_built(self.api, build, fetch)
         tag = images.tag_for((recipe, build and images.describe_files(build)))
 
         def build_with_compose() -> None:
-            progress(f"building the service {name}")
+            fetch.tell(f"building the service {name}")
             model = self._model | {"services": self._model["services"] | {name: service | {"image": tag}}}
-            if (failure := self._compose(model, "build", name).wait()) is not None:
+            if (failure := fetch.run(self._compose(model, "build", name))) is not None:
                 raise SandboxError(f"cannot build the service {name}:\n{failure}")
 
         return images.ensure_made(self.api, tag, build_with_compose)

@@ -1,6 +1,6 @@
 """What a Docker sandbox's container is made from, and what it may use."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from niceeval.sandbox.network import OPEN, Network
@@ -40,6 +40,8 @@ class ContainerOptions:
     compose: tuple[str, ...] = ()
     service: str = "main"
     variables: Pairs = ()
+    build_timeout: float | None = field(default=None, repr=False)
+    """Seconds to build and pull the images in. It changes no result, so it is in no fingerprint."""
     default_workdir: str = "/workspace"
     """The workdir of an image that has no WORKDIR."""
 

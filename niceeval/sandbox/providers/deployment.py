@@ -14,7 +14,7 @@ from niceeval.sandbox.interface import SandboxRequest
 from niceeval.sandbox.providers.container_options import ContainerOptions
 from niceeval.sandbox.providers.container_shells import PIPES_INSIDE
 from niceeval.sandbox.providers.engine import call
-from niceeval.sandbox.providers.images import Progress
+from niceeval.sandbox.providers.fetch import Fetch
 from niceeval.sandbox.providers.local import SHARED_INSIDE
 from niceeval.sandbox.providers.mounts import is_under
 
@@ -34,7 +34,7 @@ class Deployment(ABC):
         self.env = dict(options.env) | {"NICEEVAL_SANDBOX": request.id, "NICEEVAL_SHARED": SHARED_INSIDE}
 
     @abstractmethod
-    def fetch_images(self, progress: Progress) -> str:
+    def fetch_images(self, fetch: Fetch) -> str:
         """Pulls or builds what is missing, and returns the agent's image. It blocks."""
 
     @abstractmethod

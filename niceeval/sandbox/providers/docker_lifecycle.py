@@ -16,6 +16,7 @@ from niceeval.sandbox.providers.container_options import ContainerOptions
 from niceeval.sandbox.providers.container_shells import make_pipes_folder, pipes_folder
 from niceeval.sandbox.providers.deployment import PREPARED, Deployment
 from niceeval.sandbox.providers.engine import call, connect
+from niceeval.sandbox.providers.fetch import Fetch
 from niceeval.sandbox.providers.local import Janitor
 from niceeval.sandbox.providers.lone_container import LoneContainer
 from niceeval.sandbox.waiting import finish
@@ -35,8 +36,25 @@ async def plan_deployment(
 
     with await call("reach Docker", connect) as api:
         deployment = (ComposeProject if options.compose else LoneContainer)(api, options, request)
-        what = f"build {options.dockerfile}" if options.dockerfile else "get the images"
-        yield deployment, await call(what, lambda: deployment.fetch_images(progress))
+        yield deployment, await _fetch_images(deployment, Fetch(progress))
+
+
+async def _fetch_images(deployment: Deployment, fetch: Fetch) -> str:
+    options = deployment.options
+    what = f"build {options.dockerfile}" if options.dockerfile else "get the images"
+
+    def work() -> str:
+        with fetch.watching(deployment.api):
+            return deployment.fetch_images(fetch)
+
+    try:
+        async with asyncio.timeout(options.build_timeout):
+            return await call(what, work)
+    except TimeoutError:
+        fetch.give_up()
+        raise SandboxError(
+            f"cannot {what} within the build timeout of {options.build_timeout:g} s."
+        ) from None
 
 
 @asynccontextmanager

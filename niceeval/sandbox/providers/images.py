@@ -18,8 +18,7 @@ from niceeval.model.file_digests import file_digest
 from niceeval.sandbox.errors import SandboxError
 from niceeval.sandbox.providers.container_options import Build
 from niceeval.sandbox.providers.docker_cli import Program
-
-Progress = Callable[[str], object]
+from niceeval.sandbox.providers.fetch import Fetch
 
 _BUILDKIT_STEP = re.compile(r"#\d+ (\[[^]]*\d+/\d+\] .*)")
 _NO_BUILDKIT = re.compile("buildx component is missing|buildkit not supported|unknown flag: --progress")
@@ -59,9 +58,9 @@ def tag_for(recipe: object) -> str:
     return f"niceeval-build:{hashlib.sha256(ascii(recipe).encode()).hexdigest()[:16]}"
 
 
-def ensure_built(api: APIClient, build: Build, progress: Progress) -> str:
+def ensure_built(api: APIClient, build: Build, fetch: Fetch) -> str:
     """Builds an image unless it exists, and returns its tag."""
-    return ensure_made(api, tag := build_tag(build), lambda: _build(api, build, tag, progress))
+    return ensure_made(api, tag := build_tag(build), lambda: _build(api, build, tag, fetch))
 
 
 def ensure_made(api: APIClient, tag: str, make: Callable[[], object]) -> str:
@@ -72,12 +71,12 @@ def ensure_made(api: APIClient, tag: str, make: Callable[[], object]) -> str:
     return tag
 
 
-def ensure_pulled(api: APIClient, image: str, progress: Progress) -> str:
+def ensure_pulled(api: APIClient, image: str, fetch: Fetch) -> str:
     """Pulls an image unless the engine has it, and returns its name."""
     try:
         with _fetching[image]:
             if not has_image(api, image):
-                _pull(api, image, progress)
+                _pull(api, image, fetch)
     except DockerException as error:
         raise SandboxError(
             f"cannot get the image {image!r} ({error_text(error)}). Check its name, and try `docker pull`."
@@ -97,13 +96,13 @@ def has_image(api: APIClient, image: str) -> bool:
     return True
 
 
-def _build(api: APIClient, build: Build, tag: str, progress: Progress) -> None:
-    progress(f"building {build.dockerfile}")
-    if not _build_with_buildkit(build, tag, progress) or not has_image(api, tag):
-        _build_classic(api, build, tag, progress)
+def _build(api: APIClient, build: Build, tag: str, fetch: Fetch) -> None:
+    fetch.tell(f"building {build.dockerfile}")
+    if not _build_with_buildkit(build, tag, fetch) or not has_image(api, tag):
+        _build_classic(api, build, tag, fetch)
 
 
-def _build_with_buildkit(build: Build, tag: str, progress: Progress) -> bool:
+def _build_with_buildkit(build: Build, tag: str, fetch: Fetch) -> bool:
     """Returns False if there is no BuildKit to use. Only Docker's own program can talk to it."""
     program = shutil.which("docker")
     if not program or os.environ.get("DOCKER_BUILDKIT", "").lower() in ("0", "false"):
@@ -116,15 +115,15 @@ def _build_with_buildkit(build: Build, tag: str, progress: Progress) -> bool:
     def tell(line: str) -> None:
         if (step := _BUILDKIT_STEP.fullmatch(line)) and step[1] not in steps:
             steps.add(step[1])
-            progress(f"building {build.dockerfile.name}: {step[1]}")
+            fetch.tell(f"building {build.dockerfile.name}: {step[1]}")
 
-    failure = Program(["env", "DOCKER_BUILDKIT=1", *argv, str(build.context)], {}).wait(tell)
+    failure = fetch.run(Program(["env", "DOCKER_BUILDKIT=1", *argv, str(build.context)], {}), tell)
     if failure is not None and (steps or not _NO_BUILDKIT.search(failure)):
         raise SandboxError(f"cannot build {build.dockerfile}:\n{failure}")
     return failure is None
 
 
-def _build_classic(api: APIClient, build: Build, tag: str, progress: Progress) -> None:
+def _build_classic(api: APIClient, build: Build, tag: str, fetch: Fetch) -> None:
     log, file = "", build.dockerfile
     entries = api.build(
         str(build.context),
@@ -140,14 +139,14 @@ def _build_classic(api: APIClient, build: Build, tag: str, progress: Progress) -
         text = entry.get("stream", "")
         log = (log + text)[-1500:]
         if text.startswith("Step "):
-            progress(f"building {file.name}: {text.strip()}")
+            fetch.tell(f"building {file.name}: {text.strip()}")
         if "error" in entry:
             advice = "\nInstall Docker's buildx plugin." if "requires BuildKit" in entry["error"] else ""
             raise SandboxError(f"cannot build {file}: {entry['error']}\n{log.strip()}{advice}")
 
 
-def _pull(api: APIClient, image: str, progress: Progress) -> None:
-    progress(f"pulling {image}")
+def _pull(api: APIClient, image: str, fetch: Fetch) -> None:
+    fetch.tell(f"pulling {image}")
     layers: dict[str, int] = {}
     told = time.monotonic()
     for entry in api.pull(image, stream=True, decode=True):
@@ -157,4 +156,4 @@ def _pull(api: APIClient, image: str, progress: Progress) -> None:
             layers[entry["id"]] = entry["progressDetail"].get("current", 0)
             if time.monotonic() - told > 3:
                 told = time.monotonic()
-                progress(f"pulling {image}: {sum(layers.values()) / 1e6:.0f} MB so far")
+                fetch.tell(f"pulling {image}: {sum(layers.values()) / 1e6:.0f} MB so far")

@@ -8,6 +8,7 @@ from niceeval.sandbox.providers import images
 from niceeval.sandbox.providers.container_options import DEFAULT_IMAGE, IDLE, RUN_LABEL
 from niceeval.sandbox.providers.deployment import Deployment
 from niceeval.sandbox.providers.engine import Attachment, call
+from niceeval.sandbox.providers.fetch import Fetch
 from niceeval.sandbox.providers.leftovers import remove_container
 from niceeval.sandbox.waiting import finish
 
@@ -20,10 +21,10 @@ class LoneContainer(Deployment):
     kind = "container"
     _lifeline: Attachment | None = None
 
-    def fetch_images(self, progress: images.Progress) -> str:
+    def fetch_images(self, fetch: Fetch) -> str:
         if build := self.options.build:
-            return images.ensure_built(self.api, build, progress)
-        return images.ensure_pulled(self.api, self.options.image or DEFAULT_IMAGE, progress)
+            return images.ensure_built(self.api, build, fetch)
+        return images.ensure_pulled(self.api, self.options.image or DEFAULT_IMAGE, fetch)
 
     async def start(self, image: str, pipes: Path | None) -> None:
         what = f"start a container of {self.options.dockerfile or image}"

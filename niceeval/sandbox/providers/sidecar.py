@@ -18,6 +18,7 @@ from niceeval.sandbox.interface import SandboxRequest
 from niceeval.sandbox.providers import images, tunnel
 from niceeval.sandbox.providers.container_options import RUN_LABEL
 from niceeval.sandbox.providers.engine import Attachment, call
+from niceeval.sandbox.providers.fetch import Fetch
 from niceeval.sandbox.waiting import finish
 
 IMAGE = "python:3.13-alpine"
@@ -63,7 +64,7 @@ async def forward_by_sidecar(api: docker.APIClient, request: SandboxRequest, por
     async with AsyncExitStack() as stack:
         stack.push_async_callback(lambda: finish(call(f"remove {name}", remove), "removing a container"))
         try:
-            await call(f"pull {image}", lambda: images.ensure_pulled(api, image, tell))
+            await call(f"pull {image}", lambda: images.ensure_pulled(api, image, Fetch(tell)))
             attachment = await finish(call(f"start {image}", start), "starting a container", 300)
         except SandboxError as error:
             raise SandboxError(f"{str(error).rstrip('.')}. {advice}") from None
