@@ -26,6 +26,8 @@ _OPTIONS = (
     # server never took, as when a proxy recycles its connection.
     ("grpc.enable_retries", 1),
     ("grpc.service_config_disable_resolution", 1),
+    # Nothing reads these statistics, and every call would pay for them.
+    ("grpc.enable_channelz", 0),
     # Only the address that the user named is contacted.
     ("grpc.enable_http_proxy", 0),
     # Together these notice a frozen peer, pinging no more often than stock servers allow.

@@ -118,10 +118,11 @@ class Handle:
         if threshold is not None:
             self._passes_at = assertion.threshold = check_share(threshold, "a threshold")
         if assertion.score is not None:
-            assertion.outcome = "passed" if reaches(assertion.score, self._passes_at) else "failed"
-            implied = assertion.threshold is None and self._passes_at != 1
-            assertion.default_threshold = (
-                self._passes_at if implied and assertion.outcome == "failed" else None
+            passed = reaches(assertion.score, self._passes_at)
+            implied = not passed and assertion.threshold is None and self._passes_at != 1
+            vars(assertion).update(
+                outcome="passed" if passed else "failed",
+                default_threshold=self._passes_at if implied else None,
             )
         return self
 

@@ -94,10 +94,11 @@ class Recorder:
         return f"{relative}:{line}" if relative else None
 
     def add(self, assertion: Assertion) -> Assertion:
-        assertion.location = assertion.location or self.here()
-        if (outermost := outermost_caller(self.root)) != assertion.location:
+        place, outermost = assertion.location or self.here(), outermost_caller(self.root)
+        # One update, since pydantic is slow to assign.
+        vars(assertion).update(location=place, group=group.get())
+        if outermost != place:
             assertion.called_from = outermost
-        assertion.group = group.get()
         self.assertions.append(assertion)
         return assertion
 

@@ -135,5 +135,6 @@ class LocalExecutor:
         result, files = redact_attempt(result, recorder.transcript.evidence, self._secrets)
         recorder.transcript.release()
         # An agent that has done wrong gets no second draw because its adapter broke afterwards.
-        error = None if recorder.has_failed(self._plan.settings.strict) else recorder.fatal_error
-        return Try(result, files, error.retry_after if error else None)
+        if recorder.fatal_error and not recorder.has_failed(self._plan.settings.strict):
+            return Try(result, files, recorder.fatal_error.retry_after)
+        return Try(result, files)

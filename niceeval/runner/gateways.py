@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import asyncio
 from collections.abc import AsyncIterator, Callable, Iterator
-from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
+from contextlib import AsyncExitStack, aclosing, asynccontextmanager, contextmanager
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -29,15 +29,10 @@ class GatewayService:
     def __init__(self) -> None:
         self._pool: Pool | None = None
 
-    @asynccontextmanager
-    async def open(
+    def open(
         self, job: Job, agent: Identity, recorder: Recorder, workspace: Workspace | None
-    ) -> AsyncIterator[AttemptGateways]:
-        gateways = AttemptGateways(job, recorder, workspace, self._shared_pool)
-        try:
-            yield gateways
-        finally:
-            await gateways.close()
+    ) -> aclosing[AttemptGateways]:
+        return aclosing(AttemptGateways(job, recorder, workspace, self._shared_pool))
 
     async def close(self) -> None:
         if self._pool:
@@ -97,7 +92,7 @@ class AttemptGateways:
                 self._recorder.provisional_bill = self._provisional_bill
         return f"http://{self._address}{upstream.path}", await self._server.add(upstream)
 
-    async def close(self) -> None:
+    async def aclose(self) -> None:
         self.cancel_turns = lambda: None  # The lease refers to us, and a cycle would outlive the attempt.
         await self._stack.aclose()
         if self._server:

@@ -6,7 +6,7 @@ import os
 import re
 import unicodedata
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from niceeval.judges import Judge
@@ -81,10 +81,10 @@ class Job:
     experiment: PlannedExperiment
     eval: Eval
     attempt: int
+    key: Key = field(init=False)
 
-    @property
-    def key(self) -> Key:
-        return self.experiment.info.id, self.eval.id, self.attempt
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "key", (self.experiment.info.id, self.eval.id, self.attempt))
 
 
 @dataclass(frozen=True, slots=True, eq=False)
