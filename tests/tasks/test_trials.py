@@ -176,6 +176,16 @@ def test_rescore_needs_no_engine_and_replays_no_reward_of_edited_tests(suite, re
     assert again == before | {"mean": "passed", "planted": "errored", "settings": "errored"}
 
 
+def test_cached_runs_a_task_again_once_a_file_is_executable(on_engine, tmp_path):
+    helper = {"tests/helper": "#!/bin/sh\n"}
+    suite = bench(Suite(tmp_path), task("a", test=all_hold("/tests/helper"), **helper))
+    suite.run("exp", "nop", env=on_engine, code=1)
+    suite.run("exp", "nop", "--cached", env=on_engine, code=1)
+    assert suite.latest.attempts[0].reused_from
+    (tmp_path / "tasks/a/tests/helper").chmod(0o755)
+    suite.run("exp", "nop", "--cached", env=on_engine, code=0)
+
+
 def test_the_example_and_the_manual(engine, on_engine, tmp_path):
     import_python(engine, "python:3.13-slim")
     suite = Suite.example("harbor-tasks", tmp_path)
