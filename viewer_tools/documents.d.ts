@@ -27,6 +27,7 @@ interface Documents {
   pulse: Pulse;
   flight: Flight;
   compare: Comparison;
+  compareSlices: SliceChanges;
 }
 interface Index {
   suite: string;
@@ -673,6 +674,8 @@ interface Flight {
   conversation: (Turn | Command | History | SimulatedUser | SimulationEnd)[];
   full: boolean;
   stored: boolean;
+  version: string | null;
+  onlyChanges: boolean;
 }
 interface Comparison {
   format: string;
@@ -743,4 +746,14 @@ interface GateResult {
   outcome: "passed" | "failed" | "undecided";
   reason: string;
   change: Change | null;
+}
+interface SliceChanges {
+  slices: SliceChange[];
+}
+interface SliceChange {
+  value: string;
+  passRate: Change | null;
+  regressed: number;
+  improved: number;
+  standsOut: ("worse" | "better") | null;
 }

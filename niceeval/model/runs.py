@@ -13,6 +13,7 @@ from niceeval.model.outcomes import rare
 from niceeval.model.sampling import DEFAULT_MARGIN, Decision, Sampling
 from niceeval.model.shards import WholePlan
 from niceeval.model.text import show
+from niceeval.model.usage import Usage
 
 FORMAT = "niceeval.results"
 FORMAT_VERSION = 1
@@ -28,6 +29,17 @@ class EvalInfo(Record):
     line: int = 0
     pass_rate: float | None = rare()
     metadata: dict[str, Any] | None = rare()
+
+
+class LostSpend(Record):
+    """What attempts that were never stored are known to have spent. Each figure is a lower bound."""
+
+    usage: Usage | None = None
+    estimated_cost_usd: float | None = None
+    judge_usage: Usage | None = None
+    judge_cost_usd: float | None = None
+    user_usage: Usage | None = None
+    user_cost_usd: float | None = None
 
 
 class ExperimentInfo(Record):
@@ -50,6 +62,8 @@ class ExperimentInfo(Record):
     """The evals that `--until-decided` did not need, so that the run is a sample. `evals` lacks them."""
     lost: int = rare(0)
     """Attempts that began, and whose spend was never stored."""
+    lost_spend: LostSpend | None = rare()
+    """What is known of that spend, in a rescore or a merge of the run that lost it."""
 
 
 class Settings(Record):

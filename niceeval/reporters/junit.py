@@ -82,7 +82,8 @@ def _cases(summary: Summary, experiment: ExperimentSummary) -> Iterator[TestCase
     for result in summary.results:
         if result.experiment == experiment.id:
             yield _filled(case(result.id, result.attempt, result.duration_ms / 1000), result, summary.strict)
-    why = shorten(" ".join(["The attempt never started.", *summary.problems]), 500)
+    state = "has no result" if experiment.lost or not summary.completed_at else "never started"
+    why = shorten(" ".join([f"The attempt {state}.", *summary.problems]), 500)
     for name, attempt in experiment.unstarted_attempts:
         yield _without_verdict(case(name, attempt, 0), why, "unstarted")
 

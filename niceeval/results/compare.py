@@ -145,7 +145,7 @@ def _gaps(
     if not shared:
         yield "the two sides have no eval in common"
     elif not evals.settled and shared - paired > MAX_UNPAIRED * shared:
-        yield f"errors or unstarted attempts leave {paired:,} of {count(shared, 'eval')} to compare"
+        yield f"errors or missing results leave {paired:,} of {count(shared, 'eval')} to compare"
     elif not _fell(pass_rate, max_drop) and evals.could_have_fallen(max_drop):
         yield evals.could_hide("a drop")
     if floors.unknown:

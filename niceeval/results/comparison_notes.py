@@ -26,7 +26,10 @@ def notes_on(a: Side, b: Side, floors: Floors) -> list[str]:
         if errored := side.experiment.errored - timed_out:
             notes.append(f"Left out of {name}: {count(errored, 'attempt')} that errored.")
         if unstarted := side.experiment.unstarted:
-            notes.append(f"{name} never started {count(unstarted, 'attempt')}.")
+            begun = side.experiment.lost or not side.summary.completed_at
+            notes.append(
+                f"{name} {'has no result for' if begun else 'never started'} {count(unstarted, 'attempt')}."
+            )
         if reused := side.experiment.statistics.reused:
             notes.append(f"{name} reuses {count(reused, 'attempt')} from an earlier run.")
     notes += unequal_terms(a, b)

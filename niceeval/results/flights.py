@@ -9,8 +9,9 @@ from __future__ import annotations
 
 import hashlib
 import os
+import secrets
 import shutil
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -34,6 +35,8 @@ class Header(Record):
 
     key: Key
     tries: int
+    edition: str = ""
+    """It changes whenever the record is written anew, so that a reader knows to start again."""
 
 
 class _Line(Record):
@@ -74,11 +77,53 @@ def flight_file(key: Key) -> str:
 
 def read_flight(folder: Path, key: Key) -> Flight | None:
     """Reads the record of an attempt in the run at `folder`. None if it has none that can be read."""
-    path = folder / flight_file(key)
-    if os.path.isfile(path) and FolderReader(folder).holds(path):
-        with suppress(OSError, ValueError), path.open("rb") as lines:
-            return _fold(Header.model_validate_json(lines.readline(_MAX_HEADER)), lines)
-    return None
+    return FlightReader(folder, key).read()
+
+
+class FlightReader:
+    """Follows the record of an attempt in the run at `folder`, reading only the lines that are new."""
+
+    def __init__(self, folder: Path, key: Key) -> None:
+        self._folder, self._path = folder, folder / flight_file(key)
+        self._start(None, 0)
+
+    @property
+    def version(self) -> str:
+        """Names what has been read."""
+        return f"{self._header.edition if self._header else ''}-{self._size}"
+
+    def read(self) -> Flight | None:
+        """Returns the whole try as it is now. None if it has no record that can be read."""
+        if os.path.isfile(self._path) and FolderReader(self._folder).holds(self._path):
+            with suppress(OSError, ValueError), self._path.open("rb") as lines:
+                header = Header.model_validate_json(lines.readline(_MAX_HEADER))
+                if header != self._header:
+                    self._start(header, lines.tell())
+                lines.seek(self._size)
+                for text in lines:
+                    if not text.endswith(b"\n"):
+                        break
+                    self._size += len(text)
+                    with suppress(ValueError):
+                        self._add(_Line.model_validate_json(text), header.key)
+                evidence = Evidence(events=[*self._events], turns=[*self._turns.values()])
+                return Flight(header.tries, self._result, evidence, self._full) if self._result else None
+        return None
+
+    def _start(self, header: Header | None, size: int) -> None:
+        self._header, self._size, self._full = header, size, False
+        self._events: list[Event] = []
+        self._turns: dict[int, TurnRecord] = {}
+        self._result: AttemptResult | None = None
+
+    def _add(self, line: _Line, key: Key) -> None:
+        if line.event:
+            self._events.append(line.event)
+        elif line.turn:
+            self._turns[line.turn.turn] = line.turn
+        elif line.result and line.result.key == key and is_plausible(line.result):
+            self._result = line.result
+        self._full |= line.full
 
 
 def list_flights(folder: Path) -> Iterator[tuple[Key, int]]:
@@ -87,24 +132,6 @@ def list_flights(folder: Path) -> Iterator[tuple[Key, int]]:
         if os.path.isfile(path) and FolderReader(folder).holds(path):
             with suppress(OSError, ValueError), path.open("rb") as file:
                 yield Header.model_validate_json(file.readline(_MAX_HEADER)).key, path.stat().st_size
-
-
-def _fold(header: Header, lines: Iterable[bytes]) -> Flight | None:
-    events: list[Event] = []
-    turns: dict[int, TurnRecord] = {}
-    result, full = None, False
-    for text in lines:
-        with suppress(ValueError):  # The last line may be half written.
-            line = _Line.model_validate_json(text)
-            if line.event:
-                events.append(line.event)
-            elif line.turn:
-                turns[line.turn.turn] = line.turn
-            elif line.result and line.result.key == header.key and is_plausible(line.result):
-                result = line.result
-            full |= line.full
-    evidence = Evidence(events=events, turns=list(turns.values()))
-    return Flight(header.tries, result, evidence, full) if result else None
 
 
 class FlightFiles:
@@ -120,6 +147,7 @@ class FlightFiles:
             if anew:
                 if not self._written:
                     path.parent.mkdir(exist_ok=True)
+                header = header.model_copy(update={"edition": secrets.token_hex(4)})
                 replace_file(path, to_json(header) + b"\n" + lines)
                 self._written.add(header.key)
             elif header.key in self._written:

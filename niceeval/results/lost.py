@@ -2,28 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
-from niceeval.model import AttemptResult, Spend
+from niceeval.model import AttemptResult, ExperimentInfo, Spend
+from niceeval.model.runs import LostSpend
 from niceeval.model.usage import add_costs, add_usage
 from niceeval.results import layout
 from niceeval.results.flights import Flight, read_flight
 from niceeval.results.journal import Key, tries_of
-from niceeval.results.summary import Summary
+from niceeval.results.totals import add_spend
 from niceeval.results.validate import is_plausible
 
 INCOMPLETE = dict.fromkeys(
     ("usage_complete", "cost_complete", "judge_cost_complete", "user_cost_complete"), False
 ) | {"cost_ceiling_usd": None}
 """The fields that make each total with a lost try in it a lower bound."""
-
-_SUMS: dict[str, Callable[[list[Any]], object]] = {
-    **dict.fromkeys(("usage", "judge_usage", "user_usage"), add_usage),
-    **dict.fromkeys(("estimated_cost_usd", "judge_cost_usd", "user_cost_usd"), add_costs),
-}
 
 
 def lost_try(key: Key, **known: object) -> AttemptResult:
@@ -55,14 +50,18 @@ def unstored_flight(folder: Path, key: Key, earlier: AttemptResult | None) -> Fl
     return flight if flight and flight.tries > tries_of(earlier) else None
 
 
-def add_lost_spend(summary: Summary, folder: Path, lost: list[Key]) -> None:
-    """Adds to the summary's totals what the lost attempts are known to have spent."""
-    experiments = {each.id: each for each in summary.experiments}
-    stored = {result.key: result for result in summary.results}
-    for result in _unstored_tries(folder, [key for key in lost if key[0] in experiments], stored):
-        for totals in (summary, experiments[result.experiment]):
-            for field, add in _SUMS.items():
-                setattr(totals, field, add([getattr(totals, field), getattr(result, field)]))
+def plan_with_lost(
+    plan: Sequence[ExperimentInfo], folder: Path, lost: list[Key], results: Sequence[AttemptResult]
+) -> list[ExperimentInfo]:
+    """A copy of a run's plan that counts its lost attempts, with what they are known to have spent."""
+    stored = {result.key: result for result in results} if lost else {}
+    found = []
+    for each in plan:
+        own = [key for key in lost if key[0] == each.id]
+        tries = list(_unstored_tries(folder, own, stored))
+        spend = each.lost_spend or (LostSpend(**add_spend(tries)) if tries else None)
+        found.append(each.model_copy(update={"lost": max(each.lost, len(own)), "lost_spend": spend}))
+    return found
 
 
 def _unstored_tries(

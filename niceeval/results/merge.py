@@ -10,16 +10,20 @@ from pathlib import Path
 
 from niceeval.model import ExperimentInfo, RunInfo
 from niceeval.model.events import now
+from niceeval.model.runs import LostSpend
 from niceeval.model.shards import MISSING_SHARDS
 from niceeval.model.text import shorten
 from niceeval.results import layout
 from niceeval.results.files import FolderReader
+from niceeval.results.flights import flight_file, list_flights
 from niceeval.results.folder import Results
 from niceeval.results.journal import read_journal
+from niceeval.results.lost import plan_with_lost
 from niceeval.results.reader import Run
 from niceeval.results.shards import StoredShard, find_shards
 from niceeval.results.store import RunStore
 from niceeval.results.summary import summarize
+from niceeval.results.totals import add_spend
 
 
 def merge(results: Results, names: Sequence[str]) -> Run:
@@ -73,6 +77,8 @@ def _copy_shard(store: RunStore, shard: StoredShard) -> None:
         store.append(result)
     for key, tries in read_journal(run.folder).items():
         store.note_tries(key, tries)
+    records = (flight_file(key) for key, _ in list_flights(run.folder))
+    store.write_files(".", {name: inside(run.folder / name).read_bytes() for name in records})
     logs = inside(run.folder / layout.ADAPTER_LOGS_DIR)
     files: Iterator[Path] = filter(os.path.isfile, logs.rglob("*"))
     store.write_files(
@@ -105,12 +111,15 @@ def _merged_info(run_id: str, shards: list[StoredShard]) -> RunInfo:
 
 
 def _merged_plan(shards: list[StoredShard], place: int) -> ExperimentInfo:
-    parts = [each.run.info.plan[place] for each in shards]
+    runs = [each.run for each in shards]
+    parts = [plan_with_lost([run.info.plan[place]], run.folder, run.lost, run.attempts)[0] for run in runs]
+    spends = [part.lost_spend for part in parts if part.lost_spend]
     return parts[0].model_copy(
         update={
             "evals": shards[0].whole.evals[parts[0].id],
             "budget": _sum([part.budget for part in parts if part.evals]),
-            "lost": sum(each.run.summary.experiments[place].lost for each in shards),
+            "lost": sum(part.lost for part in parts),
+            "lost_spend": LostSpend(**add_spend(spends)) if spends else None,
         }
     )
 

@@ -119,7 +119,8 @@ class Pairing:
         """What became of the attempts that are counted at their worst, such as "errored"."""
         errored = any(each.outcome == "errored" for each in (*self.results_a, *self.results_b))
         unstarted = any(side.experiment.unstarted_attempts for side in (self.a, self.b))
-        return ["errored"] * errored + ["never started"] * unstarted
+        begun = any(side.experiment.lost or not side.summary.completed_at for side in (self.a, self.b))
+        return ["errored"] * errored + ["have no result" if begun else "never started"] * unstarted
 
     def could_hide(self, what: str) -> str:
         """Says that missing evidence could hide something, and which."""

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import copy
 import os
-from collections import Counter
 from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
@@ -22,7 +21,7 @@ from niceeval.results.batches import Batches
 from niceeval.results.files import FolderReader, read_json
 from niceeval.results.files import ResultsError as ResultsError
 from niceeval.results.journal import Key, lost_attempts, read_journal
-from niceeval.results.lost import add_lost_spend
+from niceeval.results.lost import plan_with_lost
 from niceeval.results.outline import read_without_evals
 from niceeval.results.store import is_running
 from niceeval.results.summary import ExperimentSummary, Summary, summarize, summarize_batches
@@ -127,11 +126,10 @@ class Run:
         self._batches = batches = batches.extended(attempts[batches.version :])
         info, summary = self.info, summarize_batches(self.info, batches)
         self._lost = [] if running else self._find_lost(summary)
-        if lost := Counter(key[0] for key in self._lost):
-            plan = [each.model_copy(update={"lost": max(each.lost, lost[each.id])}) for each in info.plan]
+        if self._lost:
+            plan = plan_with_lost(info.plan, self.folder, self._lost, summary.results)
             info = info.model_copy(update={"plan": plan})
             summary = summarize_batches(info, batches)
-            add_lost_spend(summary, self.folder, self._lost)
         if unlisted := len(batches.unlisted):
             # They could be the failures, so what is left is no verdict.
             problem = f"{layout.RUN_FILE} does not list {count(unlisted, 'attempt')} that the run stored."

@@ -37,7 +37,7 @@ class ExperimentSummary(Totals):
     gaps: list[str] = Field(default_factory=list)
     """Each reason why there is no full verdict."""
     unstarted_attempts: list[tuple[str, int]] = Field(default_factory=list)
-    """The eval id and number of each attempt that never started."""
+    """The eval id and number of each attempt that has no result."""
     left_out: list[str] | None = rare()
     """The evals that `--until-decided` did not need. With any, the figures are those of a sample."""
 
@@ -109,7 +109,7 @@ def summarize_batches(info: RunInfo, batches: Batches) -> Summary:
 def _experiment(
     info: RunInfo, plan: ExperimentInfo, batches: list[Batch], floors: dict[str, float]
 ) -> ExperimentSummary:
-    totals = add_totals([batch.totals for batch in batches], plan.lost)
+    totals = add_totals([batch.totals for batch in batches], plan.lost, plan.lost_spend)
     unstarted = [each for batch in batches for each in batch.unstarted]
     statistics = combine([batch.measured for batch in batches], early_exit=plan.early_exit)
     rate = statistics.pass_rate

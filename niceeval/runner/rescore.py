@@ -12,6 +12,7 @@ from niceeval.project import Experiment, Suite
 from niceeval.results import Results, ResultsError, Run
 from niceeval.results.cost import PriceList
 from niceeval.results.layout import ARTIFACTS_DIR
+from niceeval.results.lost import plan_with_lost
 from niceeval.results.redact import redact, redact_attempt
 from niceeval.runner.attempt import run_attempt
 from niceeval.runner.deadline import Deadline, interrupted
@@ -40,11 +41,9 @@ class Rescore:
         self._deadlines: set[Deadline] = set()
         info = self._source.info
         gone = {name for each in info.plan for name in each.evals if name not in suite.evals}
-        plan = [
-            each.model_copy(update={"evals": [n for n in each.evals if n not in gone]}) for each in info.plan
-        ]
-        for each, totals in zip(plan, self._source.summary.experiments, strict=True):
-            each.lost = totals.lost
+        plan = plan_with_lost(info.plan, self._source.folder, self._source.lost, self._source.attempts)
+        for each in plan:
+            each.evals = [name for name in each.evals if name not in gone]
         kept = {each.id: each for each in plan if each.evals}
         for now in (each.info for each in today if each.info.id in kept):
             kept[now.id].pass_rate, kept[now.id].max_error_rate = now.pass_rate, now.max_error_rate

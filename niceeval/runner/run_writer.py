@@ -122,7 +122,7 @@ class RunWriter:
             FlightFiles(run.folder).drop_all()
             earlier = list((known | added).values())
             for plan in run.info.plan:
-                plan.lost = 0
+                plan.lost, plan.lost_spend = 0, None
             (run.folder / layout.SUMMARY_FILE).unlink(missing_ok=True)
             run.info.duration_ms = run.info.duration_ms or _time_worked(earlier)
             return cls(store, run.info, secrets, listener, earlier, suite)

@@ -161,7 +161,7 @@ def _lists(comparison: Comparison) -> Iterator[_List]:
         ("Edited between A and B", [(name, flips.get(name, "")) for name in _flips_first(comparison, flips)]),
         ("Missing from B", [(name, "") for name in comparison.only_a]),
         ("Removed, so not compared", [(name, "") for name in comparison.removed]),
-        ("Errored or never started, so not compared", [(name, "") for name in comparison.unpaired]),
+        ("Errored or with no result, so not compared", [(name, "") for name in comparison.unpaired]),
         ("Only in B, so not compared", [(name, "") for name in comparison.only_b]),
     ):
         if items:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from niceeval.results import Summary
+from niceeval.results.totals import name_unstarted
 from niceeval.terminal.figures import one_line
 from niceeval.terminal.lines import COLOURS, MARKS, Line
 
@@ -14,7 +15,7 @@ MAX_NAMED = 10
 def standing_lines(summary: Summary) -> Iterator[Line]:
     """Yields the counts of outcomes, and the names of the first attempts that did not pass."""
     counts = {outcome: getattr(summary, outcome) for outcome in ("passed", "failed", "errored", "skipped")}
-    counts["never started"] = summary.unstarted
+    counts[name_unstarted(summary)] = summary.unstarted
     style = {0: "bold green", 1: "bold red"}.get(summary.exit_code, "bold yellow")
     yield Line("In all: " + ", ".join(f"{n:,} {what}" for what, n in counts.items() if n), style)
     several = len(summary.experiments) > 1

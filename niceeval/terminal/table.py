@@ -12,6 +12,7 @@ from rich.text import Text
 from niceeval.model.text import count
 from niceeval.results.statistics import Mean, Statistics
 from niceeval.results.summary import ExperimentSummary, Summary, Totals
+from niceeval.results.totals import name_unstarted
 from niceeval.terminal.figures import dollars, duration, number, one_line, percent, rate_range, tokens
 
 MAX_LISTED = 8
@@ -82,7 +83,7 @@ def _bounded(show: Callable[[float | None], str], value: float | None, partial: 
 def _details(item: ExperimentSummary) -> Iterator[tuple[str, str]]:
     stats = item.statistics
     others = {"failed": item.failed, "errored": item.errored, "skipped": item.skipped}
-    others["never started"] = item.unstarted
+    others[name_unstarted(item)] = item.unstarted
     if any(others.values()):
         yield (
             "attempts",

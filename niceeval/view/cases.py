@@ -8,10 +8,10 @@ from contextlib import suppress
 from typing import Any
 
 from niceeval.model import UsageError
-from niceeval.results import ResultsError, Run
-from niceeval.results.slicing import MAX_SLICES, slices
+from niceeval.results import ResultsError, Run, Side
+from niceeval.results.slicing import MAX_SLICES, compare_slices, slices
 from niceeval.view.conversation import as_json, as_text
-from niceeval.view.documents import Cases, SliceFields, Slices
+from niceeval.view.documents import Cases, SliceChanges, SliceFields, Slices
 
 MAX_FIELDS = 30
 
@@ -43,6 +43,14 @@ def slices_document(run: Run, by: str) -> Slices:
     """Returns the pass rates that `niceeval show --by` prints. Raises ResultsError where that refuses."""
     try:
         return {"slices": slices(run, by)}
+    except UsageError as error:
+        raise ResultsError(str(error)) from None
+
+
+def slice_changes_document(a: Side, b: Side, by: str) -> SliceChanges:
+    """Returns the changes that `niceeval compare --by` prints. Raises ResultsError where that refuses."""
+    try:
+        return {"slices": compare_slices(a, b, by)}
     except UsageError as error:
         raise ResultsError(str(error)) from None
 

@@ -16,7 +16,7 @@ from niceeval.model import events
 from niceeval.model.outcomes import rare
 from niceeval.model.runs import GitState
 from niceeval.results.classification import Classification
-from niceeval.results.slicing import Slice
+from niceeval.results.slicing import Slice, SliceChange
 
 SideName = tuple[str, int]
 """A run's id, and an experiment's index in that run's plan."""
@@ -97,7 +97,7 @@ class RunContent(RunHead):
     tags: dict[str, list[str]]
     has_cases: bool
     version: str | None
-    """While the run goes on, `run/ID/VERSION` names what has changed since this document."""
+    """While the run goes on, `since/VERSION/run/ID` names what has changed since this document."""
     only_changes: bool
     """Whether it lacks the tags, and cells that are as they were in the version asked for."""
 
@@ -114,6 +114,10 @@ class SliceFields(TypedDict):
 
 class Slices(TypedDict):
     slices: list[Slice]
+
+
+class SliceChanges(TypedDict):
+    slices: list[SliceChange]
 
 
 class RunHistory(TypedDict):
@@ -349,6 +353,9 @@ class Flight(TypedDict):
     conversation: list[Block]
     full: bool
     stored: bool
+    version: str | None
+    onlyChanges: bool
+    """Whether the conversation has null for each block or item that is as in the version asked for."""
 
 
 class Attempt(Try):
@@ -390,3 +397,4 @@ class Documents(TypedDict):
     pulse: Pulse
     flight: Flight
     compare: results.Comparison
+    compareSlices: SliceChanges

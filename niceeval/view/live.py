@@ -1,4 +1,4 @@
-"""The documents by which an open page follows what is going on: the pulse, and an attempt in flight."""
+"""The pulse, by which an open page follows what is going on."""
 
 from __future__ import annotations
 
@@ -12,13 +12,12 @@ from pathlib import Path
 from niceeval.results import layout
 from niceeval.results.attempt_lines import AttemptLines
 from niceeval.results.files import FolderReader
-from niceeval.results.flights import list_flights, read_flight
+from niceeval.results.flights import list_flights
 from niceeval.results.journal import Key
 from niceeval.results.outline import read_outline
 from niceeval.view import documents
-from niceeval.view.attempt import Attempts
 from niceeval.view.cached_run import change_stamp
-from niceeval.view.conversation import conversation
+from niceeval.view.flights import flight_name
 
 _LATEST = 5
 
@@ -67,25 +66,8 @@ class _Progress:
             "planned": self._planned,
             "outcomes": Counter(self._outcomes.values()),
             "latest": [
-                (_name(key), outcome) for key, outcome in islice(reversed(self._outcomes.items()), _LATEST)
+                (flight_name(key), outcome)
+                for key, outcome in islice(reversed(self._outcomes.items()), _LATEST)
             ],
-            "flights": [(_name(key), size) for key, size in sorted(list_flights(self._folder))],
+            "flights": [(flight_name(key), size) for key, size in sorted(list_flights(self._folder))],
         }
-
-
-def flight_document(attempts: Attempts, name: str) -> documents.Flight:
-    """Returns what the record of the attempt `name` holds, which is nothing if it is not in flight."""
-    folder = attempts.run.folder
-    key = next((key for key, _ in list_flights(folder) if _name(key) == name), None)
-    flight = read_flight(folder, key) if key else None
-    return {
-        "result": flight.result if flight else None,
-        "tokens": flight.result.usage.total_tokens if flight and flight.result.usage else None,
-        "conversation": conversation(flight.evidence) if flight else [],
-        "full": bool(flight and flight.full),
-        "stored": not flight and attempts.has(name),
-    }
-
-
-def _name(key: Key) -> str:
-    return f"{key[0]}/{key[1]}/a{key[2]}"

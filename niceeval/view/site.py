@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterator
-from itertools import chain, product
+from itertools import chain, permutations, product
 from pathlib import Path
 from typing import Any
 
@@ -14,16 +14,19 @@ from niceeval.results.files import relative_message
 from niceeval.view.adapter_logs import adapters_document
 from niceeval.view.attempt import Attempts
 from niceeval.view.cached_run import CachedRun, OpenRuns, change_stamp
-from niceeval.view.cases import cases_document, fields_document, slices_document
+from niceeval.view.cases import cases_document, fields_document, slice_changes_document, slices_document
 from niceeval.view.catalogue import catalogue_document
 from niceeval.view.documents import Index, RunHistory, SideName
-from niceeval.view.live import Pulses, flight_document
+from niceeval.view.flights import Flights
+from niceeval.view.live import Pulses
 from niceeval.view.review import LabelRequest
 from niceeval.view.sources import sources_document
 
 MAX_EXPORTED_SIDES = 32
 MAX_COMPARED_ATTEMPTS = 500_000
 """An export holds a comparison for every pair of sides, so their number and their size both have a limit."""
+MAX_SLICED_ATTEMPTS = 100_000
+_LEAST_SLICED = 1000
 
 
 class Site:
@@ -34,6 +37,7 @@ class Site:
         self._results = results
         self._only = only
         self._pulses = Pulses(results, only)
+        self._flights = Flights()
         self._open_runs = OpenRuns()
         self._known: dict[str, CachedRun] = {}
         self._last: _Snapshot | None = None
@@ -73,18 +77,27 @@ class Site:
                 except ResultsError as error:
                     unreadable[run_id] = relative_message(error, self._results)
         self._known = runs
-        return _Snapshot(self._results, runs, unreadable, selection=len(runs) + len(unreadable) < len(ids))
+        return _Snapshot(
+            self._results, runs, unreadable, self._flights, selection=len(runs) + len(unreadable) < len(ids)
+        )
 
 
 class _Snapshot:
     """The runs as they were at one page load."""
 
     def __init__(
-        self, results: Path, runs: dict[str, CachedRun], unreadable: dict[str, str], *, selection: bool
+        self,
+        results: Path,
+        runs: dict[str, CachedRun],
+        unreadable: dict[str, str],
+        flights: Flights,
+        *,
+        selection: bool,
     ) -> None:
         self._results = results
         self._runs = runs
         self._unreadable = unreadable
+        self._flights = flights
         self._selection = selection
 
     def document(self, name: str) -> bytes:
@@ -100,28 +113,39 @@ class _Snapshot:
         shown_first = dict.fromkeys([*(run_id for run_id, _ in latest), *self._runs])
         for name in (*(f"run/{run_id}" for run_id in shown_first), "history", "catalogue"):
             yield name, self.document(name)
+        fields = {}
         for run in self._runs.values():
+            fields[run.id] = fields_document(run.attempts.run)["fields"]
             whole = (f"{kind}/{run.id}" for kind in ("sources", "adapters", "cases", "fields", "queue"))
-            sliced = (f"slices/{run.id}/{by}" for by in fields_document(run.attempts.run)["fields"])
+            sliced = (f"slices/{run.id}/{by}" for by in fields[run.id])
             for name in (*whole, *sliced, *run.attempts.document_names()):
                 yield name, self.document(name)
         sides = {name: self._side(*name) for name in comparable}
         for a, b in product(sides, repeat=2):
             yield "/".join(map(str, ("compare", *a, *b))), _encode(compare(sides[a], sides[b]))
+        room = MAX_SLICED_ATTEMPTS
+        for a, b in sorted(permutations(sides, 2), key=lambda pair: max(map(comparable.index, pair))):
+            for by in dict.fromkeys([*fields[a[0]], *fields[b[0]]]):
+                if (room := room - max(self._finished(a) + self._finished(b), _LEAST_SLICED)) < 0:
+                    return
+                name = "/".join(map(str, ("compareSlices", *a, *b, by)))
+                yield name, self.document(name)
 
     def attempts(self, run_id: str) -> Attempts:
         return self._run(run_id).attempts
 
-    def _find(self, name: str) -> Any:
+    def _find(self, name: str, since: str = "") -> Any:
         match name.split("/"):
+            case ["since", version, *rest] if version and not since:
+                return self._find("/".join(rest), version)
             case ["index"]:
                 return self._index()
             case ["history"]:
                 return RunHistory(runs=[run.head for run in self._runs.values()])
             case ["catalogue"]:
                 return catalogue_document([*self._runs.values()])
-            case ["run", run_id, *since]:
-                return self._run(run_id).content("/".join(since))
+            case ["run", run_id]:
+                return self._run(run_id).content(since)
             case ["cases", run_id]:
                 return cases_document(self._run(run_id).attempts.run)
             case ["fields", run_id]:
@@ -137,14 +161,18 @@ class _Snapshot:
             case ["queue", run_id]:
                 return self.attempts(run_id).reviews.queue()
             case ["flight", run_id, *attempt]:
-                return flight_document(self.attempts(run_id), "/".join(attempt))
+                return self._flights.document(self.attempts(run_id), "/".join(attempt), since)
             case ["artifact", run_id, file, *attempt]:
                 return self._run(run_id).attempts.artifact("/".join(attempt), file)
-            case ["compare", run_a, a, run_b, b]:
-                sides = {(run_id, str(place)) for run_id, place in self._sides()}
-                if {(run_a, a), (run_b, b)} <= sides:
-                    return compare(self._side(run_a, int(a)), self._side(run_b, int(b)))
+            case ["compare", run_a, a, run_b, b] if sides := self._pair((run_a, a), (run_b, b)):
+                return compare(*sides)
+            case ["compareSlices", run_a, a, run_b, b, *by] if sides := self._pair((run_a, a), (run_b, b)):
+                return slice_changes_document(*sides, "/".join(by))
         raise ResultsError("There is no such document.")
+
+    def _pair(self, a: tuple[str, str], b: tuple[str, str]) -> tuple[Side, Side] | None:
+        known = {(run_id, str(place)): (run_id, place) for run_id, place in self._sides()}
+        return (self._side(*known[a]), self._side(*known[b])) if a in known and b in known else None
 
     def _index(self) -> Index:
         runs = self._runs.values()
@@ -205,7 +233,7 @@ class _Snapshot:
     def _side(self, run_id: str, place: int) -> Side:
         run = self._runs[run_id].attempts.run
         stands_in = not self._is_full((run_id, place)) and (run_id, place) in self._latest()
-        return Side(run.summary, run.info.plan[place].id, run.notices, partial=stands_in)
+        return Side(run.summary, run.info.plan[place].id, run.notices, partial=stands_in, run=run)
 
 
 def _encode(document: Any) -> bytes:

@@ -2,10 +2,11 @@
 
 import random
 import re
+import shutil
 from itertools import pairwise
 
 from niceeval.model.events import Message
-from niceeval.results import open_results
+from niceeval.results import open_results, read_summary
 from niceeval.results.flights import flight_file, read_flight
 from niceeval.results.secrets import Secrets
 from niceeval.results.split_secrets import SplitMasker
@@ -40,10 +41,10 @@ def said(suite):
     return [event.text for event in events if event.role == "assistant"]
 
 
-def watch_and_kill(suite, signals, executor):
+def watch_and_kill(suite, signals, executor, *flags):
     suite.evals(EVALS).experiment("max_concurrency=1")
     env = {"SHOP_API_KEY": "zq81-hunter-55xk", "SIGNALS": str(signals)}
-    with suite.start("exp", "--executor", executor, env=env) as process:
+    with suite.start("exp", "--executor", executor, *flags, env=env) as process:
         try:
             wait_for(lambda: len(said(suite)) == 3, 240)
             assert said(suite) == ["it is [masked]", "[masked]", "[masked], and late-77-token"]
@@ -70,6 +71,30 @@ def test_a_record_is_masked_and_keeps_the_spend_at_a_kill(tmp_path):
     assert b"named" in (done.folder / "local/a/slow/a1/try1/events.json").read_bytes()
     stored = [event.text for event in done.evidence(done.attempts[0]).events if event.role == "assistant"]
     assert stored[:3] == ["it is [masked]", "[masked]", "[masked], and [masked]"]
+
+
+def test_a_rescore_keeps_the_spend_at_a_kill_and_nothing_says_that_it_never_started(tmp_path):
+    suite = Suite.scripted(tmp_path / "suite")
+    watch_and_kill(suite, tmp_path, "local")
+    killed = suite.latest
+    printed = suite.run("rescore", "--junit", "junit.xml", code=3).stdout
+    assert "≥$2.50" in printed and "2 with no result" in printed
+    printed += suite.run("compare", killed.id, "latest").stdout + (suite.root / "junit.xml").read_text()
+    assert "has no result for 2 attempts" in printed and "never started" not in printed
+    shutil.rmtree(killed.folder)
+    suite.run("rescore", code=3)
+    for summary in (suite.latest.summary, read_summary(suite.latest.folder / "summary.json")):
+        for totals in (summary, *summary.experiments):
+            assert (totals.lost, totals.estimated_cost_usd, totals.usage.total_tokens) == (1, 2.5, 30)
+
+
+def test_a_merge_keeps_the_spend_at_a_kill_once(tmp_path):
+    suite = Suite.scripted(tmp_path / "suite")
+    env = watch_and_kill(suite, tmp_path, "local", "--shard", "1/1")
+    suite.run("merge", "latest", code=3)
+    assert read_summary(suite.latest.folder / "summary.json").estimated_cost_usd == 2.5
+    assert suite.latest.summary.estimated_cost_usd == 2.5
+    assert "≥$6.00" in suite.run("exp", "--resume", env=env | {"HURRY": "1"}, code=0).stdout
 
 
 def test_no_split_of_a_secret_shows_more_than_three_of_its_characters():

@@ -210,8 +210,8 @@ def test_repeats_make_one_pair_and_an_unknown_cost_is_not_zero(tmp_path):
     [
         ({}, {"error": numbers(ORDER[:40:6])}, None),
         ({}, {"error": numbers(ORDER[:20])}, "could hide a drop"),
-        ({}, {"error": EVERY}, "errors or unstarted attempts leave 0"),
-        ({"error": EVERY}, {}, "errors or unstarted attempts leave 0"),
+        ({}, {"error": EVERY}, "errors or missing results leave 0"),
+        ({"error": EVERY}, {}, "errors or missing results leave 0"),
         ({}, {"skip": EVEN}, "B lacks 60"),
     ],
 )

@@ -56,7 +56,7 @@ def test_bad_runs_get_a_notice_and_hide_no_other(tmp_path, view, mode):
         assert str(tmp_path) not in main.text_content()
     expect(viewer.row("experiments", "whole")).to_contain_text("50%")
     expect(viewer.row("experiments", "killed")).to_contain_text("no verdict2 of 3 attempts have no result")
-    expect(viewer.row("grid", "e2").get_by_role("img", name="attempt 1: unstarted")).to_be_visible()
+    expect(viewer.row("grid", "e2").get_by_role("img", name="attempt 1: no result")).to_be_visible()
     expect(viewer.go("compare")).to_contain_text("It was killed before it finished.")
     for address in ("?run=r4", "attempt/r4/local/e0/a1"):
         expect(viewer.go(address)).to_contain_text("Upgrade niceeval")

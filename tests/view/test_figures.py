@@ -9,8 +9,8 @@ from playwright.sync_api import expect
 from niceeval.model import Assertion, Evidence, FileChange, Span, TurnRecord, Usage
 from niceeval.model import events as e
 from niceeval.model.turns import InputResponse
-from niceeval.results import Run
-from niceeval.results.slicing import slices
+from niceeval.results import Run, Side
+from niceeval.results.slicing import compare_slices, slices
 from niceeval.terminal import figures
 from tests.support.stored import attempt, attempts, store_run
 from tests.view.browsing import MODES
@@ -45,6 +45,27 @@ def test_cases_can_be_read_searched_and_sliced(tmp_path, view, mode):
     rates = [figures.percent(each.pass_rate) for each in slices(Run(run), "tag")]
     expect(main.locator(".sliced strong")).to_have_text(rates)
     expect(main.locator(".slices")).to_contain_text("No slice differs")
+
+
+@pytest.mark.parametrize("mode", MODES)
+def test_a_comparison_has_the_commands_slices(tmp_path, view, mode):
+    cases = {f"e{n}": {"lang": "en" if n < 12 else "ja" if n < 24 else "fr"} for n in range(26)}
+    runs = [
+        store_run(tmp_path, "r1", attempts("P " * 26)),
+        store_run(tmp_path, "r2", attempts("P " * 12 + "F " * 12 + "E E")),
+    ]
+    (runs[0] / "cases.json").write_text(json.dumps(cases))
+    viewer = view(mode, viewport={"width": 390, "height": 800})
+    viewer.go("compare?a=r1&b=r2").get_by_text("Pass rates by slice").click()
+    rows = viewer.main.locator(".slices tbody tr")
+    expect(rows.locator("th")).to_have_text(["en", "fr", "jaworse"])
+    expect(rows.nth(1).locator("td")).to_have_text(["0", *["unknown"] * 4, "0", "0"])
+    sides = [Side(run.summary, run=run) for run in map(Run, runs)]
+    high = compare_slices(*sides, "lang")[2].pass_rate.interval.high
+    interval = f"\N{MINUS SIGN}100 to \N{MINUS SIGN}{-high * 100:.1f}"
+    expect(rows.nth(2).locator("td")).to_have_text(["12", "100%", "0%", interval[:4], interval, "12", "0"])
+    assert viewer.overflow() == 0
+    expect(viewer.go("compare?a=r2&b=r1&by=lang").locator(".slices .badge")).to_have_text(["better"])
 
 
 def test_rewards_refused_connections_and_a_users_spend(tmp_path, view):

@@ -5,9 +5,11 @@ import random
 
 import pytest
 from playwright.sync_api import expect
+from pydantic_core import to_json
 
 from niceeval.model import Assertion
-from niceeval.results import Run, attempt_lines, batches, layout
+from niceeval.model.events import ActionCalled, ActionResult, Message
+from niceeval.results import Run, attempt_lines, batches, flights, layout
 from niceeval.results.statistics import describe
 from niceeval.results.store import RunStore
 from niceeval.view import Site
@@ -117,7 +119,7 @@ def test_a_followed_run_equals_a_fresh_load(seed, tmp_path, monkeypatch):
             store.close()
         index = site.document("index")
         if step in (9, 14) or rng.random() < 0.8:
-            document = json.loads(site.document(f"run/r1/{shown['version']}"))
+            document = json.loads(site.document(f"since/{shown['version']}/run/r1"))
             shown, fresh = with_changes(shown, document), Site(tmp_path)
             partial += document["onlyChanges"]
             assert (index, shown) == (fresh.document("index"), json.loads(fresh.document("run/r1")))
@@ -135,7 +137,7 @@ def test_the_page_fetches_only_the_changed_cells_and_ends_as_a_fresh_one(growing
     viewer, sizes = view(), []
     main = viewer.go("?q=9")
     viewer.page.on(
-        "response", lambda reply: "/run%2F" in reply.url and sizes.append(len(reply.json()["cells"][0]))
+        "response", lambda reply: "run%2F" in reply.url and sizes.append(len(reply.json()["cells"][0]))
     )
     for passed, new in ((20, results[:20]), (30, results[180:])):
         for result in new:
@@ -179,6 +181,37 @@ def test_new_results_show_and_the_reader_stays_in_place(growing, view, tmp_path)
     store.append(results[196])
     page.go_back()
     expect(main.get_by_role("button", name="failed")).to_contain_text("7")
+
+
+def test_an_attempt_in_flight_is_read_and_sent_from_where_it_was(growing, view, monkeypatch):
+    (store, results), added, sizes, add = growing, [], [], flights.FlightReader._add
+    monkeypatch.setattr(flights.FlightReader, "_add", lambda *args: added.append(args[1]) or add(*args))
+    files, header = flights.FlightFiles(store.folder), flights.Header(key=results[0].key, tries=1)
+
+    def lines(*events):
+        return b"".join(to_json({"event": each}) + b"\n" for each in events)
+
+    def begin(word):
+        events = (ActionCalled(call_id="c", name="look"), Message(text=f"{word} " + "long " * 20_000))
+        files.add(header, to_json({"result": results[0]}) + b"\n" + lines(*events), anew=True)
+
+    begin("hunter22")
+    viewer = view()
+    main = viewer.go("live/r1/local/e000/a1")
+    expect(main.locator(".call")).to_contain_text("pending")
+    viewer.page.on("response", lambda reply: "flight" in reply.url and sizes.append(len(reply.body())))
+    last = lines(Message(text="Found it"))
+    files.add(header, lines(ActionResult(call_id="c", output="here")) + last[:9], anew=False)
+    expect(main.locator(".call")).to_contain_text("completed")
+    files.add(header, last[9:], anew=False)
+    expect(main).to_contain_text("Found it")
+    expect(main).to_contain_text("hunter22 long")
+    assert len(added) == 5
+    assert max(sizes) < 2000
+
+    begin("[masked]")
+    expect(main).to_contain_text("[masked] long")
+    assert not {"hunter22", "Found"} & set(main.inner_text().split())
 
 
 def test_the_review_opens_on_the_newest_results_and_a_lost_server_is_told(growing, view):

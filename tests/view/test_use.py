@@ -107,7 +107,7 @@ def test_each_outcome_has_its_own_shape_and_a_name(tmp_path, view):
     found = marks.evaluate_all(
         "all => all.map(m => [m.ariaLabel, m.querySelector('path').getAttribute('d')])"
     )
-    assert [name.split()[-1] for name, _ in found] == ["passed", "failed", "errored", "unstarted", "skipped"]
+    assert [name.split()[-1] for name, _ in found] == ["passed", "failed", "errored", "result", "skipped"]
     assert len({shape for _, shape in found}) == 5
 
 

@@ -7,7 +7,7 @@ import { icon, tone } from "./status.js";
 const MAX_MARKS = 10;
 
 /** @type {Record<string, string>} */
-const OUTCOMES = { p: "passed", f: "failed", e: "errored", s: "skipped", u: "unstarted" };
+const OUTCOMES = { p: "passed", f: "failed", e: "errored", s: "skipped", u: "no result" };
 
 /**
  * The attempts that were planned and needed, each with its outcome.
@@ -53,7 +53,7 @@ export function marks(side, cell) {
     groups.map(([{ n, outcome }, ...alike]) => {
       const title = `${id} in ${side.experiment}, attempt ${n}${alike.length ? ` and ${alike.length} more` : ""}: ${outcome}`;
       const mark = [icon(outcome, false), groups.length < all.length && alike.length + 1];
-      return outcome === "unstarted"
+      return outcome === "no result"
         ? h("span.chip.absent", { title, role: "img", "aria-label": title }, mark)
         : h(
             `a.chip.${tone(outcome)}`,

@@ -7,6 +7,7 @@ import { count } from "./format.js";
 import { pairs } from "./pairs.js";
 import { changing, linkWith, sideName } from "./route.js";
 import { column, markOf, runEntry, runLabel } from "./sides.js";
+import { comparedSlices } from "./slices.js";
 import { notice } from "./status.js";
 import { picker } from "./widgets.js";
 
@@ -143,6 +144,7 @@ export async function compareView({ query }, index) {
           mark && notice("warning", h("strong", `${"AB"[at]} is not a full run: `), `${mark}.`),
       ),
       difference(comparison),
+      comparedSlices(columns, [a.key, b.key]),
       await pairs(comparison, columns, query),
     ],
   };

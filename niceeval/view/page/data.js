@@ -1,13 +1,15 @@
 // Fetches documents by name, each once, from the server or from an export.
 
+import { WITH_CHANGES } from "./changes.js";
 import { h } from "./dom.js";
 
 export const mode = document.documentElement.dataset.mode;
 
 /** @type {Map<string, Promise<any>>} */
 const loaded = new Map();
-/** @type {Map<string, RunContent>} The last document of each run that is going on, by name. */
+/** @type {Map<string, { version: string }>} The last few documents of what is going on. */
 const growing = new Map();
+const MAX_GROWING = 8;
 const NOT_EXPORTED = "This export does not hold that. Run `niceeval view` on the results to see it.";
 
 /** A failure that the reader is told of in its own words. */
@@ -21,7 +23,7 @@ export const Unavailable = class extends Error {};
  */
 export function load(kind, ...parts) {
   const name = [kind, ...parts].join("/");
-  const pending = loaded.get(name) ?? (kind === "run" ? readRun(name) : read(name));
+  const pending = loaded.get(name) ?? (kind in WITH_CHANGES ? readChanges(kind, name) : read(name));
   loaded.set(name, pending);
   pending.catch(() => loaded.delete(name));
   return pending;
@@ -80,23 +82,18 @@ async function read(name) {
 }
 
 /**
- * Of a run that is going on, only the cells that have changed are fetched again.
+ * Of a run or an attempt that is going on, only what has changed is fetched again.
+ * @param {string} kind
  * @param {string} name
  */
-async function readRun(name) {
+async function readChanges(kind, name) {
   const old = growing.get(name);
-  /** @type {RunContent} */
-  const run = await read(old ? `${name}/${old.version}` : name);
-  if (old && run.onlyChanges) {
-    run.tags = old.tags;
-    run.cells = run.cells.map((cells, place) => {
-      const changed = new Map(cells.map((cell) => [cell[0], cell]));
-      return old.cells[place].map((cell) => changed.get(cell[0]) ?? cell);
-    });
-  }
-  if (run.version) growing.set(name, run);
-  else growing.delete(name);
-  return run;
+  const answer = await read(old ? `since/${old.version}/${name}` : name);
+  const whole = answer.onlyChanges ? WITH_CHANGES[kind](old, answer) : answer;
+  growing.delete(name);
+  if (whole.version) growing.set(name, whole);
+  for (const stale of [...growing.keys()].slice(0, -MAX_GROWING)) growing.delete(stale);
+  return whole;
 }
 
 /** @param {string} name */

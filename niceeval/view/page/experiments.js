@@ -37,15 +37,12 @@ function coverage({ covers, of }) {
 
 /** @param {Totals} totals */
 export function outcomeCounts(totals) {
-  const outcomes = /** @type {const} */ (["passed", "failed", "errored", "skipped", "unstarted"]);
+  const { passed, failed, errored, skipped, unstarted } = totals;
   return h(
     "span.counts",
-    outcomes.map((outcome) => {
-      const title = `${number(totals[outcome])} ${outcome}`;
-      return (
-        totals[outcome] > 0 &&
-        h(`span.state.${tone(outcome)}`, { title }, icon(outcome), number(totals[outcome]))
-      );
+    Object.entries({ passed, failed, errored, skipped, "no result": unstarted }).map(([outcome, size]) => {
+      const title = `${number(size)} ${outcome.replace("no ", "with no ")}`;
+      return size > 0 && h(`span.state.${tone(outcome)}`, { title }, icon(outcome), number(size));
     }),
   );
 }

@@ -100,7 +100,7 @@ export function grid(columns) {
       flaky: (row) => row.cells.some((cell) => cell?.[1].includes("p") && cell[1].includes("f")),
       passed: (row) => row.letters.includes("p") && !/[feu]/.test(row.letters),
       skipped: (row) => row.letters.includes("s"),
-      unstarted: (row) => row.letters.includes("u"),
+      "no result": (row) => row.letters.includes("u"),
     },
     draw: (rows) => table("table.grid.stacked", headings, rows, line),
   });

@@ -134,7 +134,7 @@ export async function pairs(comparison, columns, query) {
  */
 async function transcript(column, { id, cells, change }, at, query) {
   const [letter, key, cell] = ["AB"[at], `${"ab"[at]}n`, cells[at]];
-  const ran = cell ? attemptsOf(cell).filter(({ outcome }) => outcome !== "unstarted") : [];
+  const ran = cell ? attemptsOf(cell).filter(({ outcome }) => outcome !== "no result") : [];
   const title = [
     h("span.letter", letter),
     h("h3", named(column)),
@@ -142,7 +142,7 @@ async function transcript(column, { id, cells, change }, at, query) {
     marked(column.summary.mark),
   ];
   if (!cell || !ran.length)
-    return h("div.transcript", h("div.title", title), h("p.card.empty", "It did not run here."));
+    return h("div.transcript", h("div.title", title), h("p.card.empty", "It has no result here."));
   // The better side shows a pass and the other a miss, so that the two differ as the figures do.
   const better = [["regressed", "below its pass rate"], ["improved"]][at].includes(change);
   const n =

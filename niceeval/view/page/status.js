@@ -36,6 +36,7 @@ const TONES = {
   cancelled: "refused",
   skipped: "skipped",
   unstarted: "absent",
+  "no result": "absent",
 };
 
 /** @param {string} status */
