@@ -27,9 +27,8 @@ def notes_on(a: Side, b: Side, floors: Floors) -> list[str]:
             notes.append(f"Left out of {name}: {count(errored, 'attempt')} that errored.")
         if unstarted := side.experiment.unstarted:
             begun = side.experiment.lost or not side.summary.completed_at
-            notes.append(
-                f"{name} {'has no result for' if begun else 'never started'} {count(unstarted, 'attempt')}."
-            )
+            state = "has no result for" if begun else "never started"
+            notes.append(f"{name} {state} {count(unstarted, 'attempt')}.")
         if reused := side.experiment.statistics.reused:
             notes.append(f"{name} reuses {count(reused, 'attempt')} from an earlier run.")
     notes += unequal_terms(a, b)

@@ -201,7 +201,7 @@ def test_an_attempt_in_flight_is_read_and_sent_from_where_it_was(growing, view, 
     expect(main.locator(".call")).to_contain_text("pending")
     viewer.page.on("response", lambda reply: "flight" in reply.url and sizes.append(len(reply.body())))
     last = lines(Message(text="Found it"))
-    files.add(header, lines(ActionResult(call_id="c", output="here")) + last[:9], anew=False)
+    files.add(header, lines(ActionResult(call_id="c", status="completed")) + last[:9], anew=False)
     expect(main.locator(".call")).to_contain_text("completed")
     files.add(header, last[9:], anew=False)
     expect(main).to_contain_text("Found it")
