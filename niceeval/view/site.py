@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterator
-from itertools import chain, permutations, product
+from itertools import chain, product
 from pathlib import Path
 from typing import Any
 
@@ -124,7 +124,9 @@ class _Snapshot:
         for a, b in product(sides, repeat=2):
             yield "/".join(map(str, ("compare", *a, *b))), _encode(compare(sides[a], sides[b]))
         room = MAX_SLICED_ATTEMPTS
-        for a, b in sorted(permutations(sides, 2), key=lambda pair: max(map(comparable.index, pair))):
+        # The latest sides first, and a side against itself last.
+        order = {(a, b): (a == b, max(map(comparable.index, (a, b)))) for a, b in product(sides, repeat=2)}
+        for a, b in sorted(order, key=order.__getitem__):
             for by in dict.fromkeys([*fields[a[0]], *fields[b[0]]]):
                 if (room := room - max(self._finished(a) + self._finished(b), _LEAST_SLICED)) < 0:
                     return
