@@ -36,7 +36,8 @@ class Cache:
         self, experiment: PlannedExperiment, agent: Identity
     ) -> tuple[dict[Job, tuple[Run, AttemptResult]], dict[Job, str]]:
         """The attempts that can be reused, and why each of the others cannot."""
-        jobs = [job for chain in experiment.chains() for job in chain]
+        chains = list(experiment.chains())
+        jobs = [job for chain in chains for job in chain]
         if not agent.version:
             return {}, dict.fromkeys(jobs, "the adapter gives no version")
         prints = {job: self._fingerprints.of(experiment, job.eval, agent.name, agent.version) for job in jobs}
@@ -83,6 +84,7 @@ class Cache:
                 ran = planned and job.eval.id in evals and job.attempt <= planned.runs
                 if ran and (objection or not outline.unfinished):
                     reasons.setdefault(job, objection or _EDITED)
+        _drop_after_pass(chains, found)
         return found, {job: reasons.get(job, "it has not run before") for job in jobs if job not in found}
 
     def _objection_to_run(self, name: str, agent: Identity, folder: Path, outline: Outline) -> str | None:
@@ -107,6 +109,17 @@ class Cache:
             if file_digest(self._root / path) != digest:
                 return f"{path} has changed"
         return None
+
+
+def _drop_after_pass(chains: list[list[Job]], found: dict[Job, tuple[Run, AttemptResult]]) -> None:
+    """A newer run may have exited earlier than an older one, whose later attempts then do not count."""
+    for chain in chains:
+        passed = False
+        for job in filter(found.__contains__, chain):
+            if passed:
+                del found[job]
+            else:
+                passed = found[job][1].outcome == "passed"
 
 
 def _read(

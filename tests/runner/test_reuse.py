@@ -210,3 +210,18 @@ def test_a_run_is_resumed_by_one_of_its_experiments_and_after_the_suite_has_grow
     assert {each.experiment for each in done.attempts} <= {"local", "second"}
     assert done.summary.passed + done.summary.unstarted == 4
     assert done.summary.passed > stopped.summary.passed
+
+
+def test_attempts_after_a_pass_are_not_taken_from_an_older_run(suite):
+    suite.evals("""
+        import os
+        tries = []
+        @define_eval
+        async def e(t):
+            await t.send("hi")
+            tries.append(1)
+            assert len(tries) == int(os.environ["LUCKY"])
+    """).experiment("runs=3, early_exit=True")
+    for lucky, flags in (("3", ()), ("1", ()), ("2", ("--cached",))):
+        suite.run("exp", *flags, env={"LUCKY": lucky}, code=0)
+    assert [(each.attempt, each.outcome) for each in suite.latest.attempts] == [(1, "passed")]
