@@ -57,6 +57,7 @@ interface RunHead {
   skipped: number;
   unstarted: number;
   lost: number;
+  cutOff?: number;
   usage: Usage | null;
   estimatedCostUSD: number | null;
   usageCovers: number;
@@ -118,6 +119,7 @@ interface Experiment {
   skipped: number;
   unstarted: number;
   lost: number;
+  cutOff?: number;
   usage: Usage | null;
   estimatedCostUSD: number | null;
   usageCovers: number;
@@ -215,6 +217,7 @@ interface RunContent {
   skipped: number;
   unstarted: number;
   lost: number;
+  cutOff?: number;
   usage: Usage | null;
   estimatedCostUSD: number | null;
   usageCovers: number;

@@ -41,3 +41,8 @@ def lost_attempts(begun: Mapping[Key, int], results: Iterable[AttemptResult]) ->
     """The attempts that began a try whose spend is in none of the results."""
     stored = {result.key: tries_of(result) for result in results} if begun else {}
     return [key for key, tries in begun.items() if tries > stored.get(key, 0)]
+
+
+def is_settled(result: AttemptResult | None) -> bool:
+    """Whether `--resume` leaves an attempt alone."""
+    return result is not None and result.error_kind != "interrupted" and not result.retry_due

@@ -25,6 +25,7 @@ MAX_WHOLE = 2000
 
 _FIGURES = (
     *("id", "experiment", "attempt", "outcome", "duration_ms", "score", "max_score", "metric_units"),
+    *("error_kind", "retry_due"),
     *("estimated_cost_usd", "usage_complete", "cost_complete", "retried", "reused_from"),
     *("judge_cost_usd", "judge_cost_complete", "user_cost_usd", "user_cost_complete"),
 )

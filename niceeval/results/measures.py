@@ -31,8 +31,8 @@ def gather(attempts: Iterable[Mapping[str, float | None]]) -> dict[str, list[flo
     return found
 
 
-def duration_of(result: AttemptResult) -> int:
-    return result.duration_ms
+def duration_of(result: AttemptResult) -> int | None:
+    return None if result.error_kind == "interrupted" else result.duration_ms
 
 
 def tokens_of(result: AttemptResult) -> int | None:

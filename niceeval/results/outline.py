@@ -123,7 +123,7 @@ def why_not_full(info: RunInfo, experiment: str) -> str | None:
 
 def was_cut_short(info: RunInfo, experiment: ExperimentSummary) -> bool:
     """Whether the run stopped before this experiment had made all its attempts."""
-    return bool(experiment.unstarted or (info.interrupted and experiment.errored))
+    return bool(experiment.unstarted or experiment.cut_off or (info.interrupted and experiment.errored))
 
 
 def _read(folder: Path, size: int = -1) -> bytes:

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain
 from math import ceil, fsum
+from typing import NamedTuple
 
 from pydantic import Field
 
@@ -117,6 +118,12 @@ def shares(results: Sequence[AttemptResult], *, early_exit: bool) -> dict[str, f
     return {key: tally.share(early_exit) for key, tally in tallies(results).items()}
 
 
+class _Scores(NamedTuple):
+    values: dict[str, list[float | None]]
+    complete: Counter[str]
+    """How many of each name's values are of attempts that did not error."""
+
+
 class Measured:
     """What the statistics need of all the attempts at some evals. A list has only the known values."""
 
@@ -140,14 +147,17 @@ class Measured:
         self.metrics = gather(result.metrics for result in counted)
         self.units = {name: unit for item in counted for name, unit in (item.metric_units or {}).items()}
         self.reused = sum(result.reused_from is not None for result in counted)
+        self.errored = sum(result.outcome == "errored" for result in counted)
         self._scored = [result for result in counted if any(map(bears_on_scores, result.assertions))]
         self.questions = questions_of(self._scored)
-        self._soft_scores: dict[frozenset[JudgeLine], dict[str, list[float | None]]] = {}
+        self._soft_scores: dict[frozenset[JudgeLine], _Scores] = {}
 
-    def soft_scores(self, varied: frozenset[JudgeLine]) -> dict[str, list[float | None]]:
+    def soft_scores(self, varied: frozenset[JudgeLine]) -> _Scores:
         """The scores by name. A name depends on what the other evals were asked."""
         if varied not in self._soft_scores:
-            self._soft_scores[varied] = gather(soft_scores_of(varied, result) for result in self._scored)
+            found = [(soft_scores_of(varied, result), result.outcome) for result in self._scored]
+            complete = Counter(name for scores, outcome in found if outcome != "errored" for name in scores)
+            self._soft_scores[varied] = _Scores(gather(scores for scores, _ in found), complete)
         return self._soft_scores[varied]
 
 
@@ -170,9 +180,7 @@ def combine(parts: Sequence[Measured], *, early_exit: bool) -> Statistics:
     durations = sorted(_joined(part.durations for part in parts))
     costs = _joined(part.costs for part in parts)
     passes, spent = sum(part.priced_passes for part in parts), round(fsum(costs), 12)
-    varied = varied_lines(part.questions for part in parts)
     metrics = _by_name(part.metrics for part in parts)
-    soft_scores = _by_name(part.soft_scores(varied) for part in parts)
     return Statistics(
         pass_rate=mean(rates),
         interval=rate_interval(rates),
@@ -191,9 +199,21 @@ def combine(parts: Sequence[Measured], *, early_exit: bool) -> Statistics:
         max_score=_mean(_joined(part.max_scores for part in parts), attempts),
         metrics={name: _mean(known(values), attempts) for name, values in metrics.items()},
         metric_units={name: unit for part in parts for name, unit in part.units.items()},
-        soft_scores={name: _mean(known(values), len(values)) for name, values in soft_scores.items()},
+        soft_scores=_soft_means(parts),
         reused=sum(part.reused for part in parts),
     )
+
+
+def _soft_means(parts: Sequence[Measured]) -> dict[str, Mean]:
+    """An eval need not have every score. But an attempt that errored might have gone on to any."""
+    varied = varied_lines(part.questions for part in parts)
+    scores = [part.soft_scores(varied) for part in parts]
+    errored = sum(part.errored for part in parts)
+    complete: Counter[str] = Counter()
+    for each in scores:
+        complete.update(each.complete)
+    values = _by_name(each.values for each in scores)
+    return {name: _mean(known(values[name]), complete[name] + errored) for name in values}
 
 
 def _joined(parts: Iterable[list[float]]) -> list[float]:

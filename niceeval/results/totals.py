@@ -7,8 +7,10 @@ from collections.abc import Sequence
 from typing import Any
 
 from niceeval.model import AttemptResult, Record, Usage
+from niceeval.model.outcomes import rare
 from niceeval.model.runs import LostSpend
 from niceeval.model.usage import add_costs, add_usage
+from niceeval.results.journal import is_settled
 
 
 class Totals(Record):
@@ -22,6 +24,8 @@ class Totals(Record):
     """Planned attempts that have no result. Some of them may have begun, and be `lost` or in flight."""
     lost: int = 0
     """Attempts that began and were never stored, as at a kill. With any, each total is a lower bound."""
+    cut_off: int = rare(0)
+    """How many of the errored attempts were stopped with the run, so that `--resume` repeats them."""
     usage: Usage | None = None
     estimated_cost_usd: float | None = None
     usage_covers: int = 0
@@ -55,6 +59,7 @@ def totals_of(results: Sequence[AttemptResult], unstarted: int) -> Totals:
         errored=outcomes["errored"],
         skipped=outcomes["skipped"],
         unstarted=unstarted,
+        cut_off=sum(not is_settled(result) for result in results),
         usage_covers=sum(result.usage_complete for result in results),
         cost_covers=sum(result.cost_complete for result in results),
         judge_cost_complete=all(result.judge_cost_complete for result in results),
@@ -65,7 +70,7 @@ def totals_of(results: Sequence[AttemptResult], unstarted: int) -> Totals:
 
 def add_totals(parts: Sequence[Totals], lost: int, lost_spend: LostSpend | None = None) -> Totals:
     """The sum of the parts, beside which `lost` attempts were never stored."""
-    counts = ("passed", "failed", "errored", "skipped", "unstarted", "usage_covers", "cost_covers")
+    counts = ("passed", "failed", "errored", "skipped", "unstarted", "cut_off", "usage_covers", "cost_covers")
     sums: dict[str, Any] = {name: sum(getattr(part, name) for part in parts) for name in counts}
     return Totals(
         **sums,

@@ -7,11 +7,11 @@ from collections.abc import Iterator
 from niceeval.client import AdapterDown
 from niceeval.model import AttemptResult, Identity
 from niceeval.results import Run
+from niceeval.results.journal import is_settled
 from niceeval.runner.cache import Cache
 from niceeval.runner.executor import Executor
 from niceeval.runner.notifier import Notifier
 from niceeval.runner.plan import Job, Plan, PlannedExperiment
-from niceeval.runner.reuse import is_settled
 
 
 async def describe_agents(plan: Plan, executor: Executor) -> dict[PlannedExperiment, Identity | AdapterDown]:

@@ -13,6 +13,7 @@ from niceeval.project import Suite
 from niceeval.project.discovery import under
 from niceeval.project.walking import IGNORE_FILE
 from niceeval.results import Results, ResultsError, Run, layout
+from niceeval.results.journal import is_settled
 from niceeval.results.outline import read_outline
 from niceeval.results.reader import RunWithoutEvals
 from niceeval.results.redact import redact
@@ -21,11 +22,6 @@ from niceeval.runner.plan import Plan, known_secrets, make_plan
 from niceeval.runner.shards import share_of
 
 _START_AGAIN = "Start a new run; with --cached it reuses the results that still hold."
-
-
-def is_settled(result: AttemptResult | None) -> bool:
-    """Whether `--resume` leaves an attempt alone."""
-    return result is not None and result.error_kind != "interrupted" and not result.retry_due
 
 
 @dataclass(frozen=True, slots=True)

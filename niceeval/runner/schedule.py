@@ -12,6 +12,7 @@ from niceeval.client import AdapterDown, Busy
 from niceeval.llm.throttle import Throttle
 from niceeval.model import AdapterSpec, AttemptResult, Identity
 from niceeval.results import Run
+from niceeval.results.journal import is_settled
 from niceeval.results.lost import with_earlier_spend
 from niceeval.runner.budget import Budget
 from niceeval.runner.cache import Cache
@@ -19,7 +20,6 @@ from niceeval.runner.executor import Executor, Try
 from niceeval.runner.fingerprints import Fingerprints
 from niceeval.runner.notifier import Notifier
 from niceeval.runner.plan import Job, Plan, PlannedExperiment
-from niceeval.runner.reuse import is_settled
 from niceeval.runner.run_writer import RunWriter
 
 FIRST_BACKOFF = 0.5

@@ -137,7 +137,8 @@ def _repeats(item: ExperimentSummary) -> str:
 
 
 def _per_attempt(stats: Statistics) -> str:
-    parts = [f"{duration(stats.median_duration_ms)} median, {duration(stats.p95_duration_ms)} p95"]
+    times = f"{duration(stats.median_duration_ms)} median, {duration(stats.p95_duration_ms)} p95"
+    parts = [_covering(stats.duration_ms, times)]
     if stats.tokens.covers:
         parts.append(_covering(stats.tokens, f"{tokens(stats.tokens.value)} tokens"))
     if stats.cost_usd.covers:

@@ -13,7 +13,7 @@ from niceeval.results import layout
 from niceeval.results.attempt_lines import AttemptLines
 from niceeval.results.files import FolderReader
 from niceeval.results.flights import list_flights
-from niceeval.results.journal import Key
+from niceeval.results.journal import Key, is_settled
 from niceeval.results.outline import read_outline
 from niceeval.view import documents
 from niceeval.view.cached_run import change_stamp
@@ -60,7 +60,7 @@ class _Progress:
         with suppress(OSError):
             added = AttemptLines(size=self._size).extended(self._folder / layout.ATTEMPTS_FILE, growing=True)
             self._size = added.size
-            self._outcomes |= {each.key: each.outcome for each in added.attempts}
+            self._outcomes |= {each.key: each.outcome for each in added.attempts if is_settled(each)}
         return {
             "run": self._folder.name,
             "planned": self._planned,

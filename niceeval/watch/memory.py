@@ -8,9 +8,9 @@ from pathlib import Path
 from niceeval.model import AttemptResult
 from niceeval.model.file_digests import file_digest
 from niceeval.results import Run
+from niceeval.results.journal import is_settled
 from niceeval.results.reader import open_for_evidence
 from niceeval.runner.plan import Job, Key, Plan
-from niceeval.runner.reuse import is_settled
 from niceeval.watch.basis import Bases, Basis
 from niceeval.watch.replay import Recording
 

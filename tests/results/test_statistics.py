@@ -140,3 +140,18 @@ def test_reading_results_loads_no_heavy_library():
     code = "import sys, niceeval.results, niceeval.reporters.braintrust; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
     assert not {"scipy", "pandas", "numpy", "braintrust"} & set(loaded.split())
+
+
+def test_a_soft_score_says_that_it_leaves_out_errors():
+    def scored(name, score, outcome="passed"):
+        quality = Assertion(name="quality", severity="soft", outcome="passed", score=score)
+        return attempt(name, outcome=outcome, assertions=[quality])
+
+    results = [scored("a", 1), scored("b", 0.5, "errored"), attempt("c", outcome="errored"), attempt("d")]
+    assert stats(results).soft_scores == {"quality": Mean(value=0.75, covers=2, of=3)}
+
+
+def test_an_interrupted_attempt_has_no_time():
+    cut = attempt("b", outcome="errored", error_kind="interrupted", duration_ms=0)
+    found = stats([attempt("a", duration_ms=800), cut])
+    assert (found.duration_ms, found.median_duration_ms) == (Mean(value=800, covers=1, of=2), 800)

@@ -8,7 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from niceeval.results import open_results
+from niceeval.results import find_sides, open_results
+from niceeval.view.live import Pulses
 from tests.support.suites import finish, wait_for
 
 HALTING = """
@@ -82,6 +83,30 @@ def test_a_killed_run_leaves_nothing_running_and_resumes(suite, halted):
     suite.run("exp", "--resume", code=0)
     assert (suite.latest.summary.passed, suite.latest.notices) == (6, [])
     assert (suite.root / "began").read_text() == "0123345"
+
+
+def test_a_run_stays_unfinished_while_its_lost_attempts_are_repeated(suite):
+    suite.evals("""
+        import os
+        @define_eval
+        async def e(t):
+            await t.send("hi")
+            if mark := os.environ.get("HALT"):
+                open(mark, "w").close()
+                await asyncio.sleep(600)
+    """).run("exp", code=0)
+    full, results = suite.latest.id, open_results(suite.root)
+    for mark, flags in (("first", ()), ("second", ("--resume",))):
+        with suite.start("exp", *flags, env={"HALT": mark}) as process:
+            try:
+                wait_for((suite.root / mark).exists)
+                during = find_sides(results, "local", "local")[0].summary.run_id
+                [progress] = Pulses(results.folder, None).document()["running"]
+            finally:
+                process.kill()
+        assert (during, progress["outcomes"]) == (full, {})
+    assert find_sides(results, "local", "local")[0].summary.run_id == full
+    assert (suite.latest.summary.errored, suite.latest.summary.cut_off) == (1, 1)
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
