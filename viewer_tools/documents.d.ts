@@ -629,10 +629,15 @@ interface Label {
   id: string;
   attempt: number;
   origin: string;
-  question?: string;
+  judge: Target | null;
   verdict: "passed" | "failed";
   expected: ("passed" | "failed") | null;
   note: string;
+}
+interface Target {
+  question: string;
+  threshold: number;
+  marks: string[];
 }
 interface EarlierTry {
   result: AttemptResult;

@@ -64,27 +64,42 @@ def judged_rate(pairs: Sequence[Pair]) -> Rate:
     return Rate(value=mean(shares), interval=rate_interval(shares))
 
 
-def corrected_rate(pairs: Sequence[Pair]) -> Rate | None:
+def corrected_rate(pairs: Sequence[Pair], errored: Sequence[Hashable] = ()) -> Rate | None:
     """The pass rate that labelling everything would give. None if a verdict that occurs has no label.
 
     The judge's passes and its failures are two strata, each with the share of its labels that pass. So the
     labels must be a random draw within each, but one may have many more than the other. The interval joins
     those of the three rates by the method of variance estimates recovery (Zou and Donner, 2008).
+
+    `errored` has the case of each attempt that errored. Those have not passed, whatever the labels say.
     """
-    judged = judged_rate(pairs)
+    errors = [Pair(case, False, None) for case in errored]
+    judged = judged_rate([*pairs, *errors])
+    rest, failed = 1 - judged.value, _failed_share(pairs, errors)
     strata: list[tuple[float, Rate]] = []
-    for verdict, weight in ((True, judged.value), (False, 1 - judged.value)):
+    for verdict, weight in ((True, judged.value), (False, rest * failed.value)):
         own = [(pair.case, pair.labelled) for pair in pairs if pair.judged == verdict]
         share = _share([(case, labelled) for case, labelled in own if labelled is not None])
         if own and not share:
             return None
         strata.append((weight, share or Rate(value=verdict, interval=Interval(low=0, high=1))))
     value = sum(weight * share.value for weight, share in strata)
-    slope = strata[0][1].value - strata[1][1].value
+    slope = strata[0][1].value - failed.value * strata[1][1].value
     less, more = sorted(slope * (end - judged.value) for end in (judged.interval.low, judged.interval.high))
-    down = hypot(less, *(weight * (share.value - share.interval.low) for weight, share in strata))
-    up = hypot(more, *(weight * (share.interval.high - share.value) for weight, share in strata))
+    terms = [*strata, (rest * strata[1][1].value, failed)]
+    down = hypot(less, *(weight * (share.value - share.interval.low) for weight, share in terms))
+    up = hypot(more, *(weight * (share.interval.high - share.value) for weight, share in terms))
     return Rate(value=value, interval=Interval(low=max(0.0, value - down), high=min(1.0, value + up)))
+
+
+def _failed_share(pairs: Sequence[Pair], errors: Sequence[Pair]) -> Rate:
+    """Of what did not pass, the share that failed and did not error."""
+    if not errors:
+        return Rate(value=1, interval=Interval(low=1, high=1))
+    failed = judged_rate([*(pair._replace(judged=not pair.judged) for pair in pairs), *errors]).value
+    value = failed / (1 - judged_rate([*pairs, *errors]).value)
+    cases = {pair.case for pair in (*pairs, *errors) if not pair.judged}
+    return Rate(value=value, interval=share_interval(value, len(cases)))
 
 
 def _share(draws: Sequence[tuple[Hashable, bool]]) -> Rate | None:

@@ -14,7 +14,8 @@ from niceeval.judges import Judge, Judges
 from niceeval.judges.panel import NO_JUDGE
 from niceeval.model import JudgeQuestion, ModelUsage, Record, UsageError
 from niceeval.results import layout
-from niceeval.results.labels import append_line, question_digest, read_lines
+from niceeval.results.label_targets import question_digest
+from niceeval.results.labels import append_line, read_lines
 from niceeval.results.secrets import Secrets
 from niceeval.results.store import make_results_folder
 

@@ -4,25 +4,29 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, get_args
 
 from niceeval.context.judge_material import as_text
-from niceeval.context.judging import PASSES_AT
 from niceeval.expect.matcher import reaches
-from niceeval.model import JudgeQuestion, UsageError
+from niceeval.model import Assertion, AttemptResult, JudgeQuestion, UsageError
 from niceeval.model.base import hint
-from niceeval.model.evidence import JudgeKind
+from niceeval.model.evidence import PASSES_AT, JudgeKind, passing_score
 from niceeval.model.text import shorten, show
 from niceeval.project.datasets.loading import load_cases
 from niceeval.results.labels import Labels, Verdict
+from niceeval.results.reader import Run
+from niceeval.results.secrets import Secrets
+from niceeval.results.summary import ExperimentSummary
 
-WHOLE_ATTEMPTS = "attempts"
 COLUMNS = ("id", "input", "output", "label", "criterion", "kind", "score", "note")
 _FILE_KINDS = [kind for kind in get_args(JudgeKind) if kind != "classify"]
 _PASS = ("pass", "passed", "true", "yes", "y", "1", "1.0")
 _FAIL = ("fail", "failed", "false", "no", "n", "0", "0.0")
+
+_Judge = tuple[str, str]
+"""A judge's name, and its line if it has no label."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,32 +48,56 @@ class Sample:
 
 @dataclass(frozen=True, slots=True)
 class Group:
-    """The verdicts of one judge assertion in one experiment, or the rows of a file."""
+    """The verdicts of one judge assertion in one experiment, its whole attempts, or the rows of a file."""
 
     name: str
     experiment: str | None
     samples: list[Sample] = field(default_factory=list)
     partial: bool = False
     """It holds only the labelled samples, so it says nothing of the pass rate."""
+    whole: ExperimentSummary | None = None
+    """The experiment's own figures, if the samples are its whole attempts."""
+    errored: list[str] = field(default_factory=list)
+    """The eval of each whole attempt that errored."""
+    left_out: int = 0
+    """The attempts in which the judge was unavailable, or that errored with no verdict from it."""
+
+    def masked(self, secrets: Secrets) -> Group:
+        """A copy without secrets in its notes."""
+        return replace(self, samples=[replace(each, note=secrets.clean(each.note)) for each in self.samples])
 
 
-def groups_of_run(labels: Labels) -> list[Group]:
+def groups_of_run(run: Run, labels: Labels) -> list[Group]:
     """The run's verdicts, in groups that each have a label. Whole attempts are a group of their own."""
-    found: dict[tuple[str, str, str], list[Verdict]] = defaultdict(list)
+    found: dict[tuple[str, _Judge | None], list[Verdict]] = defaultdict(list)
     for verdict in labels.verdicts():
-        found[verdict.attempt.experiment, *_judge_of(verdict)].append(verdict)
-    return [
-        Group(_name(verdicts, *judge), experiment, [_sample(each, labels) for each in verdicts])
-        for (experiment, *judge), verdicts in found.items()
-        if any(each.label for each in verdicts)
-    ]
+        attempt, index = verdict.attempt, verdict.assertion
+        judge = None if index is None else _judge_of(attempt.assertions[index])
+        found[attempt.experiment, judge].append(verdict)
+    summaries, groups = {each.id: each for each in run.summary.experiments}, []
+    for (experiment, judge), verdicts in found.items():
+        if not any(each.label for each in verdicts):
+            continue
+        samples = [_sample(each, labels) for each in verdicts]
+        attempts = [each for each in run.attempts if each.experiment == experiment]
+        if judge:
+            left_out = sum(_lacks_verdict(each, judge) for each in attempts)
+            groups.append(Group(_name(verdicts, *judge), experiment, samples, left_out=left_out))
+        else:
+            errored = [each.id for each in attempts if each.outcome == "errored"]
+            groups.append(
+                Group("attempts", experiment, samples, whole=summaries[experiment], errored=errored)
+            )
+    return groups
 
 
-def _judge_of(verdict: Verdict) -> tuple[str, str]:
+def _lacks_verdict(attempt: AttemptResult, judge: _Judge) -> bool:
+    own = [each for each in attempt.assertions if each.name.startswith("judge.") and _judge_of(each) == judge]
+    return any(each.outcome == "unavailable" for each in own) if own else attempt.outcome == "errored"
+
+
+def _judge_of(assertion: Assertion) -> _Judge:
     """A judge is known by its label or else by its line, since its criterion may differ from case to case."""
-    if verdict.assertion is None:
-        return WHOLE_ATTEMPTS, ""
-    assertion = verdict.attempt.assertions[verdict.assertion]
     if assertion.label:
         return assertion.label, ""
     return (
@@ -88,7 +116,7 @@ def _sample(verdict: Verdict, labels: Labels) -> Sample:
     if label and verdict.assertion is not None:
         assertion = attempt.assertions[verdict.assertion]
         call = labels.judge_calls(attempt)[assertion.judge_call or 0]
-        threshold = _threshold(call.question.kind, assertion.threshold)
+        threshold = passing_score(call.question.kind, assertion.threshold)
         known |= {
             "question": call.question,
             "model": call.model,
@@ -99,10 +127,6 @@ def _sample(verdict: Verdict, labels: Labels) -> Sample:
     return Sample(
         name, attempt.id, verdict.outcome == "passed", label.expected == "passed" if label else None, **known
     )
-
-
-def _threshold(kind: str, given: float | None) -> float:
-    return (1 if kind == "faithfulness" else PASSES_AT) if given is None else given
 
 
 def group_of_file(
@@ -150,7 +174,7 @@ def _row(place: str, cells: dict[str, Any], prompt: str | None, threshold: float
         question = JudgeQuestion(
             kind=kind, criterion=criterion, prompt=text("input"), material=text("output")
         )
-    score, threshold = _score(text("score")), _threshold(kind, threshold)
+    score, threshold = _score(text("score")), passing_score(kind, threshold)
     if score is None and question is None:
         lack = "no criterion. Add that column, or give --prompt" if "output" in cells else "no output"
         raise UsageError(f"it has no score, and the judge cannot be asked, since it has {lack}.")

@@ -54,10 +54,20 @@ def _figures(finding: Finding) -> Iterator[str]:
     yield f"  passed      {matrix.true_pass:>11,}  {matrix.false_pass:>11,}"
     yield f"  failed      {matrix.false_fail:>11,}  {matrix.true_fail:>11,}"
     if finding.judged_pass_rate:
-        lacking = "failures" if matrix.true_pass + matrix.false_pass else "passes"
-        yield f"  pass rate   {_rate(finding.judged_pass_rate)}"
-        corrected = _rate(finding.corrected_pass_rate) or f"unknown: label some of its {lacking} too"
-        yield f"  corrected   {corrected}"
+        yield from _pass_rates(finding)
+
+
+def _pass_rates(finding: Finding) -> Iterator[str]:
+    lacking = "failures" if finding.matrix.true_pass + finding.matrix.false_pass else "passes"
+    why = "early exit cuts attempts short" if finding.early_exit else f"label some of its {lacking} too"
+    covers = f", of its {count(finding.verdicts, 'verdict')} only" if finding.left_out else ""
+    yield f"  pass rate   {_rate(finding.judged_pass_rate)}{covers}"
+    corrected = finding.corrected_pass_rate
+    yield f"  corrected   {_rate(corrected) + covers if corrected else f'unknown: {why}'}"
+    if finding.errored:
+        yield f"  errored     {count(finding.errored, 'attempt')}, counted as not passed"
+    if finding.left_out:
+        yield f"  left out    {count(finding.left_out, 'attempt')} with no verdict from this judge"
 
 
 def _rate(rate: Rate | None) -> str:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 from niceeval.calibration.report import Finding, finding_of
-from niceeval.calibration.samples import WHOLE_ATTEMPTS, Group, Sample
+from niceeval.calibration.samples import Group, Sample
 from niceeval.model import UsageError
 
 Ask = Callable[[list[Sample]], list[Sample]]
@@ -17,14 +17,14 @@ _PROMPTED = ("closed_qa", "rubric", "classify")
 
 def findings_of_run(groups: list[Group], ask: Ask | None, prompt: str | None) -> Iterator[Finding]:
     """Yields each group's finding. With `ask`, each judge's is followed by that of a trial on its labels."""
-    judges = dict.fromkeys(each.name for each in groups if each.name != WHOLE_ATTEMPTS)
+    judges = dict.fromkeys(each.name for each in groups if not each.whole)
     if ask and not judges:
         raise UsageError("No judge's verdict has a label, so there is nothing to try another judge on.")
     if prompt and len(judges) > 1:
         raise UsageError(f"--prompt is for one judge. Choose with --only among: {'; '.join(judges)}")
     for group in groups:
         yield finding_of(group)
-        if ask and group.name in judges:
+        if ask and not group.whole:
             labelled = [_with_prompt(each, prompt) for each in group.samples if each.labelled is not None]
             yield finding_of(replace(group, samples=ask(labelled), partial=True), tried=True)
 

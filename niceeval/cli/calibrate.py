@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from functools import cached_property
 from pathlib import Path
 from typing import Annotated
@@ -16,12 +15,12 @@ from niceeval.calibration.text import lines_of
 from niceeval.calibration.trials import findings_of_file, findings_of_run
 from niceeval.judges import Judge
 from niceeval.model import Spend, UsageError
-from niceeval.model.text import printable
+from niceeval.model.text import count, printable
 from niceeval.project import Config, Suite
 from niceeval.project.discovery import find_root
 from niceeval.results import Labels, Run, open_results
 from niceeval.results.cost import PriceList
-from niceeval.results.secrets import Secrets, secrets_in
+from niceeval.results.labels import secrets_beside
 from niceeval.runner.plan import known_secrets
 
 
@@ -72,6 +71,7 @@ def command(
     panel, trial = _Panel(judge, again=again, by_eval=not file), bool(judge or prompt)
     if file:
         group = group_of_file(file, _columns(column or []), prompt, threshold)
+        group = group.masked(secrets_beside(open_results().folder))
         calibration = panel.report(None, [*findings_of_file(group, panel.ask, prompt, trial=trial)])
     else:
         stored = open_results().run(run or "latest")
@@ -89,11 +89,18 @@ def _columns(given: list[str]) -> dict[str, str]:
 
 def _groups(run: Run, only: str | None) -> list[Group]:
     labels = Labels(run)
-    for notice in (*run.notices, *labels.notices):
+    notices = [*run.notices, *(f"{each.id}: {gap}." for each in run.summary.experiments for gap in each.gaps)]
+    if left := labels.left_behind():
+        notices.append(
+            f"It does not use the labels of {count(left, 'verdict')} in other runs of its attempts: "
+            "the judge's question, material (on=) or threshold differs here, or that judge is gone."
+        )
+    for notice in (*notices, *labels.notices):
         typer.echo(printable(f"Run {run.id}: {notice}"), err=True)
-    if not (groups := groups_of_run(labels)):
+    if not (groups := groups_of_run(run, labels)):
         raise UsageError(
-            f"Run {run.id} has no labels. Add some under Review in `niceeval view`, or give --file."
+            f"Run {run.id} has no labels{' that apply' if left else ''}. "
+            "Add some under Review in `niceeval view`, or give --file."
         )
     if not (chosen := [each for each in groups if (only or "").lower() in each.name.lower()]):
         names = "; ".join(dict.fromkeys(each.name for each in groups))
@@ -112,7 +119,7 @@ class _Panel:
         self._asker = self._asker or Asker(
             open_results().folder,
             self._judge_for,
-            known_secrets(self._suite) if self._suite else Secrets(secrets_in(os.environ)),
+            known_secrets(self._suite) if self._suite else secrets_beside(open_results().folder),
             model=self._model,
             again=self._again,
             concurrency=self._config.max_concurrency,

@@ -12,7 +12,6 @@ from typing import Any, NoReturn, SupportsFloat, TypeVar
 
 from niceeval.context.handles import Finding, Handle, record
 from niceeval.context.history import read_history
-from niceeval.context.judging import PASSES_AT
 from niceeval.context.limits import Limits
 from niceeval.context.reads import check_value
 from niceeval.context.recorder import Agent, Recorder, awaited, group
@@ -23,6 +22,7 @@ from niceeval.context.talk import Talk, Until
 from niceeval.expect.matcher import Matcher, require_matcher
 from niceeval.expect.matchers import check_share
 from niceeval.model import Exchange, ExperimentInfo, InputRequest, ModelUsage, UsageError
+from niceeval.model.evidence import PASSES_AT
 from niceeval.model.text import as_json, shorten, show
 from niceeval.users import User, UserFunction
 

@@ -13,10 +13,9 @@ from niceeval.context.late import Sight, watch_judgement
 from niceeval.context.recorder import Recorder
 from niceeval.expect.matchers import check_share
 from niceeval.model import JudgeCall, JudgeQuestion, UsageError
-from niceeval.model.evidence import JudgeKind
+from niceeval.model.evidence import JudgeKind, passing_score
 from niceeval.model.text import repair, shorten
 
-PASSES_AT = 0.5
 MAX_CHOICES = 100
 _CONVERSATION: Any = object()
 
@@ -79,7 +78,7 @@ class JudgeScope:
             on: The answer. By default, each turn's last message and structured output.
             model: Another model to ask.
         """
-        return self._ask("faithfulness", _context("faithfulness", context), on, model, passes_at=1)
+        return self._ask("faithfulness", _context("faithfulness", context), on, model)
 
     def answer_relevance(self, *, on: Any = _CONVERSATION, model: str | None = None) -> PendingHandle:
         """Scores the share of the answer's claims that bear on what the agent was asked, true or not.
@@ -109,7 +108,6 @@ class JudgeScope:
         on: Any,
         model: str | None,
         choices: dict[str, float] | None = None,
-        passes_at: float = PASSES_AT,
     ) -> PendingHandle:
         sight, gap = self._sight(), None
         if on is not _CONVERSATION:
@@ -134,7 +132,7 @@ class JudgeScope:
         )
         # A context is data, which would make a poor name.
         about = "" if kind in ("faithfulness", "context_recall") else shorten(criterion, 80)
-        handle = PendingHandle(self._recorder, f"judge.{kind}({about})", None, passes_at)
+        handle = PendingHandle(self._recorder, f"judge.{kind}({about})", None, passing_score(kind))
         handle._settle(Finding(None, "the attempt ended before the judge answered"))
         if on is _CONVERSATION:
             watch_judgement(self._recorder, sight, handle)

@@ -81,6 +81,14 @@ JudgeKind = Literal[
 ]
 
 
+PASSES_AT = 0.5
+
+
+def passing_score(kind: JudgeKind, threshold: float | None = None) -> float:
+    """The lowest score with which a judge passes: the threshold if one is set, or else that of its kind."""
+    return (1.0 if kind == "faithfulness" else PASSES_AT) if threshold is None else threshold
+
+
 class JudgeQuestion(Record):
     """What a judge is asked."""
 

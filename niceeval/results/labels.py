@@ -1,14 +1,13 @@
 """Labels: a reviewer's word on whether a verdict is right. They are appended, and change no stored verdict.
 
 One file holds the labels of all runs. A label names its attempt by when that began, which `rescore` and
-`--cached` keep, and a judge's verdict by the question that the judge was asked.
+`--cached` keep, and a judge's verdict by its `Target`.
 """
 
 from __future__ import annotations
 
 import fcntl
 import getpass
-import hashlib
 import os
 from collections import defaultdict
 from collections.abc import Iterator
@@ -21,13 +20,15 @@ from typing import Literal
 
 from pydantic_core import to_json
 
-from niceeval.model import AttemptResult, JudgeCall, JudgeQuestion, Record, UsageError
+from niceeval.model import AttemptResult, JudgeCall, Record, UsageError
 from niceeval.model.events import now
 from niceeval.model.outcomes import rare
 from niceeval.results import layout
 from niceeval.results.files import FolderReader, ResultsError
+from niceeval.results.label_targets import Target, index_of, targets_of
 from niceeval.results.reader import Run
 from niceeval.results.rows import RowKey
+from niceeval.results.secret_names import secrets_in_dotenv
 from niceeval.results.secrets import Secrets, secrets_in
 
 MAX_NOTE = 10_000
@@ -51,8 +52,8 @@ class Label(Record):
     attempt: int
     origin: str
     """When the attempt began, which tells it from those of other runs."""
-    question: str | None = rare()
-    """A digest of the judge's question. None for the attempt's own verdict."""
+    judge: Target | None
+    """Which judge's verdict it is about. None for the attempt's own verdict."""
     verdict: PassOrFail
     """The verdict that the reviewer saw."""
     expected: PassOrFail | None
@@ -119,11 +120,18 @@ class Labels:
         the judge calls of a labelled attempt, cannot be read.
         """
         for each in [attempt] if attempt else self._run.attempts:
-            given = self._stored.get((*each.key, self._origin(each)), [])
-            calls = self.judge_calls(each) if any(label.question for label in given) else None
+            placed, _ = self._place(each)
             for index, outcome in _outcomes(each):
-                question = None if index is None else _question(each, index, calls)
-                yield Verdict(each, index, outcome, [label for label in given if label.question == question])
+                yield Verdict(each, index, outcome, placed.get(index, []))
+
+    def left_behind(self) -> int:
+        """How many labelled judges of these attempts this run lacks, as when their question has changed."""
+        last = {
+            (each.key, to_json(label.judge)): label
+            for each in self._run.attempts
+            for label in self._place(each)[1]
+        }
+        return sum(label.expected is not None for label in last.values())
 
     def rows(self) -> Iterator[LabelRow]:
         """Yields a flat dict for each verdict that has a label, for pandas or CSV."""
@@ -162,7 +170,7 @@ class Labels:
             attempt: One of the run's attempts.
             assertion: The index of one of its judge assertions. By default, its own verdict is labelled.
             right: Whether the verdict is right. None takes the earlier labels back.
-            note: Up to 10,000 characters. The secrets in this process's environment are masked in it.
+            note: Up to 10,000 characters. The secrets of the environment and the suite's `.env` are masked.
             by: Who gives the label. By default, the user's login name.
             by_model: Whether `by` is a model. Reports then say that the label is model-labelled.
 
@@ -175,10 +183,10 @@ class Labels:
             raise UsageError(f"{what} takes no label. Only an attempt or a judge that passed or failed does.")
         if len(note) > MAX_NOTE:
             raise UsageError(f"The note has {len(note):,} characters, and may have {MAX_NOTE:,}. Shorten it.")
-        question = None if assertion is None else _question(attempt, assertion, self.judge_calls(attempt))
-        if question == "":
+        judge = None if assertion is None else targets_of(attempt, self.judge_calls(attempt)).get(assertion)
+        if assertion is not None and judge is None:
             raise ResultsError(f"Attempt {name} has lost its judge calls, so they take no label.")
-        secrets = Secrets(secrets_in(os.environ))
+        secrets = secrets_beside(self._path.parent)
         label = Label(
             time=now(),
             by=secrets.clean(by or login_name()),
@@ -188,7 +196,7 @@ class Labels:
             id=attempt.id,
             attempt=attempt.attempt,
             origin=self._origin(attempt),
-            question=question,
+            judge=judge,
             verdict=outcome,
             expected=None if right is None else outcome if right else _OPPOSITE[outcome],
             note=secrets.clean(note),
@@ -202,6 +210,17 @@ class Labels:
         return (
             FolderReader(self._run.folder, "the run").part(self._run.folder_of(attempt), "judge_calls") or []
         )
+
+    def _place(self, attempt: AttemptResult) -> tuple[dict[int | None, list[Label]], list[Label]]:
+        """The attempt's labels by the index of their assertion, and those whose judge it does not have."""
+        given = self._stored.get((*attempt.key, self._origin(attempt)), [])
+        targets = targets_of(attempt, self.judge_calls(attempt)) if any(each.judge for each in given) else {}
+        placed: dict[int | None, list[Label]] = {}
+        left: list[Label] = []
+        for label in given:
+            index = index_of(label.judge, targets) if label.judge else None
+            (left if label.judge and index is None else placed.setdefault(index, [])).append(label)
+        return placed, left
 
     def _origin(self, attempt: AttemptResult) -> str:
         paid_by = attempt.reused_from or self._run.info.rescored_from or self._run.id
@@ -229,8 +248,15 @@ def login_name() -> str:
     return "unknown"
 
 
-def question_digest(question: JudgeQuestion) -> str:
-    return hashlib.sha256(to_json(question)).hexdigest()[:24]
+def secrets_beside(results: Path) -> Secrets:
+    """The secrets of the environment, and of the `.env` beside a results folder. Raises UsageError."""
+    path = results.parent / ".env"
+    try:
+        return Secrets([*secrets_in(os.environ), *secrets_in_dotenv(path)])
+    except OSError as error:
+        raise UsageError(
+            f"{path} cannot be read, so its secrets cannot be masked: {error.strerror}."
+        ) from None
 
 
 def read_lines(path: Path) -> list[bytes]:
@@ -260,9 +286,3 @@ def _outcomes(attempt: AttemptResult) -> Iterator[tuple[int | None, PassOrFail]]
     for index, each in enumerate(attempt.assertions):
         if each.judge_call is not None and each.outcome != "unavailable":
             yield index, each.outcome
-
-
-def _question(attempt: AttemptResult, index: int, calls: list[JudgeCall] | None) -> str:
-    """The digest of a judge assertion's question, or "" if its call is not at hand."""
-    at = attempt.assertions[index].judge_call
-    return question_digest(calls[at].question) if calls and at is not None and 0 <= at < len(calls) else ""

@@ -47,7 +47,7 @@ class Reviews:
         ]
 
     def queue(self) -> documents.Queue:
-        """Every verdict, in a fixed random order, so that a review that stops early is a fair sample."""
+        """Every verdict, shuffled by name, so that a review that stops early is a fair sample."""
         labels = self.labels
         items = [
             documents.Queued(attempt_name(each.attempt), each.assertion, each.outcome, each.right)

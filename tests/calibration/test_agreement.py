@@ -31,6 +31,19 @@ def test_a_verdict_with_no_label_leaves_the_corrected_rate_unknown():
     assert corrected_rate(pairs(20, 5, 10, 15)).value == pytest.approx(0.6)
 
 
+@pytest.mark.parametrize("errors", [0.1, 0.5])
+def test_the_corrected_interval_covers_the_true_rate_where_attempts_error(errors):
+    draw = random.Random(19)
+    for rate, hits in product((0.2, 0.9), (0.95, 0.5)):
+        covered = []
+        for _ in range(200):
+            drawn = simulate(draw, rate, hits, 0.8, evals=100, runs=1, labels=60, by_verdict=False)
+            errored = {pair.case for pair in drawn if draw.random() < errors}
+            if found := corrected_rate([pair for pair in drawn if pair.case not in errored], [*errored]):
+                covered.append(found.interval.low <= rate * (1 - errors) <= found.interval.high)
+        assert sum(covered) / len(covered) >= 0.92
+
+
 def simulate(draw, rate, hits, rejects, *, evals, runs, labels, by_verdict):
     """An eval's attempts are alike: most repeat its first, the judge's error included."""
 

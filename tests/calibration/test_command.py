@@ -92,6 +92,13 @@ def test_a_row_with_no_verdict_is_in_no_figure(suite):
     assert (found["verdicts"], found["kappa"], found["unanswered"][0]["name"]) == (2, 1, "case 2")
 
 
+def test_a_files_notes_are_masked(tmp_path):
+    key = "sk-Abc123Def456Ghi789Jkl"
+    own = Suite.scripted(tmp_path)
+    own.write({".env": f"MY_API_KEY={key}\n", "rows.csv": f"score,label,note\n1,fail,key {key}\n"})
+    assert findings(own, "--file", "rows.csv")[0]["disagreements"][0]["note"] == "key [masked]"
+
+
 def test_labels_follow_an_attempt_and_no_other(suite):
     def rights():
         return {(row["eval_id"][8:], row["assertion"]): row["right"] for row in Labels(suite.latest).rows()}
@@ -116,6 +123,10 @@ def test_labels_follow_an_attempt_and_no_other(suite):
     assert (len([*labels.rows()]), labels.notices) == (6, ["Lines of labels.jsonl that cannot be read: 1."])
     with pytest.raises(UsageError, match="takes no label"):
         labels.add(suite.results["a/reply/kind3"], 1, right=True)
+
+    suite.evals(EVAL.format(more=".gate(0.9)")).run("rescore", code=1)
+    assert rights() == {("sly1", None): False, ("kind3", None): True}
+    assert "does not use the labels of 4 verdicts" in suite.run("calibrate", code=0).stderr
 
     suite.run("exp", code=1)
     assert rights() == {}

@@ -66,8 +66,11 @@ def test_a_write_needs_the_token_and_the_pages_own_origin(server, tmp_path):
     assert {post(each) for each in (*wrong, {"note": "x" * 10_001}, "[", "[]")} == {400}
     assert post("", **{"Content-Length": "999999"}) == 400
     assert rows(tmp_path) == [] and server.token not in server.page.html
-    assert post() == 200
-    assert [(row["by"], row["right"]) for row in rows(tmp_path)] == [("tester", True)]
+    (tmp_path / ".env").write_text("MY_API_KEY=sk-Abc123Def456Ghi789Jkl\n")
+    assert post({"note": "key sk-Abc123Def456Ghi789Jkl"}) == 200
+    assert [(row["by"], row["right"], row["note"]) for row in rows(tmp_path)] == [
+        ("tester", True, "key [masked]")
+    ]
 
 
 def test_the_queue_is_worked_by_keyboard_and_exports_only_show_the_labels(server, visit, tmp_path):
@@ -89,6 +92,8 @@ def test_the_queue_is_worked_by_keyboard_and_exports_only_show_the_labels(server
     press("x", "2 of 3 verdicts labelled, 1 wrong")
     press("p", NOTE)
     press("p", "Verdict 1")
+    expect(main).to_contain_text("Confirmed as passed by tester")
+    expect(main).not_to_contain_text("Should have")
     press("u", "Label taken back")
     press("y", "Verdict 3")
     press("y", "All are labelled")

@@ -30,11 +30,15 @@ export function readOnly() {
   return !token && notice("note", prose(mode === "server" ? served : "An export's labels are read-only."));
 }
 
-/** @param {Label} label */
-function labelLine({ expected, by, byModel, time, note }) {
+/**
+ * @param {Label} label
+ * @param {Review["outcome"]} outcome
+ */
+function labelLine({ expected, by, byModel, time, note }, outcome) {
+  const claim = expected === outcome ? `Confirmed as ${expected}` : `Should have ${expected}`;
   return h(
     "li",
-    h("strong", expected ? `Should have ${expected}` : "Label taken back"),
+    h("strong", expected ? claim : "Label taken back"),
     h("span.aside", ` ${byModel ? "model-labelled by" : "by"} ${by}, ${date(time)}`),
     note && h("div.text", note),
   );
@@ -70,7 +74,8 @@ export function verdictRow(place, result, review, { keys, then }) {
   /** @param {Review} now */
   function show({ right, labels }) {
     fill(state, right !== null && h("span.tag", right ? "labelled right" : "labelled wrong"));
-    fill(given, labels.toReversed().map(labelLine));
+    const lines = labels.map((each) => labelLine(each, review.outcome));
+    fill(given, lines.reverse());
   }
 
   /** @param {boolean | null} right */
