@@ -122,6 +122,13 @@ class _Scores(NamedTuple):
     values: dict[str, list[float | None]]
     complete: Counter[str]
     """How many of each name's values are of attempts that did not error."""
+    families: set[tuple[str, str]]
+    """Each name, with each family of evals that has it."""
+
+
+def _family(result: AttemptResult) -> str:
+    """What all cases of an eval have in common: its file and function or, in a folder, less."""
+    return "/".join(result.id.split("/", 2)[:2])
 
 
 class Measured:
@@ -147,7 +154,7 @@ class Measured:
         self.metrics = gather(result.metrics for result in counted)
         self.units = {name: unit for item in counted for name, unit in (item.metric_units or {}).items()}
         self.reused = sum(result.reused_from is not None for result in counted)
-        self.errored = sum(result.outcome == "errored" for result in counted)
+        self.errored = Counter(_family(result) for result in counted if result.outcome == "errored")
         self._scored = [result for result in counted if any(map(bears_on_scores, result.assertions))]
         self.questions = questions_of(self._scored)
         self._soft_scores: dict[frozenset[JudgeLine], _Scores] = {}
@@ -155,9 +162,12 @@ class Measured:
     def soft_scores(self, varied: frozenset[JudgeLine]) -> _Scores:
         """The scores by name. A name depends on what the other evals were asked."""
         if varied not in self._soft_scores:
-            found = [(soft_scores_of(varied, result), result.outcome) for result in self._scored]
-            complete = Counter(name for scores, outcome in found if outcome != "errored" for name in scores)
-            self._soft_scores[varied] = _Scores(gather(scores for scores, _ in found), complete)
+            found = [(soft_scores_of(varied, result), result) for result in self._scored]
+            self._soft_scores[varied] = _Scores(
+                gather(scores for scores, _ in found),
+                Counter(name for scores, result in found if result.outcome != "errored" for name in scores),
+                {(name, _family(result)) for scores, result in found for name in scores},
+            )
         return self._soft_scores[varied]
 
 
@@ -205,15 +215,18 @@ def combine(parts: Sequence[Measured], *, early_exit: bool) -> Statistics:
 
 
 def _soft_means(parts: Sequence[Measured]) -> dict[str, Mean]:
-    """An eval need not have every score. But an attempt that errored might have gone on to any."""
+    """An eval need not have every score. But an errored attempt might have gone on to any of its family's."""
     varied = varied_lines(part.questions for part in parts)
     scores = [part.soft_scores(varied) for part in parts]
-    errored = sum(part.errored for part in parts)
-    complete: Counter[str] = Counter()
-    for each in scores:
-        complete.update(each.complete)
+    errored: Counter[str] = Counter()
+    expected: Counter[str] = Counter()
+    for part, each in zip(parts, scores, strict=True):
+        errored.update(part.errored)
+        expected.update(each.complete)
+    for name, family in {pair for each in scores for pair in each.families}:
+        expected[name] += errored[family]
     values = _by_name(each.values for each in scores)
-    return {name: _mean(known(values[name]), complete[name] + errored) for name in values}
+    return {name: _mean(known(values[name]), expected[name]) for name in values}
 
 
 def _joined(parts: Iterable[list[float]]) -> list[float]:

@@ -147,7 +147,8 @@ def test_a_soft_score_says_that_it_leaves_out_errors():
         quality = Assertion(name="quality", severity="soft", outcome="passed", score=score)
         return attempt(name, outcome=outcome, assertions=[quality])
 
-    results = [scored("a", 1), scored("b", 0.5, "errored"), attempt("c", outcome="errored"), attempt("d")]
+    results = [scored("f/e/a", 1), scored("f/e/b", 0.5, "errored"), attempt("f/e/d")]
+    results += [attempt(name, outcome="errored") for name in ("f/e/c/1", "f/other")]
     assert stats(results).soft_scores == {"quality": Mean(value=0.75, covers=2, of=3)}
 
 
