@@ -292,6 +292,7 @@ interface AdapterLogs {
 }
 interface Attempt {
   result: AttemptResult;
+  timed: boolean;
   tokens: number | null;
   decisive: number[];
   notices: string[];
@@ -312,7 +313,8 @@ interface Attempt {
   nextMiss: string | null;
   classification: Classification | null;
   reviews: Review[];
-  tries: EarlierTry[];
+  tries: Try[];
+  settled: boolean;
 }
 interface AttemptResult {
   id: string;
@@ -639,8 +641,9 @@ interface Target {
   threshold: number;
   marks: string[];
 }
-interface EarlierTry {
+interface Try {
   result: AttemptResult;
+  timed: boolean;
   tokens: number | null;
   decisive: number[];
   notices: string[];
@@ -652,7 +655,6 @@ interface EarlierTry {
   artifacts: ListedArtifact[];
   behaviour: string | null;
   manifest: string | null;
-  timed: boolean;
 }
 interface Artifact {
   base64: string;
@@ -674,10 +676,11 @@ interface Progress {
     [k: string]: number;
   };
   latest: [string, string][];
-  flights: [string, number][];
+  flights: [string, number, number][];
 }
 interface Flight {
   result: AttemptResult | null;
+  betweenTries: boolean;
   tokens: number | null;
   conversation: (Turn | Command | History | SimulatedUser | SimulationEnd)[];
   full: boolean;

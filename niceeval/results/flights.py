@@ -126,12 +126,13 @@ class FlightReader:
         self._full |= line.full
 
 
-def list_flights(folder: Path) -> Iterator[tuple[Key, int]]:
-    """Yields the attempt and the size of each record of the run at `folder`, in no order."""
+def list_flights(folder: Path) -> Iterator[tuple[Key, int, int]]:
+    """Yields the attempt, the try and the size of each record of the run at `folder`, in no order."""
     for path in (folder / layout.LIVE_DIR).glob("[!.]*.jsonl"):
         if os.path.isfile(path) and FolderReader(folder).holds(path):
             with suppress(OSError, ValueError), path.open("rb") as file:
-                yield Header.model_validate_json(file.readline(_MAX_HEADER)).key, path.stat().st_size
+                header = Header.model_validate_json(file.readline(_MAX_HEADER))
+                yield header.key, header.tries, path.stat().st_size
 
 
 class FlightFiles:

@@ -77,7 +77,7 @@ def _copy_shard(store: RunStore, shard: StoredShard) -> None:
         store.append(result)
     for key, tries in read_journal(run.folder).items():
         store.note_tries(key, tries)
-    records = (flight_file(key) for key, _ in list_flights(run.folder))
+    records = (flight_file(key) for key, *_ in list_flights(run.folder))
     store.write_files(".", {name: inside(run.folder / name).read_bytes() for name in records})
     logs = inside(run.folder / layout.ADAPTER_LOGS_DIR)
     files: Iterator[Path] = filter(os.path.isfile, logs.rglob("*"))

@@ -13,6 +13,7 @@ from niceeval.model import AttemptResult, EvalInfo
 from niceeval.results import ResultsError, Run, layout
 from niceeval.results.classification import Classification
 from niceeval.results.files import FolderReader
+from niceeval.results.journal import is_settled
 from niceeval.view import documents
 from niceeval.view.cases import case_text
 from niceeval.view.overview import failed_or_errored
@@ -72,6 +73,7 @@ class Attempts:
             "classification": classification,
             "reviews": reviews,
             "tries": earlier_tries(run, result),
+            "settled": is_settled(result),
         }
 
     def artifact(self, name: str, file_name: str) -> documents.Artifact:
@@ -88,8 +90,9 @@ class Attempts:
         except OSError as error:
             raise ResultsError(f"{file} cannot be read: {error.strerror}.") from None
 
-    def has(self, name: str) -> bool:
-        return name in self._indices
+    def result(self, name: str) -> AttemptResult | None:
+        """Returns the stored result of the attempt `name`, if it has one."""
+        return self.run.attempts[self._indices[name]] if name in self._indices else None
 
     def label(self, request: LabelRequest, by: str | None) -> documents.Review:
         """Stores a label, and returns the verdict with it. Raises UsageError."""

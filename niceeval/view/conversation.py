@@ -173,6 +173,7 @@ class _Turn:
         for call, item in self._calls.items():
             self._fill_in(item, call)
         record = self._record
+        timed = self._recorded and (record.duration_ms > 0 or record.status not in ("running", "lost"))
         return {
             "type": "turn",
             "turn": record.turn,
@@ -180,7 +181,7 @@ class _Turn:
             "status": record.status if self._recorded else None,
             "coverage": record.coverage,
             "coverageNote": record.coverage_note,
-            "durationMs": record.duration_ms if self._recorded else None,
+            "durationMs": record.duration_ms if timed else None,
             "files": [file.name for file in record.files],
             "answers": self._answers,
             "data": as_json(record.data) if record.has_data else None,

@@ -280,6 +280,8 @@ class Try(TypedDict):
     """One try's result and evidence. `notices` names the files that could not be read."""
 
     result: model.AttemptResult
+    timed: bool
+    """False if the try was lost, so that even its time is unknown."""
     tokens: int | None
     decisive: list[int]
     """The indices of the assertions that kept it from passing."""
@@ -292,11 +294,6 @@ class Try(TypedDict):
     artifacts: list[ListedArtifact]
     behaviour: str | None
     manifest: str | None
-
-
-class EarlierTry(Try):
-    timed: bool
-    """False if its result was not stored, so that even its time is unknown."""
 
 
 class Plan(TypedDict):
@@ -334,8 +331,8 @@ class Progress(TypedDict):
     outcomes: dict[str, int]
     latest: list[tuple[str, str]]
     """The name and the outcome of the last few attempts, newest first."""
-    flights: list[tuple[str, int]]
-    """The name of each attempt in flight, and the size of its record."""
+    flights: list[tuple[str, int, int]]
+    """The name of each attempt in flight, the number of its try, and the size of its record."""
 
 
 class Pulse(TypedDict):
@@ -349,6 +346,9 @@ class Flight(TypedDict):
     """An attempt in flight. Without a `result` it is not, and then it may be `stored`."""
 
     result: model.AttemptResult | None
+    """Its latest try, with what the tries before it spent."""
+    betweenTries: bool
+    """Whether that try has ended, and the next has no record yet."""
     tokens: int | None
     conversation: list[Block]
     full: bool
@@ -372,7 +372,9 @@ class Attempt(Try):
     nextMiss: str | None
     classification: Classification | None
     reviews: list[Review]
-    tries: list[EarlierTry]
+    tries: list[Try]
+    settled: bool
+    """False if `--resume` would replace the result."""
 
 
 class Artifact(TypedDict):

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import os
+import re
 import threading
 from collections.abc import Sequence
 from functools import lru_cache
@@ -9,8 +11,12 @@ from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
-from niceeval.results.flights import FlightReader, list_flights
-from niceeval.results.journal import Key
+from niceeval.model import AttemptResult
+from niceeval.results import Run, layout
+from niceeval.results.files import FolderReader
+from niceeval.results.flights import FlightReader
+from niceeval.results.journal import Key, is_settled, tries_of
+from niceeval.results.lost import awaiting_retry, with_earlier_spend
 from niceeval.view import documents
 from niceeval.view.attempt import Attempts
 from niceeval.view.conversation import conversation
@@ -34,22 +40,31 @@ class Flights:
         self._lock = threading.Lock()
 
     def document(self, attempts: Attempts, name: str, since: str = "") -> documents.Flight:
-        """Returns what the record of the attempt `name` holds, which is nothing if it is not in flight."""
-        folder = attempts.run.folder
-        key = next((key for key, _ in list_flights(folder) if flight_name(key) == name), None)
-        flight, version, before = None, None, None
-        blocks: list[documents.Block] = []
+        """Returns how the attempt `name` stands, which is nothing if it has not begun or is stored."""
+        run, stored = attempts.run, attempts.result(name)
+        key = _planned_key(run, name)
+        # The record is read first, since a try is stored before its record is deleted.
         with self._lock:
-            if key and (flight := (followed := self._followed(folder, key)).reader.read()):
+            followed = self._followed(run.folder, key) if key else None
+            flight = followed.reader.read() if followed else None
+            ended = max(stored, _awaiting_retry(run, key), key=tries_of) if key else stored
+            result, version, before = ended, None, None
+            blocks: list[documents.Block] = []
+            if followed and flight and flight.tries > tries_of(ended):
+                result = with_earlier_spend(ended, flight.result)
                 version, before = followed.reader.version, followed.sent.get(since)
                 blocks = conversation(flight.evidence)
                 followed.sent = dict([*followed.sent.items(), (version, blocks)][-_MAX_VERSIONS:])
+        # A resumed run stores a lost try as a result, and then tries the attempt again.
+        if over := bool(stored and result is stored and (is_settled(stored) or not run.running)):
+            result = None
         return {
-            "result": flight.result if flight else None,
-            "tokens": flight.result.usage.total_tokens if flight and flight.result.usage else None,
+            "result": result,
+            "betweenTries": bool(result and not version),
+            "tokens": result.usage.total_tokens if result and result.usage else None,
             "conversation": blocks if before is None else _changes(before, blocks),
-            "full": bool(flight and flight.full),
-            "stored": not flight and attempts.has(name),
+            "full": bool(version and flight and flight.full),
+            "stored": over,
             "version": version,
             "onlyChanges": before is not None,
         }
@@ -57,6 +72,20 @@ class Flights:
 
 def flight_name(key: Key) -> str:
     return f"{key[0]}/{key[1]}/a{key[2]}"
+
+
+def _planned_key(run: Run, name: str) -> Key | None:
+    for plan in run.info.plan:
+        found = re.fullmatch(re.escape(plan.id) + "/(.+)/a([1-9][0-9]{0,8})", name, re.DOTALL)
+        if found and int(found[2]) <= plan.runs and found[1] in plan.evals:
+            return plan.id, found[1], int(found[2])
+    return None
+
+
+def _awaiting_retry(run: Run, key: Key) -> AttemptResult | None:
+    file = run.folder / layout.attempt_dir(*key) / layout.TRY_FILE
+    safe = os.path.isfile(file) and FolderReader(run.folder).holds(file)
+    return awaiting_retry(run.folder, key) if safe else None
 
 
 def _changes(before: Sequence[Any], now: Sequence[Any]) -> list[Any]:

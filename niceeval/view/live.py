@@ -69,5 +69,5 @@ class _Progress:
                 (flight_name(key), outcome)
                 for key, outcome in islice(reversed(self._outcomes.items()), _LATEST)
             ],
-            "flights": [(flight_name(key), size) for key, size in sorted(list_flights(self._folder))],
+            "flights": [(flight_name(key), n, size) for key, n, size in sorted(list_flights(self._folder))],
         }

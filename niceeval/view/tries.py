@@ -23,9 +23,9 @@ def last_try(run: Run, result: AttemptResult, reader: FolderReader) -> documents
     return _try(run, result, reader, "")
 
 
-def earlier_tries(run: Run, result: AttemptResult) -> list[documents.EarlierTry]:
+def earlier_tries(run: Run, result: AttemptResult) -> list[documents.Try]:
     """Returns the tries that were given up, each with what it alone spent."""
-    tries: list[documents.EarlierTry] = []
+    tries: list[documents.Try] = []
     for number, reason in enumerate(result.retried, 1):
         reader = FolderReader(run.folder.parent, damage=[])
         folder = run.folder_of(result) / f"try{number}"
@@ -46,7 +46,8 @@ def earlier_tries(run: Run, result: AttemptResult) -> list[documents.EarlierTry]
             shown = AttemptResult(**identity, **kept, outcome=own.outcome)
         else:
             shown = own.model_copy(update=identity)
-        tries.append({**_try(run, shown, reader, folder.name), "timed": own is not None})
+        found = _try(run, shown, reader, folder.name)
+        tries.append(found if own else {**found, "timed": False})
     return tries
 
 
@@ -72,6 +73,7 @@ def _try(run: Run, result: AttemptResult, reader: FolderReader, part: str) -> do
     evidence = reader.evidence(run.folder_of(result) / part)
     return {
         "result": result,
+        "timed": result.error_kind != "interrupted" or result.duration_ms > 0,
         "tokens": result.usage.total_tokens if result.usage else None,
         "decisive": _decisive(result, run.info.settings.strict),
         "notices": [relative_message(error, reader.root) for error in reader.damage or ()],

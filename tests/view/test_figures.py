@@ -177,3 +177,22 @@ def test_figures_round_as_the_terminals_do(tmp_path, view):
     ):
         shown = viewer.page.evaluate("([name, all]) => all.map(modules['format.js'][name])", [name, inputs])
         assert dict(zip(inputs, shown, strict=True)) == {each: spell(each) for each in inputs}, name
+
+
+def test_pass_at_k_says_why_an_experiment_has_none(tmp_path, view):
+    patterns = {"early": "FP FP", "once": "P F", "short": "PF P", "thrice": "PPP FFF", "twice": "PF PP"}
+    results = [each for name, pattern in patterns.items() for each in attempts(pattern, experiment=name)]
+    run = store_run(tmp_path, "r1", results)
+    plan = json.loads((run / "run.json").read_text())["plan"]
+    edit_run(run, plan=[each | {"earlyExit": each["id"] == "early"} for each in plan])
+    main = view().go("?run=r1")
+    main.get_by_text("More figures").click()
+    expect(main.locator(".further tr", has_text="pass@2").locator("td")).to_have_text(
+        [
+            "withheldearly exit cuts attempts short",
+            "does not apply1 attempt an eval",
+            "withheldan eval has only 1 attempt",
+            "50%",
+            "100%",
+        ]
+    )

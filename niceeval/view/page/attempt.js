@@ -10,6 +10,7 @@ import { h } from "./dom.js";
 import { spend } from "./experiments.js";
 import { atLeast, cost, date, duration, number, shortRun, tokens } from "./format.js";
 import { reviewPanel } from "./labels.js";
+import { isRunning } from "./live.js";
 import { caveats, reason } from "./reason.js";
 import { attemptName, currentRoute, link, linkWith, sideName } from "./route.js";
 import { marked, markOf, runEntry } from "./sides.js";
@@ -45,8 +46,16 @@ export async function attemptView({ parts: [runName, ...rest], query }, index) {
   const [chosen, , draw] = tabs.find(([tab]) => tab === query.get("tab")) ?? tabs[0];
   return {
     title: result.id,
+    provisional: !attempt.settled,
     content: [
       heading(index, entry, attempt, evidence),
+      !attempt.settled &&
+        isRunning(run) &&
+        notice(
+          "note",
+          "The run is going on, and a new try may replace this result. ",
+          h("a", { href: link(`live/${run}/${name}`) }, "Follow it"),
+        ),
       earlier &&
         notice(
           "warning",
@@ -102,7 +111,7 @@ function transcript(attempt, { result, judges, conversation: blocks }, sources) 
 }
 
 /** @param {Try} shown */
-export function attemptFacts({ result, tokens: total, timed = true }) {
+export function attemptFacts({ result, tokens: total, timed }) {
   const score = result.maxScore !== null && `${number(result.score)} of ${number(result.maxScore)}`;
   const earned = rewards(result);
   const tries = result.retried ? `, over ${result.retried.length + 1} tries` : "";

@@ -69,7 +69,10 @@ function turn(turn, several) {
       h("h3", turn.turn ? `Turn ${turn.turn}` : "Outside any turn"),
       several && turn.session && h("span.tag", `session ${turn.session}`),
       turn.status && turn.status !== "completed" && badge(turn.status),
-      h("span.aside", turn.durationMs != null && duration(turn.durationMs)),
+      h(
+        "span.aside",
+        turn.durationMs != null ? duration(turn.durationMs) : turn.status === "lost" && "time unknown",
+      ),
     ),
     turn.coverage === "partial" &&
       notice("warning", h("strong", "Events may be missing"), turn.coverageNote && `: ${turn.coverageNote}`),

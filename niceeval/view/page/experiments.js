@@ -138,6 +138,7 @@ export function experimentTable(columns, mixed) {
       figureCell(
         "Median time",
         duration(statistics.medianDurationMs),
+        coverage(statistics.durationMs),
         `p95 ${duration(statistics.p95DurationMs)}`,
       ),
       figureCell(
@@ -168,10 +169,28 @@ export function spend(usage, dollars, complete = true) {
 }
 
 /**
+ * An experiment's pass@k or pass^k, or why it has none.
  * @param {Experiment} summary
+ * @param {number} k
+ * @param {"passAtK" | "passHatK"} figure
+ */
+function repeated({ runs, statistics: { attempts, passK, passKWithheld } }, k, figure) {
+  const found = passK.find((each) => each.k === k);
+  const most = passK.at(-1)?.k ?? 0;
+  if (found) return percent(found[figure]);
+  if (k > runs) return h("div.aside", "does not apply", h("div", `${count(runs, "attempt")} an eval`));
+  if (!attempts) return h("span.aside", UNKNOWN);
+  if (k < most) return h("span.aside", `given for ${most} attempts`);
+  return h("div.aside", "withheld", h("div", passKWithheld ?? `an eval has only ${count(most, "attempt")}`));
+}
+
+/**
+ * @param {Experiment} summary
+ * @param {number[]} repeats Each k to give pass@k for.
  * @returns {Map<string, Child>}
  */
-function furtherFigures({ statistics, judgeCostUSD, judgeCostComplete, judgeUsage, ...summary }) {
+function furtherFigures(summary, repeats) {
+  const { statistics, judgeCostUSD, judgeCostComplete, judgeUsage } = summary;
   /** @type {(mean: Mean, unit?: string) => Child} */
   const spell = (mean, unit = "") => [
     mean.value === null ? UNKNOWN : `${number(mean.value)} ${unit}`,
@@ -180,8 +199,9 @@ function furtherFigures({ statistics, judgeCostUSD, judgeCostComplete, judgeUsag
   const figures = new Map();
   if (statistics.passesPerDollar.value !== null)
     figures.set("Passes per dollar", spell(statistics.passesPerDollar));
-  for (const { k, passAtK, passHatK } of statistics.passK.filter(({ k }) => k > 1).slice(-1)) {
-    figures.set(`pass@${k}, any passes`, percent(passAtK)).set(`pass^${k}, all pass`, percent(passHatK));
+  for (const k of repeats) {
+    figures.set(`pass@${k}, any passes`, repeated(summary, k, "passAtK"));
+    figures.set(`pass^${k}, all pass`, repeated(summary, k, "passHatK"));
   }
   if (statistics.score.covers) figures.set("Score", spell(statistics.score));
   for (const [name, mean] of Object.entries(statistics.softScores))
@@ -199,7 +219,9 @@ function furtherFigures({ statistics, judgeCostUSD, judgeCostComplete, judgeUsag
 
 /** @param {Column[]} columns */
 export function moreFigures(columns) {
-  const figures = columns.map((column) => furtherFigures(column.summary));
+  const sizes = columns.flatMap(({ summary }) => [summary.statistics.passK.at(-1)?.k ?? 1, summary.runs]);
+  const repeats = [...new Set(sizes)].filter((k) => k > 1).sort((a, b) => a - b);
+  const figures = columns.map((column) => furtherFigures(column.summary, repeats));
   const names = [...new Set(figures.flatMap((each) => [...each.keys()].filter((name) => each.get(name))))];
   const headings = [h("th", "Figure"), columns.map((column) => h("th.figure", named(column)))];
   const row = (/** @type {string} */ name) =>

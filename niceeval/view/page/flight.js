@@ -4,7 +4,7 @@ import { conversation } from "./conversation.js";
 import { load } from "./data.js";
 import { h } from "./dom.js";
 import { atLeast, cost, date, number, shortRun, tokens } from "./format.js";
-import { running } from "./live.js";
+import { isRunning, running } from "./live.js";
 import { link } from "./route.js";
 import { runEntry } from "./sides.js";
 import { badge, icon, notice } from "./status.js";
@@ -53,16 +53,21 @@ export async function flightView({ parts: [runName, ...rest] }, index) {
   const name = rest.join("/");
   const here = location.href;
   const flight = await load("flight", run, name);
-  const { result } = flight;
-  if (flight.stored && location.href === here) location.replace(link(`attempt/${run}/${name}`));
-  const going = running().some((each) => each.run === run);
+  const { result, betweenTries } = flight;
+  // The pulse knows a run only by its whole id.
+  const next = flight.stored ? "attempt" : runName !== run && "live";
+  if (next && location.href === here) location.replace(link(`${next}/${run}/${name}`));
+  const going = isRunning(run);
+  const tries = (result?.retried?.length ?? 0) + 1;
+  const over = tries > 1 ? `, over ${tries} tries` : "";
   const place = h("a", { href: link("", { run }) }, `Run ${shortRun(run)}, ${date(startedAt)}`);
   const figures =
     result &&
     facts(
       [
-        ["Tokens so far", atLeast(tokens(flight.tokens), false)],
-        ["Cost so far", atLeast(cost(result.estimatedCostUSD), false)],
+        ["Try", tries > 1 && !betweenTries && number(tries)],
+        [`Tokens so far${over}`, atLeast(tokens(flight.tokens), false)],
+        [`Cost so far${over}`, atLeast(cost(result.estimatedCostUSD), false)],
         ["Model", result.model],
       ],
       "dl.figures",
@@ -73,7 +78,11 @@ export async function flightView({ parts: [runName, ...rest] }, index) {
       h("div.crumbs", h("nav", { "aria-label": "Place" }, place)),
       h(
         "header.heading",
-        h("div.title", h("h1", name), result && badge(going ? "running" : "lost")),
+        h(
+          "div.title",
+          h("h1", name),
+          result && badge(going ? (betweenTries ? "waiting" : "running") : "lost"),
+        ),
         figures,
       ),
       !result && !flight.stored && notice("note", "This attempt is not in flight, and has no result yet."),
@@ -81,9 +90,31 @@ export async function flightView({ parts: [runName, ...rest] }, index) {
         !going &&
         notice("warning", prose("The run stopped here. `niceeval exp --resume` tries this attempt again.")),
       result &&
-        h("section", { "aria-label": "So far" }, h("h2", "So far"), conversation(flight.conversation)),
+        betweenTries &&
+        notice(
+          "note",
+          h("strong", `Try ${tries} was given up`),
+          result.error && `: ${result.error}`,
+          going && h("div", `Try ${tries + 1} shows here once it has run for a second.`),
+        ),
+      result &&
+        !betweenTries &&
+        h(
+          "section",
+          { "aria-label": "So far" },
+          h("h2", "So far"),
+          conversation(going ? flight.conversation : flight.conversation.map(cutOff)),
+        ),
       flight.full &&
         notice("note", "The conversation is too long to follow. The rest shows when it is stored."),
     ],
   };
+}
+
+/**
+ * A turn that was running when its run stopped is lost.
+ * @param {Flight["conversation"][number]} block
+ */
+function cutOff(block) {
+  return block.type === "turn" && block.status === "running" ? { ...block, status: "lost" } : block;
 }

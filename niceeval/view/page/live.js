@@ -5,11 +5,12 @@ import { forget, mode, peek } from "./data.js";
 const BEAT_MS = 700;
 // A run of more attempts than this may need all the processor, so it is asked about half as often.
 const LARGE_RUN = 1000;
-// The views that follow the results, each with how many times as long it rests as it works, so that it
-// does not slow a large run. The last two work through every eval each time.
+// How many times as long a view rests as it works, so that it does not slow a large run.
+const REST = 3;
+// The views that follow all the results, each with its rest. The last two work through every eval each time.
 const FOLLOWED = new Map([
-  ["", 3],
-  ["runs", 3],
+  ["", REST],
+  ["runs", REST],
   ["evals", 20],
   ["eval", 20],
 ]);
@@ -19,6 +20,9 @@ const MAX_REST_MS = 10000;
 let known = { stamps: {}, running: [] };
 /** The stamps that the fetched documents are as new as. */
 let fetched = known.stamps;
+/** @type {string | undefined} The try in flight that they were fetched for. */
+let fetchedTry;
+let pulses = 0;
 let restUntil = 0;
 let lastCost = 0;
 let atWork = false;
@@ -28,22 +32,38 @@ export function running() {
   return known.running;
 }
 
-/**
- * The size of the record that a view of an attempt in flight shows.
- * @param {Route} route
- */
-function flightSize({ view, parts: [run, ...rest] }) {
-  const flights = view === "live" ? known.running.find((each) => each.run === run)?.flights : [];
-  return flights?.find(([name]) => name === rest.join("/"))?.[1];
+/** @param {string} run */
+export function isRunning(run) {
+  return known.running.some((each) => each.run === run);
 }
 
 /**
- * A text that changes when the view at `route` is out of date. A verdict that is being read never is.
+ * The name, the try and the size of the record that a view of an attempt in flight shows.
+ * @param {Route} route
+ */
+function flightOf({ view, parts: [run, ...rest] }) {
+  const flights = view === "live" ? known.running.find((each) => each.run === run)?.flights : [];
+  return flights?.find(([name]) => name === rest.join("/"));
+}
+
+/**
+ * Whether the view at `route` is renewed while it is read. A verdict is not.
+ * @param {Route} route
+ */
+export function isFollowed({ view }) {
+  return view === "live" || FOLLOWED.has(view);
+}
+
+/**
+ * A text that changes when the view at `route` is out of date.
  * @param {Route} route
  */
 export function versionOf(route) {
-  if (route.view === "live") return String(flightSize(route) ?? known.stamps[route.parts[0]]);
-  return FOLLOWED.has(route.view) ? JSON.stringify(known.stamps) : "";
+  const [run] = route.parts;
+  // No stamp tells of a try that ends before it has a record.
+  if (route.view === "live" && isRunning(run)) return String(flightOf(route) ?? pulses);
+  const ofOneRun = ["live", "attempt"].includes(route.view) && Object.hasOwn(known.stamps, run);
+  return JSON.stringify(ofOneRun ? known.stamps[run] : known.stamps);
 }
 
 /**
@@ -52,11 +72,14 @@ export function versionOf(route) {
  */
 export function catchUp(route) {
   forget((name) => name.startsWith("flight/"));
+  // Within one try, the rest of the run does not matter.
+  const flight = flightOf(route);
+  const thisTry = flight && [...route.parts, flight[1]].join("/");
+  if (thisTry && thisTry === fetchedTry) return;
   const [before, now] = [fetched, known.stamps];
-  if (flightSize(route) && Object.hasOwn(before, route.parts[0])) return;
   const changed = Object.keys({ ...before, ...now }).filter((run) => before[run] !== now[run]);
   forget((name) => changed.some((run) => !name.includes("/") || name.split("/").includes(run)));
-  fetched = now;
+  [fetched, fetchedTry] = [now, thisTry];
 }
 
 /**
@@ -64,7 +87,7 @@ export function catchUp(route) {
  * @param {Route} route
  */
 export function isResting(route) {
-  return atWork || (performance.now() < restUntil && known.running.length > 0 && FOLLOWED.has(route.view));
+  return atWork || (performance.now() < restUntil && known.running.length > 0 && !flightOf(route));
 }
 
 /**
@@ -77,7 +100,7 @@ export async function paced(route, draw) {
   atWork = true;
   await draw().finally(() => (atWork = false));
   const cost = performance.now() - began;
-  restUntil = began + Math.min(Math.min(cost, lastCost) * (FOLLOWED.get(route.view) ?? 0), MAX_REST_MS);
+  restUntil = began + Math.min(Math.min(cost, lastCost) * (FOLLOWED.get(route.view) ?? REST), MAX_REST_MS);
   lastCost = cost;
 }
 
@@ -85,6 +108,7 @@ export async function paced(route, draw) {
 export async function askPulse() {
   const now = mode === "server" && (await peek("pulse").catch(() => null));
   known = now || known;
+  pulses++;
   return !!now;
 }
 

@@ -7,7 +7,7 @@ import { forget, load, mode, Unavailable } from "./data.js";
 import { append, fill, h, svg } from "./dom.js";
 import { flightView, runningNow } from "./flight.js";
 import { help, onKey, resumeKeys } from "./keys.js";
-import { askPulse, catchUp, follow, isResting, paced, versionOf } from "./live.js";
+import { askPulse, catchUp, follow, isFollowed, isResting, paced, versionOf } from "./live.js";
 import { overview } from "./overview.js";
 import { isOccupied, prepare, swap, unfoldAlike } from "./place.js";
 import { reviewView } from "./review.js";
@@ -45,8 +45,8 @@ const tabs = Object.entries({
   runs: "Runs",
   review: "Review",
 }).map(([view, text], index) => h("a", { href: link(view), "aria-keyshortcuts": index + 1 }, text));
-/** @type {WeakMap<Node, string>} The version of each drawing, by its first node, since Back restores old ones. */
-const versions = new WeakMap();
+/** @type {WeakMap<Node, { version: string, follows: boolean }>} By their first nodes, since Back restores old ones. */
+const drawings = new WeakMap();
 const begun = askPulse();
 let drawing = 0;
 let place = "";
@@ -124,7 +124,11 @@ async function draw() {
     const page = await pageFor(route);
     if (mine !== drawing) return;
     show(page, placeOf(route) === place);
-    versions.set(main.firstChild ?? main, version);
+    noteDrawing(route, page, version);
+  } else if (["attempt", "compare"].includes(route.view)) {
+    main.ariaBusy = "true";
+    await renewRestored(route);
+    if (mine !== drawing) return;
   }
   place = placeOf(route);
   main.ariaBusy = "false";
@@ -133,23 +137,51 @@ async function draw() {
   resumeKeys();
 }
 
-/** Draws the view again if the results have changed, unless the reader does something meanwhile. */
+/**
+ * @param {Route} route
+ * @param {Page} page
+ * @param {string} version
+ */
+function noteDrawing(route, { provisional = false }, version) {
+  drawings.set(main.firstChild ?? main, { version, follows: provisional || isFollowed(route) });
+}
+
+/**
+ * A view that stays as it is while it is read must still be up to date when the reader comes back to it.
+ * @param {Route} route
+ */
+async function renewRestored(route) {
+  const [mine, shown] = [drawing, drawings.get(main.firstChild ?? main)];
+  await askPulse();
+  if (mine !== drawing || !shown || shown.version === versionOf(route)) return;
+  // If the reader gets in the way, a later pulse does it.
+  shown.follows = true;
+  await redraw(route);
+}
+
+/** Draws the view again if it follows the results, and they have changed. */
 async function refresh() {
-  const [mine, address, route] = [drawing, location.href, currentRoute()];
-  const version = versionOf(route);
-  const current = main.ariaBusy === "true" || versions.get(main.firstChild ?? main) === version;
-  if (current || isResting(route) || isOccupied(main)) return refreshProgress();
-  await paced(route, async () => {
-    catchUp(route);
-    const { title, content } = await pageFor(route);
-    const draft = h("div", content);
-    await prepare(main, draft);
-    if (mine !== drawing || address !== location.href || isOccupied(main)) return;
-    swap(main, draft, route.view === "live");
-    document.title = `${title} · niceeval`;
-    versions.set(main.firstChild ?? main, version);
-    refreshProgress();
-  });
+  const [route, shown] = [currentRoute(), drawings.get(main.firstChild ?? main)];
+  const stale = main.ariaBusy !== "true" && shown?.follows && shown.version !== versionOf(route);
+  if (stale && !isResting(route) && !isOccupied(main)) await paced(route, () => redraw(route));
+  else refreshProgress();
+}
+
+/**
+ * Draws the view again in place, unless the reader does something meanwhile.
+ * @param {Route} route
+ */
+async function redraw(route) {
+  const [mine, address, version] = [drawing, location.href, versionOf(route)];
+  catchUp(route);
+  const page = await pageFor(route);
+  const draft = h("div", page.content);
+  await prepare(main, draft);
+  if (mine !== drawing || address !== location.href || isOccupied(main)) return;
+  swap(main, draft, route.view === "live");
+  document.title = `${page.title} · niceeval`;
+  noteDrawing(route, page, version);
+  refreshProgress();
 }
 
 function refreshProgress() {

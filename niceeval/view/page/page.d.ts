@@ -6,13 +6,18 @@ type Attributes = Record<string, Maybe<string | number | boolean> | EventListene
 type Query = Record<string, Maybe<string | number>>;
 
 type Route = { view: string; parts: string[]; query: URLSearchParams };
-/** `start` selects the part that the reader came for, if that is not the top. It gets the focus. */
-type Page = { title: string; content: Child; start?: Maybe<string> };
+type Page = {
+  title: string;
+  content: Child;
+  /** Selects the part that the reader came for, if that is not the top. It gets the focus. */
+  start?: Maybe<string>;
+  /** It shows a result that may be replaced, so it follows the run even if its view does not. */
+  provisional?: boolean;
+};
 type View = (route: Route, index: Index) => Promise<Page>;
 
 type SideName = Index["latest"][number];
 type Totals = RunHead | Experiment;
-type Try = Omit<EarlierTry, "timed"> & { timed?: boolean };
 type Item = Turn["items"][number];
 
 /** One experiment of one run. */
