@@ -46,7 +46,8 @@ def name_of(result: AttemptResult, info: RunInfo) -> str:
 
 def figures_of(result: AttemptResult) -> str:
     """Formats an attempt's time, tokens, cost and score, leaving out what is unknown."""
-    parts = [duration(result.duration_ms)]
+    untimed = result.error_kind == "interrupted" and not result.duration_ms
+    parts = ["time unknown" if untimed else duration(result.duration_ms)]
     if result.usage and (used := result.usage.total_tokens) is not None:
         parts.append(f"{'' if result.usage_complete else '≥'}{tokens(used)} tokens")
     # "At least next to nothing" says nothing.

@@ -162,7 +162,8 @@ def _turn(record: TurnRecord, name_session: bool) -> Line:
     session = f", session {record.session}" if name_session else ""
     lost = f"  partial: {shorten(record.coverage_note, 200)}" if record.coverage == "partial" else ""
     files = "".join(f"  with {file.name}" for file in record.files)
-    aside = f"{record.status}  {duration(record.duration_ms)}{files}{lost}"
+    untimed = record.status in ("lost", "running") and not record.duration_ms
+    aside = f"{record.status}  {'time unknown' if untimed else duration(record.duration_ms)}{files}{lost}"
     return Line(one_line(f"  turn {record.turn}{session}"), "cyan", one_line(aside))
 
 

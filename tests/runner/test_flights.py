@@ -65,6 +65,7 @@ def test_a_record_is_masked_and_keeps_the_spend_at_a_kill(tmp_path):
     env = watch_and_kill(suite, tmp_path, "local")
 
     assert "budget of $2 is spent" in suite.run("exp", "--resume", "--budget", 2, env=env, code=3).output
+    assert "errored  time unknown" in suite.run("show", "a/slow", code=0).stdout
     assert "≥$6.00" in suite.run("exp", "--resume", "--budget", 20, env=env | {"HURRY": "1"}, code=0).stdout
     done = suite.latest
     assert not (done.folder / "_live").exists()
