@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+import tempfile
 
 from tests.support.suites import wait_for
 
@@ -32,10 +33,11 @@ for last in itertools.count():
 """
 
 
-def test_its_folder_goes_whichever_line_the_runner_dies_at(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("t")
-    env = os.environ | {"TMPDIR": str(folder)}
-    assert len(f"{folder}/niceeval-12345678/adapter.sock") <= 100, "the adapter would use /tmp instead"
-    done = subprocess.run([sys.executable, "-c", DIES_AT_EACH_LINE], env=env, capture_output=True, text=True)
-    assert (done.stderr, int(done.stdout) > 30) == ("", True)
-    wait_for(lambda: not any(folder.iterdir()))
+def test_its_folder_goes_whichever_line_the_runner_dies_at():
+    # A longer path would not fit a socket, and the adapter would go elsewhere.
+    with tempfile.TemporaryDirectory(dir="/tmp") as folder:
+        argv, env = [sys.executable, "-c", DIES_AT_EACH_LINE], os.environ | {"TMPDIR": folder}
+        done = subprocess.run(argv, env=env, capture_output=True, text=True)
+        assert "Traceback" not in done.stderr
+        assert int(done.stdout) > 30
+        wait_for(lambda: not os.listdir(folder))

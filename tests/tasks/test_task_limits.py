@@ -120,7 +120,8 @@ def test_a_build_is_ended_at_its_timeout(on_engine, engine, tmp_path, buildkit):
     running = suite.start(
         "exp", "oracle", "--max-concurrency", 1, env=on_engine | {"DOCKER_BUILDKIT": buildkit}
     )
-    wait_for(lambda: (tmp_path / ".niceeval").exists() and len(suite.latest.attempts) == 3, "three attempts")
+    wait_for(lambda: any(tmp_path.glob(".niceeval/*/run.json")), "the run")
+    wait_for(lambda: len(suite.latest.attempts) == 3, "three attempts")
     wait_for(lambda: not processes_with(mark), "the builds to end", 30)
     (waiting,) = wait_for(lambda: engine.api.containers(filters={"label": RUN_LABEL}), "the last task")
     engine.api.exec_start(engine.api.exec_create(waiting["Id"], ["touch", "/go"])["Id"])
