@@ -75,7 +75,8 @@ def corrected_rate(pairs: Sequence[Pair], errored: Sequence[Hashable] = ()) -> R
     """
     errors = [Pair(case, False, None) for case in errored]
     judged = judged_rate([*pairs, *errors])
-    rest, failed = 1 - judged.value, _failed_share(pairs, errors)
+    rest = 1 - judged.value
+    failed = _failed_share(pairs, errors, rest)
     strata: list[tuple[float, Rate]] = []
     for verdict, weight in ((True, judged.value), (False, rest * failed.value)):
         own = [(pair.case, pair.labelled) for pair in pairs if pair.judged == verdict]
@@ -92,12 +93,12 @@ def corrected_rate(pairs: Sequence[Pair], errored: Sequence[Hashable] = ()) -> R
     return Rate(value=value, interval=Interval(low=max(0.0, value - down), high=min(1.0, value + up)))
 
 
-def _failed_share(pairs: Sequence[Pair], errors: Sequence[Pair]) -> Rate:
+def _failed_share(pairs: Sequence[Pair], errors: Sequence[Pair], not_passed: float) -> Rate:
     """Of what did not pass, the share that failed and did not error."""
     if not errors:
         return Rate(value=1, interval=Interval(low=1, high=1))
     failed = judged_rate([*(pair._replace(judged=not pair.judged) for pair in pairs), *errors]).value
-    value = failed / (1 - judged_rate([*pairs, *errors]).value)
+    value = failed / not_passed
     cases = {pair.case for pair in (*pairs, *errors) if not pair.judged}
     return Rate(value=value, interval=share_interval(value, len(cases)))
 
