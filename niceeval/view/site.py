@@ -7,8 +7,7 @@ from itertools import chain, product
 from pathlib import Path
 from typing import Any
 
-from pydantic_core import to_json
-
+from niceeval.model.base import stored_json
 from niceeval.results import Results, ResultsError, Side, compare
 from niceeval.results.files import relative_message
 from niceeval.view.adapter_logs import adapters_document
@@ -48,7 +47,7 @@ class Site:
         `pulse` tells of changes on disk. `index`, which begins a page load, takes them in for all the others.
         """
         if name == "pulse":
-            return _encode(self._pulses.document())
+            return stored_json(self._pulses.document())
         if name == "index" or self._last is None:
             self._last = self._snapshot()
         return self._last.document(name)
@@ -56,7 +55,7 @@ class Site:
     def label(self, request: LabelRequest, by: str | None = None) -> bytes:
         """Stores a label from the reviewer `by`, and returns its verdict's document. Raises UsageError."""
         self._last = self._last or self._snapshot()
-        return _encode(self._last.attempts(request.run).label(request, by))
+        return stored_json(self._last.attempts(request.run).label(request, by))
 
     def documents(self) -> Iterator[tuple[str, bytes]]:
         """Yields the name and JSON of every document of an export, the overview's first."""
@@ -102,14 +101,14 @@ class _Snapshot:
 
     def document(self, name: str) -> bytes:
         try:
-            return _encode(self._find(name))
+            return stored_json(self._find(name))
         except ResultsError as error:
-            return _encode({"unavailable": relative_message(error, self._results)})
+            return stored_json({"unavailable": relative_message(error, self._results)})
 
     def documents(self) -> Iterator[tuple[str, bytes]]:
         latest = self._latest()
         comparable = self._comparable(latest)
-        yield "index", _encode(self._index() | {"comparable": comparable})
+        yield "index", stored_json(self._index() | {"comparable": comparable})
         shown_first = dict.fromkeys([*(run_id for run_id, _ in latest), *self._runs])
         for name in (*(f"run/{run_id}" for run_id in shown_first), "history", "catalogue"):
             yield name, self.document(name)
@@ -122,7 +121,7 @@ class _Snapshot:
                 yield name, self.document(name)
         sides = {name: self._side(*name) for name in comparable}
         for a, b in product(sides, repeat=2):
-            yield "/".join(map(str, ("compare", *a, *b))), _encode(compare(sides[a], sides[b]))
+            yield "/".join(map(str, ("compare", *a, *b))), stored_json(compare(sides[a], sides[b]))
         room = MAX_SLICED_ATTEMPTS
         # The latest sides first, and a side against itself last.
         order = {(a, b): (a == b, max(map(comparable.index, (a, b)))) for a, b in product(sides, repeat=2)}
@@ -236,7 +235,3 @@ class _Snapshot:
         run = self._runs[run_id].attempts.run
         stands_in = not self._is_full((run_id, place)) and (run_id, place) in self._latest()
         return Side(run.summary, run.info.plan[place].id, run.notices, partial=stands_in, run=run)
-
-
-def _encode(document: Any) -> bytes:
-    return to_json(document, by_alias=True, inf_nan_mode="null")
