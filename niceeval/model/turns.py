@@ -177,3 +177,8 @@ def calls_in(turns: Iterable[Exchange]) -> list[ToolCall]:
 
 def subagents_in(turns: Iterable[Exchange]) -> list[SubagentCall]:
     return list({call: None for turn in turns for call in turn.subagents})
+
+
+def turn_was_timed(record: TurnRecord) -> bool:
+    """False for a turn that never reached its end, and whose 0 ms was not measured."""
+    return record.duration_ms > 0 or record.status not in ("running", "lost")

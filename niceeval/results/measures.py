@@ -35,6 +35,11 @@ def duration_of(result: AttemptResult) -> int | None:
     return None if result.error_kind == "interrupted" else result.duration_ms
 
 
+def was_timed(result: AttemptResult) -> bool:
+    """False for a lost try, whose 0 ms was not measured."""
+    return result.duration_ms > 0 or result.error_kind != "interrupted"
+
+
 def tokens_of(result: AttemptResult) -> int | None:
     return result.usage.total_tokens if result.usage and result.usage_complete else None
 

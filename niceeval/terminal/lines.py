@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from niceeval.model import Assertion, AttemptResult, RunInfo
 from niceeval.model.text import count, printable, shorten
+from niceeval.results.measures import was_timed
 from niceeval.terminal.figures import apart, dollars, duration, number, one_line, tokens
 
 MAX_MISSES = 10
@@ -46,8 +47,7 @@ def name_of(result: AttemptResult, info: RunInfo) -> str:
 
 def figures_of(result: AttemptResult) -> str:
     """Formats an attempt's time, tokens, cost and score, leaving out what is unknown."""
-    untimed = result.error_kind == "interrupted" and not result.duration_ms
-    parts = ["time unknown" if untimed else duration(result.duration_ms)]
+    parts = [duration(result.duration_ms) if was_timed(result) else "time unknown"]
     if result.usage and (used := result.usage.total_tokens) is not None:
         parts.append(f"{'' if result.usage_complete else '≥'}{tokens(used)} tokens")
     # "At least next to nothing" says nothing.

@@ -8,6 +8,7 @@ from niceeval.model import Assertion, AttemptResult, Event, Evidence, FileChange
 from niceeval.model.connections import RefusedConnection
 from niceeval.model.simulations import Simulation
 from niceeval.model.text import count, printable, shorten, show
+from niceeval.model.turns import turn_was_timed
 from niceeval.terminal.figures import duration, number, one_line
 from niceeval.terminal.lines import COLOURS, MARKS, Line, findings, indented, title_of
 
@@ -162,8 +163,8 @@ def _turn(record: TurnRecord, name_session: bool) -> Line:
     session = f", session {record.session}" if name_session else ""
     lost = f"  partial: {shorten(record.coverage_note, 200)}" if record.coverage == "partial" else ""
     files = "".join(f"  with {file.name}" for file in record.files)
-    untimed = record.status in ("lost", "running") and not record.duration_ms
-    aside = f"{record.status}  {'time unknown' if untimed else duration(record.duration_ms)}{files}{lost}"
+    took = duration(record.duration_ms) if turn_was_timed(record) else "time unknown"
+    aside = f"{record.status}  {took}{files}{lost}"
     return Line(one_line(f"  turn {record.turn}{session}"), "cyan", one_line(aside))
 
 

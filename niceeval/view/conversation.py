@@ -13,7 +13,7 @@ from niceeval.model import AgentEvent, Evidence, Exchange, SubagentCall, ToolCal
 from niceeval.model.events import ActionCalled, ActionResult, Command, SubagentCalled, SubagentCompleted
 from niceeval.model.simulations import Simulation
 from niceeval.model.text import show
-from niceeval.model.turns import OpenCalls
+from niceeval.model.turns import OpenCalls, turn_was_timed
 from niceeval.view import documents
 from niceeval.view.documents import Answer, Item, RequestAsText, Requested
 
@@ -173,7 +173,6 @@ class _Turn:
         for call, item in self._calls.items():
             self._fill_in(item, call)
         record = self._record
-        timed = self._recorded and (record.duration_ms > 0 or record.status not in ("running", "lost"))
         return {
             "type": "turn",
             "turn": record.turn,
@@ -181,7 +180,7 @@ class _Turn:
             "status": record.status if self._recorded else None,
             "coverage": record.coverage,
             "coverageNote": record.coverage_note,
-            "durationMs": record.duration_ms if timed else None,
+            "durationMs": record.duration_ms if self._recorded and turn_was_timed(record) else None,
             "files": [file.name for file in record.files],
             "answers": self._answers,
             "data": as_json(record.data) if record.has_data else None,

@@ -9,6 +9,7 @@ from urllib.parse import unquote
 from niceeval.model import AttemptResult, Span
 from niceeval.results import Run, layout
 from niceeval.results.files import FolderReader, relative_message
+from niceeval.results.measures import was_timed
 from niceeval.view import documents
 from niceeval.view.conversation import as_text, conversation
 
@@ -73,7 +74,7 @@ def _try(run: Run, result: AttemptResult, reader: FolderReader, part: str) -> do
     evidence = reader.evidence(run.folder_of(result) / part)
     return {
         "result": result,
-        "timed": result.error_kind != "interrupted" or result.duration_ms > 0,
+        "timed": was_timed(result),
         "tokens": result.usage.total_tokens if result.usage else None,
         "decisive": _decisive(result, run.info.settings.strict),
         "notices": [relative_message(error, reader.root) for error in reader.damage or ()],
